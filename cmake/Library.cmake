@@ -1,0 +1,26 @@
+# The library: every source under ir/, serialization/ and passes/.
+
+# A header sits beside its source, yet is included as fxir/ir/graph.h.
+set(FXIR_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${FXIR_INCLUDE_DIR}/fxir)
+foreach(entry ir serialization passes interop tests interop/fxir.h)
+  cmake_path(GET entry FILENAME name)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${FXIR_INCLUDE_DIR}/fxir/${name} SYMBOLIC)
+endforeach()
+
+# What the project's own targets share, and users do not inherit.
+add_library(fxir_internal INTERFACE)
+target_compile_options(fxir_internal INTERFACE -Wall -Wextra)
+target_link_libraries(fxir_internal INTERFACE
+  absl::btree absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::str_format
+  absl::strings nlohmann_json::nlohmann_json)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ir/*.cc serialization/*.cc passes/*.cc)
+add_library(fxir SHARED ${sources})
+add_library(fxir::fxir ALIAS fxir)
+target_compile_features(fxir PUBLIC cxx_std_20)
+target_include_directories(fxir PUBLIC $<BUILD_INTERFACE:${FXIR_INCLUDE_DIR}>)
+target_link_libraries(fxir PRIVATE $<BUILD_INTERFACE:fxir_internal>)
+set_target_properties(fxir PROPERTIES VISIBILITY_INLINES_HIDDEN ON)
+
+include(${PROJECT_SOURCE_DIR}/serialization/Schema.cmake OPTIONAL)

@@ -1,0 +1,13 @@
+// The public API of fxir.
+
+#ifndef FXIR_FXIR_H_
+#define FXIR_FXIR_H_
+
+// IWYU pragma: begin_exports
+#include "fxir/ir/error.h"
+#include "fxir/ir/graph_module.h"
+#include "fxir/ir/limits.h"
+#include "fxir/ir/node_map.h"
+// IWYU pragma: end_exports
+
+#endif  // FXIR_FXIR_H_

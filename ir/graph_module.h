@@ -1,0 +1,66 @@
+// A graph together with the layers, weights and nested graphs that its nodes name.
+
+#ifndef FXIR_IR_GRAPH_MODULE_H_
+#define FXIR_IR_GRAPH_MODULE_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "fxir/ir/convention.h"
+#include "fxir/ir/graph.h"
+#include "fxir/ir/module.h"
+
+namespace fxir {
+
+// A nested graph is a GraphModule among the submodules. It is closed: its nodes name only its own
+// table. The outer graph reaches it by call_module, or by get_attr to hand it to an operator.
+class GraphModule final : public Module {
+ public:
+  static std::shared_ptr<GraphModule> Create();
+
+  const GraphModule* as_graph_module() const override { return this; }
+  GraphModule* as_graph_module() override { return this; }
+
+  const Graph& graph() const { return graph_; }
+  Graph& graph() { return graph_; }
+
+  // What Python calls the module's class: "ResNet".
+  const std::string& name() const { return name_; }
+  void set_name(std::string name) { name_ = std::move(name); }
+
+  const CallingConvention& convention() const { return convention_; }
+  // Throws if it holds a node, or its specs nest past kMaxArgDepth.
+  void set_convention(CallingConvention convention);
+
+  // Whether the graph came without its table, as FX's printed form does. A path that leads nowhere
+  // then stands for something unknown, and is no error.
+  bool is_bare() const { return is_bare_; }
+  void set_is_bare(bool is_bare) { is_bare_ = is_bare; }
+
+  // Visits this module (with an empty path) and each nested graph, as ForEachModule does.
+  void ForEachGraph(const std::function<void(const std::string& path, GraphModule&)>& visit);
+  void ForEachGraph(
+      const std::function<void(const std::string& path, const GraphModule&)>& visit) const;
+
+  // Graph::Lint on this graph and each nested one.
+  void Lint() const;
+
+  // CloneModule, typed. The copy has no tombstones, and its nodes' ids count up in graph order.
+  std::shared_ptr<GraphModule> Clone() const;
+
+ private:
+  GraphModule();
+
+  std::shared_ptr<Module> CloneOwnPart() const override;
+
+  Graph graph_;
+  std::string name_ = "GraphModule";
+  CallingConvention convention_;
+  bool is_bare_ = false;
+};
+
+}  // namespace fxir
+
+#endif  // FXIR_IR_GRAPH_MODULE_H_
