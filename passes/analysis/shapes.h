@@ -1,0 +1,76 @@
+// Sizes, dtypes and strides of every node, worked out from the inputs' with no torch at hand.
+
+#ifndef FXIR_PASSES_ANALYSIS_SHAPES_H_
+#define FXIR_PASSES_ANALYSIS_SHAPES_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fxir/ir/graph_module.h"
+#include "fxir/ir/node_map.h"
+
+namespace fxir {
+
+// Sizes for one placeholder, in place of those that are recorded on it.
+struct InputShape {
+  // The placeholder. If empty, the next one that is neither a scalar nor a lifted weight.
+  std::string name{};
+  std::vector<int64_t> sizes{};
+  std::optional<DType> dtype{};  // If absent, the recorded one, or else float32.
+};
+
+struct ShapeOptions {
+  Bindings dims{};  // A symbol that is left out takes its hint.
+  std::vector<InputShape> inputs{};
+};
+
+// The value that an analysis gave to a symbolic size.
+struct SymbolValue {
+  std::string name{};
+  int64_t value = 0;
+  bool is_hint = false;  // Otherwise it was bound, by ShapeOptions::dims or by an input's sizes.
+};
+
+// A node that an analysis could not account for.
+struct UnknownNode {
+  std::string node{};  // Within a nested graph, after that graph's path: "submod_0.gate".
+  std::string reason{};
+};
+
+// A side table for the nodes of one graph.
+struct Shapes {
+  // Sizes are plain integers, except those that depend on data and were not bound.
+  NodeMap<Value> values{};
+  // The input whose memory a node's result shares, as a view or by working in place; else null.
+  NodeMap<const Node*> view_of{};
+  std::vector<SymbolValue> symbols{};  // By name.
+  // Where knowledge ends. Nodes that are unknown only because an input is are not listed.
+  std::vector<UnknownNode> unknown{};
+};
+
+// Infers every node's value from the placeholders' and the weights', through nested graphs. What
+// is recorded on a call stands in where there is no rule, and only while the call's inputs still
+// have their recorded shapes, so no shape is reported that an edit made wrong. O(size).
+//
+// Throws kInvalidGraph, naming the node and both shapes, where a call's arguments do not fit
+// together; kNotFound for a symbol or input that the graph does not have; kInvalidArgument for a
+// value outside its symbol's range; and kLimitExceeded if a size overflows.
+Shapes InferShapes(const GraphModule& module, const ShapeOptions& options = {});
+
+// Writes what InferShapes finds into the nodes, of nested graphs too, clears what has become
+// unknown, and returns how many nodes changed. With no options, symbolic sizes stay symbolic.
+// Throws as InferShapes does, and then changes nothing.
+size_t RecordShapes(GraphModule& module, const ShapeOptions& options = {});
+
+// The value of one node, from the values that are recorded on its inputs; unknown if there is no
+// telling. Symbolic sizes stay symbolic. Throws as InferShapes does.
+//
+//   node->SetValue(InferValue(node));
+Value InferValue(const Node* node);
+
+}  // namespace fxir
+
+#endif  // FXIR_PASSES_ANALYSIS_SHAPES_H_
