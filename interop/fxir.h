@@ -8,6 +8,7 @@
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/limits.h"
 #include "fxir/ir/node_map.h"
+#include "fxir/passes/analysis/scope.h"
 // IWYU pragma: end_exports
 
 #endif  // FXIR_FXIR_H_
