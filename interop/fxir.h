@@ -8,7 +8,11 @@
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/limits.h"
 #include "fxir/ir/node_map.h"
+#include "fxir/passes/analysis/effects.h"
 #include "fxir/passes/analysis/scope.h"
+#include "fxir/passes/operators/call.h"
+#include "fxir/passes/operators/operator.h"
+#include "fxir/passes/pipeline.h"
 // IWYU pragma: end_exports
 
 #endif  // FXIR_FXIR_H_

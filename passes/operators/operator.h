@@ -1,0 +1,93 @@
+// The operator table: one row for what fxir knows of an operator, however it is spelled.
+
+#ifndef FXIR_PASSES_OPERATORS_OPERATOR_H_
+#define FXIR_PASSES_OPERATORS_OPERATOR_H_
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "fxir/ir/value.h"
+
+namespace fxir {
+
+// See analysis/rules.h.
+class TypedCall;
+struct Work;
+using ShapeRule = std::function<Value(const TypedCall&)>;
+using CostRule = std::function<Work(const TypedCall&)>;
+
+namespace internal {
+struct Row;
+}
+
+// A row in the making. Its name is new, or that of an operator to which it adds:
+//
+//   RegisterOperator(Operator("swish")
+//                        .Signature("(Tensor self, float beta=1.0) -> Tensor")
+//                        .Function("mylib.swish")
+//                        .Module("mylib.Swish"));
+//   RegisterOperator(Operator("relu").Function("mylib.relu"));
+//
+// A row promises that a call does nothing but read its arguments and what the row says.
+// Signatures are written as torch's schemas are: `Tensor(a!) x` is written, and `Tensor(a) x`
+// may share memory with the result.
+class Operator {
+ public:
+  // ATen's operators go by their base name ("conv2d"), others of torch.ops by "namespace::name".
+  explicit Operator(std::string_view name);
+  Operator(const Operator& other);
+  Operator& operator=(const Operator& other);
+  ~Operator();
+
+  // Adds an overload.
+  Operator& Signature(std::string_view schema);
+
+  // ---- Spellings. Without `parameters` one takes the operator's own. Otherwise they are written
+  // as in Python and handed on by name; `a->b` hands `a` on as `b`, and those after `;` are
+  // fixed:   "input, p=0.5, training->train=True"     "self; dtype=float32"
+
+  // By the name that FX prints.
+  Operator& Function(std::string_view name, std::string_view parameters = {});
+  // A method of tensors, by default of the operator's name.
+  Operator& Method(std::string_view name = {}, std::string_view parameters = {});
+  // A layer, by its class. A parameter that the call does not give is taken from the layer's
+  // weight or setting of that name; those after `;` only from there.
+  Operator& Module(std::string_view type, std::string_view parameters = {});
+
+  // ---- Effects, beyond the signature's marks. A `condition` lists parameters: "train, p". It
+  // holds unless one of them is False, None or 0.
+
+  // The spellings take this flag, which makes them write to their first argument and return it.
+  Operator& InPlaceFlag(std::string_view flag);
+  Operator& Writes(std::string_view parameters, std::string_view condition = {});
+  // The result may share memory with these.
+  Operator& Aliases(std::string_view parameters);
+  // Draws from the random stream.
+  Operator& Random(std::string_view condition = {});
+  // Is there to raise an exception or to print, so a call stays even if its result is unused.
+  Operator& Checks();
+  // Switches autocast, grad mode or the like for the calls that follow.
+  Operator& ChangesModes();
+  // Promises nothing of its effects. For a row that is only there for its rules.
+  Operator& UnknownEffects();
+
+  // ---- Rules. They take the place of built-in ones.
+
+  Operator& Shape(ShapeRule rule);
+  Operator& Cost(CostRule rule);
+
+ private:
+  friend struct internal::Row;
+
+  std::unique_ptr<internal::Row> row_;
+};
+
+// Adds a row for the rest of the process; analyses that start later see it. Safe from several
+// threads. A spelling that is taken moves to this row. Throws kInvalidArgument, and adds nothing,
+// if a signature or a list of parameters cannot be read or names a parameter that there is not.
+void RegisterOperator(const Operator& row);
+
+}  // namespace fxir
+
+#endif  // FXIR_PASSES_OPERATORS_OPERATOR_H_
