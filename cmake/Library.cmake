@@ -22,5 +22,16 @@ target_compile_features(fxir PUBLIC cxx_std_20)
 target_include_directories(fxir PUBLIC $<BUILD_INTERFACE:${FXIR_INCLUDE_DIR}>)
 target_link_libraries(fxir PRIVATE $<BUILD_INTERFACE:fxir_internal>)
 set_target_properties(fxir PROPERTIES VISIBILITY_INLINES_HIDDEN ON)
+fxir_precompile(fxir
+  <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
+  <absl/container/inlined_vector.h> <absl/strings/str_cat.h> <absl/strings/str_format.h>
+  <absl/strings/str_join.h> <absl/strings/str_split.h>)
+
+# Calls within the library are direct and can be inlined, as they would be in a static one.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  target_compile_options(fxir PRIVATE
+    $<$<CONFIG:Release,RelWithDebInfo>:-fno-semantic-interposition>)
+  target_link_options(fxir PRIVATE LINKER:-Bsymbolic-functions)
+endif()
 
 include(${PROJECT_SOURCE_DIR}/serialization/Schema.cmake OPTIONAL)

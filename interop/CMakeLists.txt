@@ -1,5 +1,5 @@
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
-if(cli_sources)
+if(FXIR_BUILD_CLI AND cli_sources)
   add_executable(fxir_cli ${cli_sources})
   target_link_libraries(fxir_cli PRIVATE fxir fxir_internal CLI11::CLI11)
   target_compile_definitions(fxir_cli PRIVATE FXIR_VERSION="${PROJECT_VERSION}")
