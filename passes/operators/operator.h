@@ -11,11 +11,11 @@
 
 namespace fxir {
 
-// See analysis/rules.h.
-class TypedCall;
+// See analysis/call_shapes.h and analysis/work.h.
+class CallShapes;
 struct Work;
-using ShapeRule = std::function<Value(const TypedCall&)>;
-using CostRule = std::function<Work(const TypedCall&)>;
+using ShapeRule = std::function<Value(const CallShapes&)>;
+using CostRule = std::function<Work(const CallShapes&)>;
 
 namespace internal {
 struct Row;
