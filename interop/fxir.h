@@ -13,6 +13,10 @@
 #include "fxir/passes/operators/call.h"
 #include "fxir/passes/operators/operator.h"
 #include "fxir/passes/pipeline.h"
+#include "fxir/serialization/compare.h"
+#include "fxir/serialization/parse.h"
+#include "fxir/serialization/print.h"
+#include "fxir/serialization/python_source.h"
 // IWYU pragma: end_exports
 
 #endif  // FXIR_FXIR_H_

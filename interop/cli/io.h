@@ -1,0 +1,52 @@
+// The reading and writing that all commands share.
+
+#ifndef FXIR_INTEROP_CLI_IO_H_
+#define FXIR_INTEROP_CLI_IO_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "fxir/interop/cli/command.h"
+#include "fxir/ir/graph_module.h"
+
+namespace fxir::cli {
+
+// A graph to read: a .fxir file or text, told apart by content, from a path or `-`.
+struct Input {
+  std::string path;
+  std::optional<int64_t> index;  // Among the graphs of a text.
+
+  // Adds the positional INPUT, and --graph. Read refuses an INPUT that was optional and left out.
+  void AddTo(Usage& usage, bool required = true);
+
+  std::shared_ptr<GraphModule> Read() const;
+};
+
+// Where a module goes, and in which form.
+struct Output {
+  std::string path = "-";
+  std::string format;
+  bool no_weights = false;
+
+  // Adds -o, --format and --no-weights.
+  void AddTo(Usage& usage);
+
+  // Refuses to lose weights in a file unless asked to, and warns of whatever else is left out.
+  void Write(const GraphModule& module) const;
+};
+
+// All of a file, or of standard input for `-`.
+std::string ReadAll(const std::string& path);
+
+// Replaces a file whole or not at all. `-` and the empty path are standard output.
+void WriteAll(const std::string& path, std::string_view contents);
+
+// "fxir: warning: ..." on stderr.
+void Warn(std::string_view message);
+
+}  // namespace fxir::cli
+
+#endif  // FXIR_INTEROP_CLI_IO_H_
