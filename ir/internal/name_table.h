@@ -1,0 +1,98 @@
+// torch 2.14's naming algorithm, on (base, suffix) pairs so that no string is built or hashed for
+// a node. As in FX, a name is never given twice, even after its node is erased.
+
+#ifndef FXIR_IR_INTERNAL_NAME_TABLE_H_
+#define FXIR_IR_INTERNAL_NAME_TABLE_H_
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
+#include "fxir/ir/internal/bulk.h"
+
+namespace fxir::internal {
+
+// A set of numbers, kept as runs, so that the first free one from any start is one look-up away.
+class SuffixSet {
+ public:
+  bool Contains(uint32_t number) const { return FirstFreeFrom(number) != number; }
+
+  uint32_t FirstFreeFrom(uint32_t number) const {
+    return number >= top_begin_ ? std::max(number, top_end_) : FirstFreeBelowTop(number);
+  }
+
+  // `number` must be free.
+  void Insert(uint32_t number) {
+    if (number == top_end_) {
+      ++top_end_;
+    } else {
+      InsertApart(number);
+    }
+  }
+
+ private:
+  uint32_t FirstFreeBelowTop(uint32_t number) const;
+  void InsertApart(uint32_t number);
+
+  // Runs are half open and never touch. The highest, which nearly every new name extends, stays
+  // out of the map.
+  uint32_t top_begin_ = 1;
+  uint32_t top_end_ = 1;
+  absl::btree_map<uint32_t, uint32_t> lower_runs_;
+};
+
+class NameTable {
+ public:
+  // A wish for a name, parsed once and then used for any number of nodes.
+  struct Candidate {
+    Name name;
+    Name numbering;  // Differs for `a_007`, which is one whole base but counts on as `a_8`.
+    bool reserved;   // A keyword or builtin, which must take a suffix.
+  };
+
+  // Any text: what cannot be in a name becomes an underscore.
+  Candidate MakeCandidate(std::string_view text);
+
+  // `text` must be an identifier.
+  Name Parse(std::string_view text) { return Split(text).name; }
+  std::optional<Name> Find(std::string_view text) const;
+
+  // The name that FX would give.
+  Name TakeFirstFree(const Candidate& candidate);
+
+  // `name` must be free.
+  void Take(Name name);
+
+  bool IsTaken(Name name) const {
+    const Base& base = bases_[name.base];
+    return name.suffix == Name::kNoSuffix ? base.bare_taken : base.suffixes.Contains(name.suffix);
+  }
+
+  void SetCounter(Name last) { bases_[last.base].counter = last.suffix; }
+
+  size_t num_bases() const { return bases_.size(); }
+  std::string_view BaseText(uint32_t base) const { return bases_[base].text; }
+  std::string Spell(Name name) const;
+
+ private:
+  struct Base {
+    std::string text;
+    bool bare_taken = false;
+    uint32_t counter = 0;  // The suffix given last.
+    SuffixSet suffixes{};
+  };
+
+  Candidate Split(std::string_view text);
+  uint32_t InternBase(std::string_view text);
+
+  std::deque<Base> bases_;
+  absl::flat_hash_map<std::string, uint32_t> index_;
+};
+
+}  // namespace fxir::internal
+
+#endif  // FXIR_IR_INTERNAL_NAME_TABLE_H_

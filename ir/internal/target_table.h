@@ -1,0 +1,50 @@
+// A graph's targets, each stored once along with what making a node for it would look up.
+
+#ifndef FXIR_IR_INTERNAL_TARGET_TABLE_H_
+#define FXIR_IR_INTERNAL_TARGET_TABLE_H_
+
+#include <array>
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "fxir/ir/internal/name_table.h"
+#include "fxir/ir/internal/skeleton.h"
+#include "fxir/ir/target.h"
+
+namespace fxir::internal {
+
+struct TargetSlot : TargetEntry {
+  // The name that FX derives from the target, as a function and as a string.
+  mutable std::array<std::optional<NameTable::Candidate>, 2> candidates{};
+  // The skeletons of its latest calls, which the next one most likely repeats.
+  mutable std::array<const Skeleton*, 2> recent{};
+};
+
+class TargetTable {
+ public:
+  const TargetSlot* Intern(std::string_view name, TargetDetails details = {});
+
+  // The entry itself if it is this table's, or else its like.
+  const TargetSlot* Own(const TargetEntry* entry) {
+    return entry->table == this ? static_cast<const TargetSlot*>(entry)
+                                : Intern(entry->name, entry->details);
+  }
+
+  size_t size() const { return slots_.size(); }
+
+ private:
+  std::deque<TargetSlot> slots_;
+  absl::flat_hash_map<absl::string_view, TargetSlot*> by_name_;
+  absl::flat_hash_map<std::pair<std::string, Arg>, TargetSlot*> by_callable_;
+};
+
+// What FX would call a node with this target, before making the name legal and unique.
+std::string DefaultName(std::string_view target, bool is_function);
+
+}  // namespace fxir::internal
+
+#endif  // FXIR_IR_INTERNAL_TARGET_TABLE_H_

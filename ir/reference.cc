@@ -1,0 +1,23 @@
+#include "fxir/ir/reference.h"
+
+#include "fxir/ir/internal/strings.h"
+
+namespace fxir {
+
+Reference::Reference(std::string_view module, std::string_view path)
+    : dotted_(internal::JoinPath(module, path)), module_size_(path.empty() ? 0 : module.size()) {}
+
+Reference::Reference(std::string_view dotted) : dotted_(dotted) {
+  const bool in_torch = dotted.starts_with("torch.ops.") || dotted.starts_with("torch.Tensor.");
+  const size_t dot = in_torch ? dotted.find('.') : dotted.rfind('.');
+  module_size_ = dot == std::string_view::npos ? 0 : dot;
+}
+
+std::string PublicClassName(std::string_view dotted) {
+  const std::string_view name = dotted.substr(dotted.rfind('.') + 1);
+  const bool exported = dotted.starts_with("torch.nn.modules.") && !name.starts_with('_') &&
+                        name != "NonDynamicallyQuantizableLinear" && name != "LazyModuleMixin";
+  return exported ? internal::Cat("torch.nn.", name) : std::string(dotted);
+}
+
+}  // namespace fxir

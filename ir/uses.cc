@@ -1,0 +1,209 @@
+// Reading and editing the edges between nodes.
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "fxir/ir/error.h"
+#include "fxir/ir/internal/arg_rep.h"
+#include "fxir/ir/internal/graph_state.h"
+#include "fxir/ir/internal/strings.h"
+
+namespace fxir {
+
+using internal::Access;
+using internal::Cat;
+using internal::GraphState;
+using internal::Use;
+
+namespace {
+
+// Builds a list that has each node once.
+class UniqueNodes {
+ public:
+  void Add(Node* node) {
+    constexpr size_t kLongestScan = 8;
+    if (list_.size() < kLongestScan) {
+      if (std::ranges::find(list_, node) == list_.end()) list_.push_back(node);
+      return;
+    }
+    if (seen_.empty()) seen_.insert(list_.begin(), list_.end());
+    if (seen_.insert(node).second) list_.push_back(node);
+  }
+
+  NodeList Take() { return std::move(list_); }
+
+ private:
+  NodeList list_;
+  absl::flat_hash_set<const Node*> seen_;
+};
+
+// What `node` depends on, leaving out what comes before `floor`, if there is one.
+absl::flat_hash_set<const Node*> Dependencies(const Node* node, const Node* floor) {
+  absl::flat_hash_set<const Node*> found;
+  std::vector<const Node*> pending = {node};
+  while (!pending.empty()) {
+    const Node* user = pending.back();
+    pending.pop_back();
+    for (size_t i = 0; i < user->num_operands(); ++i) {
+      const Node* input = user->operand(i);
+      if (floor != nullptr && input->IsBefore(floor)) continue;
+      if (found.insert(input).second) pending.push_back(input);
+    }
+  }
+  return found;
+}
+
+void CheckInput(const Node* user, const Node* input) {
+  Access::CheckLive(&user->graph(), input, "use");
+  if (input == user) {
+    throw Error(ErrorCode::kInvalidArgument, Cat("'", user->name(), "' cannot use itself"),
+                user->name());
+  }
+}
+
+}  // namespace
+
+namespace internal {
+
+void Access::GatherItems(const Graph* graph, const Arg& container, Operands& operands) {
+  if (container.node_count() == 0) return;
+  for (const Arg& item : container) Gather(graph, item, operands);
+}
+
+void Access::SetArguments(Node* node, ArgSpan args, KwargSpan kwargs) {
+  CheckLive(node->graph_, node, "edit");
+  Operands operands;
+  for (const Arg& arg : args) Gather(node->graph_, arg, operands);
+  for (const Kwarg& kwarg : kwargs) Gather(node->graph_, kwarg.value, operands);
+  for (const Node* operand : operands) CheckInput(node, operand);
+  GraphState& state = State(node);
+  node->skeleton_ = state.skeletons.Intern(args, kwargs);
+
+  const std::span<Use> old_uses(node->operands_, node->num_operands_);
+  if (operands.size() == old_uses.size()) {
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (old_uses[i].value != operands[i]) Relink(state, old_uses[i], operands[i]);
+    }
+    return;
+  }
+  const size_t capacity =
+      node->capacity_log2_ == 0 ? old_uses.size() : size_t{1} << node->capacity_log2_;
+  if (operands.size() > capacity) {
+    node->capacity_log2_ = std::bit_width(operands.size());
+    node->operands_ = static_cast<Use*>(state.arena.Allocate(sizeof(Use) << node->capacity_log2_));
+  }
+  for (Use& use : old_uses) Unlink(state, use);
+  node->num_operands_ = operands.size();
+  LinkOperands(state, node, {operands.data(), operands.size()});
+}
+
+template <typename Filter>
+size_t Access::ReplaceUses(Node* value, Node* replacement, const Filter& filter) {
+  CheckLive(value->graph_, value, "replace");
+  CheckLive(value->graph_, replacement, "use");
+  if (value == replacement) return 0;
+
+  // In a graph that is in order, `replacement` cannot depend on a user that follows it.
+  GraphState& state = State(value);
+  const bool in_order = state.early_uses == 0;
+  size_t changed = 0;
+  std::vector<Use*> doubtful;
+  for (Use *use = value->first_use_, *next = nullptr; use != nullptr; use = next) {
+    next = use->next;
+    if (use->user == replacement || !filter(use->user)) continue;
+    if (in_order && use->user->order_ > replacement->order_) {
+      Relink(state, *use, replacement);
+      ++changed;
+    } else {
+      doubtful.push_back(use);
+    }
+  }
+  if (doubtful.empty()) return changed;
+
+  const Use* earliest =
+      std::ranges::min(doubtful, {}, [](const Use* use) { return use->user->order_; });
+  const auto dependencies = Dependencies(replacement, in_order ? earliest->user : nullptr);
+  for (Use* use : doubtful) {
+    if (dependencies.contains(use->user)) continue;
+    Relink(state, *use, replacement);
+    ++changed;
+  }
+  return changed;
+}
+
+}  // namespace internal
+
+NodeList Node::ManyInputs() const {
+  UniqueNodes inputs;
+  for (size_t i = 0; i < num_operands_; ++i) inputs.Add(operand(i));
+  return inputs.Take();
+}
+
+NodeList Node::users() const {
+  UniqueNodes users;
+  for (const Use* use = first_use_; use != nullptr; use = use->next) users.Add(use->user);
+  return users.Take();
+}
+
+Node* Node::only_user() const {
+  if (first_use_ == nullptr) return nullptr;
+  for (const Use* use = first_use_->next; use != nullptr; use = use->next) {
+    if (use->user != first_use_->user) return nullptr;
+  }
+  return first_use_->user;
+}
+
+void Node::UpdateArg(size_t index, const Arg& value) {
+  Access::CheckLive(graph_, this, "edit");
+  if (index < skeleton_->num_args() && skeleton_->items[index].is_node() && value.is_node()) {
+    CheckInput(this, value.as_node());
+    Use& use = operands_[internal::ArgAccess::HoleIndex(skeleton_->items[index])];
+    if (use.value != value.as_node()) Access::Relink(Access::State(this), use, value.as_node());
+    return;
+  }
+  if (arg(index) == value) return;
+  const Arg old_args = args();
+  std::vector<Arg> new_args(old_args.begin(), old_args.end());
+  new_args[index] = value;
+  SetArgs(new_args);
+}
+
+void Node::ReplaceInputWith(Node* old_input, Node* new_input) {
+  Access::CheckLive(graph_, this, "edit");
+  Access::CheckLive(graph_, old_input, "replace");
+  CheckInput(this, new_input);
+  if (old_input == new_input) return;
+
+  // Either list may be very long, so stop walking the uses where the operands would be quicker.
+  GraphState& state = Access::State(this);
+  Use* use = old_input->first_use_;
+  for (size_t steps = 0; use != nullptr && steps < num_operands_; ++steps) {
+    Use& current = *std::exchange(use, use->next);
+    if (current.user == this) Access::Relink(state, current, new_input);
+  }
+  if (use == nullptr) return;
+  for (Use& operand : std::span(operands_, num_operands_)) {
+    if (operand.value == old_input) Access::Relink(state, operand, new_input);
+  }
+}
+
+size_t Node::ReplaceAllUsesWith(Node* replacement) {
+  return Access::ReplaceUses(this, replacement, [](const Node*) { return true; });
+}
+
+size_t Node::ReplaceAllUsesWith(Node* replacement, const std::function<bool(Node*)>& filter) {
+  if (!filter) return ReplaceAllUsesWith(replacement);
+  Access::CheckLive(graph_, replacement, "use");
+  absl::InlinedVector<const Node*, 8> accepted;
+  for (Node* user : users()) {
+    if (!user->erased_ && filter(user)) accepted.push_back(user);
+  }
+  std::ranges::sort(accepted);
+  return Access::ReplaceUses(this, replacement, [&accepted](const Node* user) {
+    return std::ranges::binary_search(accepted, user);
+  });
+}
+
+}  // namespace fxir
