@@ -15,10 +15,14 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
+if(SKBUILD)
+  set(CMAKE_INSTALL_LIBDIR lib)  # Where the Python package looks, on any system.
+endif()
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/FastBuild.cmake)
 include(cmake/Library.cmake)
+include(cmake/Install.cmake)
 
 add_subdirectory(interop)
 if(FXIR_BUILD_TESTS)

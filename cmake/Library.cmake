@@ -1,4 +1,4 @@
-# The library: every source under ir/, serialization/ and passes/.
+# The library: every source under ir/, serialization/, passes/ and interop/extension/.
 
 # A header sits beside its source, yet is included as fxir/ir/graph.h.
 set(FXIR_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
@@ -8,6 +8,10 @@ foreach(entry ir serialization passes interop tests interop/fxir.h)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${FXIR_INCLUDE_DIR}/fxir/${name} SYMBOLIC)
 endforeach()
 
+# The public headers lay objects out, so only patch releases can stand in for each other.
+set(FXIR_ABI_VERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+configure_file(interop/version.h.in ${FXIR_INCLUDE_DIR}/fxir/version.h @ONLY)
+
 # What the project's own targets share, and users do not inherit.
 add_library(fxir_internal INTERFACE)
 target_compile_options(fxir_internal INTERFACE -Wall -Wextra)
@@ -15,13 +19,15 @@ target_link_libraries(fxir_internal INTERFACE
   absl::btree absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::str_format
   absl::strings nlohmann_json::nlohmann_json)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS ir/*.cc serialization/*.cc passes/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+  ir/*.cc serialization/*.cc passes/*.cc interop/extension/*.cc)
 add_library(fxir SHARED ${sources})
 add_library(fxir::fxir ALIAS fxir)
 target_compile_features(fxir PUBLIC cxx_std_20)
-target_include_directories(fxir PUBLIC $<BUILD_INTERFACE:${FXIR_INCLUDE_DIR}>)
-target_link_libraries(fxir PRIVATE $<BUILD_INTERFACE:fxir_internal>)
-set_target_properties(fxir PROPERTIES VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(fxir PUBLIC
+  $<BUILD_INTERFACE:${FXIR_INCLUDE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(fxir PRIVATE $<BUILD_INTERFACE:fxir_internal> ${CMAKE_DL_LIBS})
+set_target_properties(fxir PROPERTIES SOVERSION ${FXIR_ABI_VERSION} VISIBILITY_INLINES_HIDDEN ON)
 fxir_precompile(fxir
   <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
   <absl/container/inlined_vector.h> <absl/strings/str_cat.h> <absl/strings/str_format.h>
@@ -31,7 +37,8 @@ fxir_precompile(fxir
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_compile_options(fxir PRIVATE
     $<$<CONFIG:Release,RelWithDebInfo>:-fno-semantic-interposition>)
-  target_link_options(fxir PRIVATE LINKER:-Bsymbolic-functions)
+  target_link_options(fxir PRIVATE
+    LINKER:-Bsymbolic-functions LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
 endif()
 
 include(${PROJECT_SOURCE_DIR}/serialization/Schema.cmake OPTIONAL)

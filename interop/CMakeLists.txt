@@ -5,6 +5,7 @@ if(FXIR_BUILD_CLI AND cli_sources)
   target_compile_definitions(fxir_cli PRIVATE FXIR_VERSION="${PROJECT_VERSION}")
   set_target_properties(fxir_cli PROPERTIES
     OUTPUT_NAME fxir RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  fxir_install_with_rpath(fxir_cli ${CMAKE_INSTALL_BINDIR})
 endif()
 
 if(FXIR_BUILD_PYTHON AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/python/CMakeLists.txt)
