@@ -4,6 +4,7 @@
 #define FXIR_FXIR_H_
 
 // IWYU pragma: begin_exports
+#include "fxir/interop/extension/plugin.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/limits.h"
@@ -17,6 +18,7 @@
 #include "fxir/serialization/parse.h"
 #include "fxir/serialization/print.h"
 #include "fxir/serialization/python_source.h"
+#include "fxir/version.h"
 // IWYU pragma: end_exports
 
 #endif  // FXIR_FXIR_H_

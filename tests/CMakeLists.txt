@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 # One program for each folder of tests. Optimising a test takes longer than running it.
 foreach(area ir files text operators transforms rewrite analysis extension threads)
   file(GLOB sources CONFIGURE_DEPENDS ${area}/*.cc)
@@ -17,4 +15,18 @@ foreach(area ir files text operators transforms rewrite analysis extension threa
     fxir_precompile(${area}_test <gmock/gmock.h> <gtest/gtest.h>)
   endif()
   add_test(NAME ${area} COMMAND ${area}_test)
+endforeach()
+
+# The plugins that extension_test loads.
+set_source_files_properties(extension/plugin_test.cc PROPERTIES
+  COMPILE_DEFINITIONS FXIR_PLUGIN_DIR="${CMAKE_CURRENT_BINARY_DIR}/plugins")
+file(GLOB sources CONFIGURE_DEPENDS extension/plugins/*.cc)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_library(plugin_${name} MODULE ${source})
+  target_link_libraries(plugin_${name} PRIVATE fxir fxir_internal)
+  target_compile_options(plugin_${name} PRIVATE -O0)
+  set_target_properties(plugin_${name} PROPERTIES
+    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY plugins)
+  add_dependencies(extension_test plugin_${name})
 endforeach()
