@@ -15,6 +15,7 @@
 #include "fxir/passes/operators/operator.h"
 #include "fxir/passes/pipeline.h"
 #include "fxir/serialization/compare.h"
+#include "fxir/serialization/file.h"
 #include "fxir/serialization/parse.h"
 #include "fxir/serialization/print.h"
 #include "fxir/serialization/python_source.h"
