@@ -73,7 +73,7 @@ class Graph {
   Node* FindNode(std::string_view name) const;
 
   // Saves looking a name up for each node of a hot loop. Targets with different
-  // `details.callable` are different; a module or schema is added to a target that lacks it.
+  // `details.callable` are different; the other details are added where lacking.
   Target Intern(std::string_view name, TargetDetails details = {});
 
   // ---- Making nodes. O(arguments). Each throws if an argument is erased or of another graph.

@@ -22,8 +22,11 @@ struct TargetDetails {
   // (kFunction, kClass), a kObject, or a kOpaque. The name is then only what FX prints, and says
   // nothing of what the call does.
   Arg callable{};
+  Origin origin{};
 
-  friend bool operator==(const TargetDetails&, const TargetDetails&) = default;
+  friend bool operator==(const TargetDetails& a, const TargetDetails& b) {
+    return a.module == b.module && a.schema == b.schema && a.callable == b.callable;
+  }
 };
 
 namespace internal {

@@ -28,6 +28,7 @@ const TargetSlot* TargetTable::Intern(std::string_view name, TargetDetails detai
   if (slot != nullptr) {
     if (slot->details.module.empty()) slot->details.module = std::move(details.module);
     if (slot->details.schema.empty()) slot->details.schema = std::move(details.schema);
+    if (slot->details.origin == nullptr) slot->details.origin = std::move(details.origin);
     return slot;
   }
 
