@@ -1,0 +1,179 @@
+#include "fxir/serialization/file.h"
+
+#include <fcntl.h>
+
+#include <new>
+#include <optional>
+#include <span>
+#include <system_error>
+#include <utility>
+
+#include "fxir/ir/error.h"
+#include "fxir/ir/internal/strings.h"
+#include "fxir/serialization/internal/codec.h"
+#include "fxir/serialization/internal/disk.h"
+#include "fxir/serialization/internal/safetensors.h"
+#include "fxir/serialization/internal/save.h"
+#include "fxir/serialization/internal/weights.h"
+
+namespace fxir {
+namespace {
+
+namespace fs = std::filesystem;
+
+using internal::Cat;
+using internal::NamedTensor;
+using internal::WeightsLocation;
+using internal::WeightsSource;
+
+constexpr const char* kBundledWeights = "bundle.safetensors";
+
+// Runs `work`, and says in its errors what was being done.
+template <typename Work>
+auto Doing(const std::string& action, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw Error(error.code(), Cat("cannot ", action, ": ", error.what()), error.node());
+  } catch (const std::bad_alloc&) {
+    throw Error(ErrorCode::kLimitExceeded, Cat("cannot ", action, ": there is not enough memory"));
+  }
+}
+
+std::string EncodeWithoutWeights(const GraphModule& gm, SaveReport& report) {
+  const auto nowhere = [](std::span<const NamedTensor> storages) {
+    return std::vector<std::optional<WeightsLocation>>(storages.size());
+  };
+  return internal::Encode(gm, nowhere, report.dropped_meta);
+}
+
+std::string EncodeWithWeights(const GraphModule& gm, const internal::WriteWeightsFile& write,
+                              SaveReport& report) {
+  const auto place = [&](std::span<const NamedTensor> storages) {
+    return internal::PlaceStorages(storages, write, report.missing_weights);
+  };
+  return internal::Encode(gm, place, report.dropped_meta);
+}
+
+std::shared_ptr<GraphModule> Decode(std::string_view bytes, WeightsSource weights,
+                                    LoadReport* report) {
+  try {
+    auto gm = internal::Decode(bytes, [&](const WeightsLocation& location, uint64_t size) {
+      return weights.Open(location, size);
+    });
+    if (report != nullptr) report->missing_weights = weights.Problems();
+    return gm;
+  } catch (const Error& error) {
+    // What the IR calls a bad argument or graph is, coming from a file, a bad file.
+    if (error.code() == ErrorCode::kLimitExceeded || error.code() == ErrorCode::kUnsupported) throw;
+    throw Error(ErrorCode::kMalformed, error.what(), error.node());
+  }
+}
+
+// Refuses a file of another kind or size before it has read much.
+std::string ReadGraphFile(const fs::path& path) {
+  constexpr size_t kPieceSize = size_t{4} << 10;
+  internal::OpenFile file(path, O_RDONLY);
+  const uint64_t expected_size = file.RegularSize().value_or(0);
+  std::string bytes;
+  bool has_more = file.ReadInto(bytes, kPieceSize);
+  internal::CheckFileSize(expected_size);
+  internal::CheckFileKind(bytes);
+  // One byte more than is expected, to meet the end without growing again.
+  if (expected_size > kPieceSize) has_more = file.ReadInto(bytes, expected_size - kPieceSize + 1);
+  while (has_more) {
+    internal::CheckFileSize(bytes.size());
+    has_more = file.ReadInto(bytes, kPieceSize);
+  }
+  return bytes;
+}
+
+// Weights are beside the path as given, or else, if that is a link, beside the file that it names.
+WeightsSource WeightsBeside(const fs::path& path) {
+  std::vector<fs::path> folders = {internal::FolderOf(path)};
+  std::error_code error;
+  if (fs::is_symlink(path, error)) {
+    const fs::path real = fs::canonical(path, error);
+    if (!error) folders.push_back(real.parent_path());
+  }
+  return {folders.front(), [folders](const std::string& name) {
+            std::error_code ignored;
+            const bool is_near = fs::exists(folders.front() / name, ignored);
+            return internal::WeightsOnDisk(std::span(folders).last(is_near ? folders.size() : 1),
+                                           name);
+          }};
+}
+
+}  // namespace
+
+SaveReport Save(const GraphModule& gm, const fs::path& path, const SaveOptions& options) {
+  return Doing(Cat("save '", path.string(), "'"), [&] {
+    internal::PendingSave save(path);
+    const auto write = [&](auto storages) { return save.WriteWeights(storages); };
+    SaveReport report;
+    const std::string bytes =
+        options.weights ? EncodeWithWeights(gm, write, report) : EncodeWithoutWeights(gm, report);
+    save.Commit(bytes, /*remove_stale_weights=*/options.weights);
+    return report;
+  });
+}
+
+std::shared_ptr<GraphModule> Load(const fs::path& path, LoadReport* report) {
+  return Doing(Cat("load '", path.string(), "'"),
+               [&] { return Decode(ReadGraphFile(path), WeightsBeside(path), report); });
+}
+
+std::string ToBytes(const GraphModule& gm, SaveReport* report) {
+  SaveReport own_report;
+  std::string bytes =
+      Doing("save the module", [&] { return EncodeWithoutWeights(gm, own_report); });
+  if (report != nullptr) *report = std::move(own_report);
+  return bytes;
+}
+
+std::shared_ptr<GraphModule> FromBytes(std::string_view bytes, const fs::path& weights_folder,
+                                       LoadReport* report) {
+  const auto open = [&](const std::string& name) {
+    if (weights_folder.empty()) {
+      throw Error(ErrorCode::kNotFound, "was not looked for; load the graph by its path");
+    }
+    return internal::WeightsOnDisk(std::span(&weights_folder, 1), name);
+  };
+  return Doing("load the data", [&] { return Decode(bytes, {weights_folder, open}, report); });
+}
+
+bool IsFxirFile(std::string_view bytes) {
+  // The magic's first byte alone is a line break, and so is text.
+  return bytes.starts_with(internal::kMagic) ||
+         (bytes.size() > 1 && internal::kMagic.starts_with(bytes));
+}
+
+bool IsMissingWeights(const Storage& storage) {
+  return dynamic_cast<const internal::MissingStorage*>(&storage) != nullptr;
+}
+
+Bundle ToBundle(const GraphModule& gm, SaveReport* report) {
+  Bundle bundle;
+  const auto write = [&](std::span<const NamedTensor> storages) {
+    const internal::WrittenWeights written = internal::WriteSafetensors(
+        storages, [&](std::string_view piece) { bundle.weights += piece; });
+    bundle.weights.replace(0, written.header.size(), written.header);
+    return internal::LocationsIn(kBundledWeights, written);
+  };
+  SaveReport own_report;
+  bundle.graph = Doing("save the module", [&] { return EncodeWithWeights(gm, write, own_report); });
+  if (report != nullptr) *report = std::move(own_report);
+  return bundle;
+}
+
+std::shared_ptr<GraphModule> FromBundle(Bundle bundle, LoadReport* report) {
+  const auto open = [&](const std::string& name) {
+    if (name != kBundledWeights) {
+      throw Error(ErrorCode::kNotFound, "was missing when the bundle was made");
+    }
+    return internal::WeightsInMemory(std::move(bundle.weights));
+  };
+  return Doing("load the bundle", [&] { return Decode(bundle.graph, {{}, open}, report); });
+}
+
+}  // namespace fxir

@@ -1,0 +1,169 @@
+#include "fxir/serialization/internal/disk.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <random>
+#include <system_error>
+#include <thread>
+
+#include "fxir/ir/error.h"
+#include "fxir/ir/internal/strings.h"
+
+namespace fxir::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr mode_t kNewFileMode = 0666;             // Less the umask.
+constexpr size_t kMostPerCall = size_t{1} << 30;  // Some systems refuse more.
+
+[[noreturn]] void ThrowErrno(std::string_view action, const fs::path& path) {
+  const int number = errno;
+  throw Error(number == ENOENT ? ErrorCode::kNotFound : ErrorCode::kIo,
+              Cat(action, " '", path.string(), "': ", std::generic_category().message(number)));
+}
+
+// Repeats a system call that a signal interrupted.
+template <typename Call>
+auto Retry(const Call& call) {
+  auto result = call();
+  while (result < 0 && errno == EINTR) result = call();
+  return result;
+}
+
+fs::path TemporaryBeside(const fs::path& path) {
+  std::random_device random;
+  return FolderOf(path) / Cat(".fxir-", absl::Hex(random()), absl::Hex(random()), ".tmp");
+}
+
+// A descriptor for a file without a name, or -1.
+int OpenNameless([[maybe_unused]] const fs::path& folder) {
+#ifdef O_TMPFILE
+  if (access("/proc/self/fd", X_OK) == 0) {  // The way to give it a name later.
+    return open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode);
+  }
+#endif
+  return -1;
+}
+
+}  // namespace
+
+OpenFile::OpenFile(const fs::path& path, int flags) : path_(path) {
+  descriptor_ = Retry([&] { return open(path.c_str(), flags | O_CLOEXEC); });
+  if (descriptor_ < 0) ThrowErrno("opening", path);
+}
+
+OpenFile::~OpenFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+std::optional<uint64_t> OpenFile::RegularSize() const {
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0) ThrowErrno("reading", path_);
+  if (!S_ISREG(status.st_mode)) return std::nullopt;
+  return status.st_size;
+}
+
+bool OpenFile::ReadInto(std::string& out, size_t size) {
+  size_t filled = out.size();
+  out.resize(filled + size);
+  while (filled < out.size()) {
+    const size_t wanted = std::min(out.size() - filled, kMostPerCall);
+    const ssize_t count = Retry([&] { return read(descriptor_, out.data() + filled, wanted); });
+    if (count < 0) ThrowErrno("reading", path_);
+    if (count == 0) {
+      out.resize(filled);
+      return false;
+    }
+    filled += count;
+  }
+  return true;
+}
+
+void OpenFile::ReadAt(uint64_t offset, std::span<std::byte> out) const {
+  while (!out.empty()) {
+    const ssize_t count = Retry([&] {
+      return pread(descriptor_, out.data(), std::min(out.size(), kMostPerCall),
+                   static_cast<off_t>(offset));
+    });
+    if (count < 0) ThrowErrno("reading", path_);
+    if (count == 0) {
+      throw Error(ErrorCode::kIo, Cat("'", path_.string(), "' was cut short after it was opened"));
+    }
+    offset += count;
+    out = out.subspan(count);
+  }
+}
+
+void OpenFile::Write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = Retry(
+        [&] { return write(descriptor_, bytes.data(), std::min(bytes.size(), kMostPerCall)); });
+    if (count < 0) ThrowErrno("writing", path_);
+    bytes.remove_prefix(count);
+  }
+}
+
+void OpenFile::Rewind() {
+  if (lseek(descriptor_, 0, SEEK_SET) != 0) ThrowErrno("writing", path_);
+}
+
+void OpenFile::Sync() {
+  const bool failed = Retry([&] { return fsync(descriptor_); }) != 0;
+  if (failed && errno != EINVAL && errno != ENOTSUP) ThrowErrno("writing", path_);
+}
+
+bool OpenFile::TryLock() {
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
+    if (errno != EWOULDBLOCK && errno != EINTR) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return false;
+}
+
+PendingFile::PendingFile(const fs::path& path) {
+  file_.path_ = path;
+  file_.descriptor_ = OpenNameless(FolderOf(path));
+  if (file_.descriptor_ >= 0) return;
+  temporary_ = TemporaryBeside(path);
+  file_.descriptor_ = Retry([&] {
+    return open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kNewFileMode);
+  });
+  if (file_.descriptor_ < 0) ThrowErrno("making a file in", FolderOf(path));
+}
+
+PendingFile::~PendingFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void PendingFile::CopyPermissions(const fs::path& model) {
+  struct stat status{};
+  // A file system without permissions refuses this, and loses nothing by it.
+  if (stat(model.c_str(), &status) == 0) fchmod(file_.descriptor_, status.st_mode & 0777);
+}
+
+void PendingFile::Commit(const fs::path& path) {
+  if (temporary_.empty()) {
+    const fs::path name = TemporaryBeside(path);
+    const std::string self = Cat("/proc/self/fd/", file_.descriptor_);
+    if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+      ThrowErrno("writing", path);
+    }
+    temporary_ = name;
+  }
+  if (rename(temporary_.c_str(), path.c_str()) != 0) ThrowErrno("writing", path);
+  temporary_.clear();
+}
+
+fs::path FolderOf(const fs::path& path) {
+  return path.has_parent_path() ? path.parent_path() : fs::path(".");
+}
+
+}  // namespace fxir::internal

@@ -1,0 +1,83 @@
+// Files, through POSIX. A failure is an Error that names the file: kNotFound, or else kIo.
+
+#ifndef FXIR_SERIALIZATION_INTERNAL_DISK_H_
+#define FXIR_SERIALIZATION_INTERNAL_DISK_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace fxir::internal {
+
+class OpenFile {
+ public:
+  // `flags` are open(2)'s.
+  OpenFile(const std::filesystem::path& path, int flags);
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+  ~OpenFile();
+
+  const std::filesystem::path& path() const { return path_; }
+
+  // Nothing for a pipe, a device or a folder.
+  std::optional<uint64_t> RegularSize() const;
+
+  // Appends the next `size` bytes to `out`, or all that are left. Returns whether there were
+  // `size`.
+  bool ReadInto(std::string& out, size_t size);
+
+  // Throws if the file ends first. Safe from several threads.
+  void ReadAt(uint64_t offset, std::span<std::byte> out) const;
+
+  void Write(std::string_view bytes);
+  void Rewind();
+
+  // Waits until what was written is on the disk, which is when some file systems report it full.
+  void Sync();
+
+  // Takes flock(2)'s exclusive lock until this is closed, where the file system has locks. False if
+  // another holds it for over a second.
+  bool TryLock();
+
+ private:
+  friend class PendingFile;
+
+  OpenFile() = default;
+
+  std::filesystem::path path_;
+  int descriptor_ = -1;
+};
+
+// A file that appears whole, or not at all. Until then it has no name where the system allows that,
+// so that a killed process leaves nothing behind; elsewhere it has a hidden one.
+class PendingFile {
+ public:
+  // Errors call the file `path`, which is in the folder where it will be.
+  explicit PendingFile(const std::filesystem::path& path);
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  OpenFile& file() { return file_; }
+
+  // Takes the permissions of `model`, if that exists.
+  void CopyPermissions(const std::filesystem::path& model);
+
+  // Atomically replaces what is at `path`. Sync first.
+  void Commit(const std::filesystem::path& path);
+
+ private:
+  OpenFile file_;
+  std::filesystem::path temporary_;  // Empty while the file has no name.
+};
+
+// The folder that holds `path`; "." for a bare name.
+std::filesystem::path FolderOf(const std::filesystem::path& path);
+
+}  // namespace fxir::internal
+
+#endif  // FXIR_SERIALIZATION_INTERNAL_DISK_H_
