@@ -19,7 +19,7 @@ std::string ToString(const Node& node);
 // Python's `repr`, in which a node is its name: `(relu, 'same', slice(None, 2, None))`.
 std::string Repr(const Arg& arg);
 
-// What FX's `graph.print_tabular()` prints.
+// The table of FX's `graph.print_tabular()`, but with each function under its name.
 std::string ToTable(const Graph& graph);
 
 // What the exact form holds besides the nodes and the module table.

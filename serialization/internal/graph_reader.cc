@@ -1,0 +1,271 @@
+#include "fxir/serialization/internal/graph_reader.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "fxir/ir/internal/bulk.h"
+#include "fxir/ir/internal/strings.h"
+#include "fxir/serialization/internal/literals.h"
+#include "fxir/serialization/internal/printed_names.h"
+
+namespace fxir::internal {
+namespace {
+
+constexpr size_t npos = std::string_view::npos;
+
+// In the order of Op.
+constexpr std::string_view kOpNames[] = {"placeholder", "get_attr",    "call_function",
+                                         "call_method", "call_module", "output"};
+
+std::string_view ConsumeNodeName(std::string_view& rest) {
+  rest.remove_prefix(1);
+  return ConsumeWord(rest);
+}
+
+std::string_view WithoutUserCount(std::string_view text) {
+  const size_t open = text.rfind('[');
+  const bool has_count = open != npos && text.ends_with(']') && HasUserCount(text.substr(open));
+  return has_count ? Trim(text.substr(0, open)) : text;
+}
+
+// An unquoted target may hold anything, so it ends at the first `]` that a node could go on from.
+size_t FindTargetEnd(std::string_view text) {
+  for (size_t end = text.find(']'); end != npos; end = text.find(']', end + 1)) {
+    std::string_view rest = text.substr(end + 1);
+    if (Consume(rest, "(") || Consume(rest, "{") || rest.empty()) return end;
+  }
+  return text.find(']');
+}
+
+// Takes `[target=...]`. A function that is known only as `<function f at 0x...>` gets a stand-in.
+std::string ConsumeTarget(std::string_view& rest, Op op, PieceReader& reader, Arg& callable) {
+  for (const std::string_view token : {"[", "target", "="}) Expect(rest, token);
+  rest = Trim(rest);
+  const size_t quoted = rest.empty() ? 0 : QuotedLength(rest, 0);
+  const std::string_view text = rest.substr(0, quoted > 0 ? quoted : FindTargetEnd(rest));
+  if (text.size() == rest.size()) FailExpecting("a target and ']'", rest);
+  rest.remove_prefix(text.size());
+  Expect(rest, "]");
+  if (quoted > 0) return reader.ReadString(text);
+  if (text.empty()) Fail(text, "the target is missing");
+  if (const size_t end = text.find('\n'); end != npos) FailExpecting("']'", text.substr(end));
+  if (op != Op::kCallFunction) return std::string(text);
+
+  std::string target = ModernTarget(text);
+  if (target.starts_with('<') && target.ends_with('>')) callable = reader.Read(text);
+  return target;
+}
+
+// Its equation is one string, even where it looks like several: `ij, jk`.
+bool IsEinsum(std::string_view target) { return target.find("einsum") != npos; }
+
+void AddOperands(const Arg& arg, std::vector<Node*>& operands) {
+  if (arg.is_node()) operands.push_back(arg.as_node());
+  if (arg.node_count() == 0) return;
+  for (const Arg& item : arg) AddOperands(item, operands);
+}
+
+// `(path, class)` or `(key, path, class)`.
+ScopeFrame FrameOf(const Arg& frame, std::string_view at) {
+  if (!frame.is_sequence() || frame.size() < 2 || frame.size() > 3) {
+    Fail(at, "a scope is a list of (path, class) or (key, path, class)");
+  }
+  const Arg type = frame[frame.size() - 1];
+  return {.key = std::string(frame[0].text()),
+          .path = std::string(frame[frame.size() - 2].text()),
+          .type = type.is_string() ? std::string(type.text()) : type.reference().str(),
+          .type_is_text = type.is_string()};
+}
+
+// Returns whether either was given.
+bool TakeModuleAndSchema(Options& options, PieceReader& reader, TargetDetails& details) {
+  const std::optional<std::string_view> module = options.Take("module");
+  const std::optional<std::string_view> schema = options.Take("schema");
+  if (module) details.module = reader.ReadString(*module);
+  if (schema) details.schema = reader.ReadString(*schema);
+  return module || schema;
+}
+
+}  // namespace
+
+struct GraphReader::Draft {
+  std::string_view name{};  // Empty for a `return` that gives none.
+  Op op = Op::kOutput;
+  std::string target = "output";
+  TargetDetails details{};
+  bool has_own_details = false;
+  std::vector<Arg> args{};
+  std::vector<Kwarg> kwargs{};
+  Meta meta{};
+};
+
+void GraphReader::DeclareFunction(const std::string& name, std::string_view rest) {
+  PieceReader reader(names_, rest);
+  Options options(reader.scanner(), rest);
+  ExpectEnd(rest);
+  TakeModuleAndSchema(options, reader, functions_[name]);
+  options.Finish();
+}
+
+void GraphReader::Read(std::span<const Statement> statements, Graph& graph) {
+  names_.nodes.clear();
+  names_.nodes.reserve(statements.size());
+  for (auto [kind, text] : statements) {
+    if (kind == Statement::Kind::kNode) names_.nodes.emplace(ConsumeNodeName(text), nullptr);
+  }
+  for (const Statement& statement : statements) {
+    Located(statement.text, [&] {
+      const bool is_node = statement.kind == Statement::Kind::kNode;
+      Append(is_node ? ReadNode(statement.text) : ReadReturn(statement.text), graph);
+    });
+  }
+  names_.nodes.clear();
+}
+
+GraphReader::Draft GraphReader::ReadNode(std::string_view text) {
+  const bool printed = HasUserCount(text);
+  PieceReader reader(names_, text, printed);
+  std::string_view rest = text;
+  Draft draft{.name = ConsumeNodeName(rest)};
+  if (Consume(rest, ":")) {
+    const size_t end = reader.scanner().Find(rest, "=");
+    if (end == npos) FailExpecting("'= opcode[target=...]'", rest.substr(rest.size()));
+    const std::string_view type = WithoutUserCount(Trim(rest.substr(0, end)));
+    if (!type.empty() && reader.IsValue(type)) {
+      draft.meta.value = reader.ReadValue(type);
+    } else {
+      draft.meta.type.text = std::string(type);
+    }
+    rest.remove_prefix(end);
+  }
+  Expect(rest, "=");
+  draft.op = static_cast<Op>(PieceReader::ReadChoice(ConsumeWord(rest), kOpNames));
+  draft.target = ConsumeTarget(rest, draft.op, reader, draft.details.callable);
+  if (printed && ReadPrintedArguments(rest, draft)) return draft;
+
+  ReadArguments(rest, reader, draft);
+  Options options(reader.scanner(), rest);
+  ExpectEnd(rest);
+  ReadOptions(options, reader, draft);
+  return draft;
+}
+
+// FX's line is cut at its fixed words first, so that stray brackets in a string stay in it.
+bool GraphReader::ReadPrintedArguments(std::string_view rest, Draft& draft) {
+  if (std::string_view value = rest; Consume(value, "(default=") && value.ends_with(')')) {
+    value.remove_suffix(1);
+    draft.args = {PieceReader(names_, value, /*printed=*/true).ReadStr(value)};
+    return true;
+  }
+  constexpr std::string_view kMiddle = "), kwargs = {";
+  if (!Consume(rest, "(args = (") || !rest.ends_with("})")) return false;
+  const size_t middle = rest.rfind(kMiddle);
+  if (middle == npos) return false;
+  rest.remove_suffix(2);
+  const std::string_view args = rest.substr(0, middle);
+  const std::string_view kwargs = rest.substr(middle + kMiddle.size());
+  draft.args = PieceReader(names_, args, /*printed=*/true)
+                   .ReadItems(args, Words::kStrings, IsEinsum(draft.target));
+  draft.kwargs = PieceReader(names_, kwargs, /*printed=*/true).ReadKwargs(kwargs);
+  return true;
+}
+
+void GraphReader::ReadArguments(std::string_view& rest, PieceReader& reader, Draft& draft) {
+  const Scanner& scanner = reader.scanner();
+  const std::string_view group = scanner.ConsumeGroup(rest, '(');
+  if (group.empty()) return;
+  std::string_view inside = Inside(group);
+  if (draft.op == Op::kPlaceholder && Consume(inside, "default")) {
+    Expect(inside, "=");
+    draft.args = {reader.ReadStr(Trim(inside))};
+    return;
+  }
+  if (Consume(inside, "args")) {
+    Expect(inside, "=");
+    draft.args = reader.ReadItems(Inside(scanner.ExpectGroup(inside, '(')), Words::kStrings,
+                                  IsEinsum(draft.target));
+    Consume(inside, ",");
+  }
+  if (Consume(inside, "kwargs")) {
+    Expect(inside, "=");
+    draft.kwargs = reader.ReadKwargs(Inside(scanner.ExpectGroup(inside, '{')));
+    Consume(inside, ",");
+  }
+  if (!Trim(inside).empty()) FailExpecting("'args = (...)' or 'kwargs = {...}'", inside);
+}
+
+GraphReader::Draft GraphReader::ReadReturn(std::string_view text) {
+  Expect(text, "return");
+  text = Trim(text);
+  PieceReader reader(names_, text);
+  // The options are the first `{...}` outside brackets that the result comes before.
+  size_t end = 0;
+  do {
+    end += std::max<size_t>(reader.scanner().Group(text.substr(end)).size(), 1);
+  } while (end < text.size() && !(text[end] == '{' && text[end - 1] == ' '));
+  end = std::min(end, text.size());
+
+  Draft draft{.args = {reader.Read(Trim(text.substr(0, end)), Words::kNodes)}};
+  std::string_view rest = text.substr(end);
+  Options options(reader.scanner(), rest);
+  ExpectEnd(rest);
+  draft.name = options.Take("name").value_or("");
+  if (const auto value = options.Take("value")) draft.meta.value = reader.ReadValue(*value);
+  ReadOptions(options, reader, draft);
+  return draft;
+}
+
+void GraphReader::ReadOptions(Options& options, PieceReader& reader, Draft& draft) {
+  if (const auto text = options.Take("callable")) draft.details.callable = reader.Read(*text);
+  draft.has_own_details = TakeModuleAndSchema(options, reader, draft.details);
+  Meta& meta = draft.meta;
+  if (options.TakeFlag("example_value")) meta.value_key = ValueKey::kExampleValue;
+  if (const auto text = options.Take("type")) meta.type.text = reader.ReadString(*text);
+  if (const auto text = options.Take("scope")) meta.scope = ReadScope(*text, reader);
+  if (const auto text = options.Take("trace")) meta.stack_trace = ReadTrace(*text, reader);
+  if (const auto text = options.Take("meta")) meta.extra = reader.ReadMetadata(*text);
+  options.Finish();
+}
+
+Scope GraphReader::ReadScope(std::string_view text, PieceReader& reader) {
+  Scope& scope = scopes_[text];
+  if (!scope.empty()) return scope;
+  const Arg list = reader.ReadShared(text);
+  if (!list.is_sequence()) FailExpecting("a list of (path, class)", text);
+  std::vector<ScopeFrame> frames;
+  for (const Arg& frame : list)
+    frames.push_back(Located(text, [&] { return FrameOf(frame, text); }));
+  return scope = Scope(std::move(frames));
+}
+
+SharedText GraphReader::ReadTrace(std::string_view text, PieceReader& reader) {
+  SharedText& trace = traces_[text];
+  if (!trace.empty()) return trace;
+  const Arg string = reader.ReadShared(text);
+  if (!string.is_string()) FailExpecting("a string", text);
+  return trace = std::string(string.text());
+}
+
+void GraphReader::Append(Draft draft, Graph& graph) {
+  std::optional<Name> name;
+  if (!draft.name.empty()) {
+    name = Located(draft.name, [&] { return ParseName(graph, draft.name); });
+    if (IsNameTaken(graph, *name)) Fail(draft.name, Cat("'%", draft.name, "' is defined twice"));
+  }
+  if (draft.op == Op::kCallFunction && draft.details.callable.is_none() && !draft.has_own_details) {
+    const auto declared = functions_.find(draft.target);
+    if (declared != functions_.end()) draft.details = declared->second;
+  }
+  std::vector<Node*> operands;
+  for (const Arg& arg : draft.args) AddOperands(arg, operands);
+  for (const Kwarg& kwarg : draft.kwargs) AddOperands(kwarg.value, operands);
+
+  Node* node = AppendNode(graph, draft.op, graph.Intern(draft.target, std::move(draft.details)),
+                          InternSkeleton(graph, draft.args, draft.kwargs), operands, name);
+  if (draft.meta != Meta()) node->SetMeta(std::move(draft.meta));
+  if (name) names_.nodes[draft.name] = node;
+}
+
+}  // namespace fxir::internal

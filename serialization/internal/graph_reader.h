@@ -1,0 +1,48 @@
+// Reading a graph's statements into nodes.
+
+#ifndef FXIR_SERIALIZATION_INTERNAL_GRAPH_READER_H_
+#define FXIR_SERIALIZATION_INTERNAL_GRAPH_READER_H_
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "fxir/ir/graph.h"
+#include "fxir/serialization/internal/piece_reader.h"
+#include "fxir/serialization/internal/statements.h"
+
+namespace fxir::internal {
+
+// One reader serves all the graphs of a listing, so that they share their scopes and traces.
+class GraphReader {
+ public:
+  explicit GraphReader(Names& names) : names_(names) {}
+
+  // Reads the options of `&name = function {module=..., schema=...}`.
+  void DeclareFunction(const std::string& name, std::string_view rest);
+
+  // Appends a node for each statement, all of them kNode or kReturn. Throws SyntaxError.
+  void Read(std::span<const Statement> statements, Graph& graph);
+
+ private:
+  struct Draft;
+
+  Draft ReadNode(std::string_view text);
+  Draft ReadReturn(std::string_view text);
+  void ReadArguments(std::string_view& rest, PieceReader& reader, Draft& draft);
+  bool ReadPrintedArguments(std::string_view rest, Draft& draft);
+  void ReadOptions(Options& options, PieceReader& reader, Draft& draft);
+  Scope ReadScope(std::string_view text, PieceReader& reader);
+  SharedText ReadTrace(std::string_view text, PieceReader& reader);
+  void Append(Draft draft, Graph& graph);
+
+  Names& names_;
+  absl::flat_hash_map<std::string, TargetDetails> functions_;
+  absl::flat_hash_map<std::string_view, Scope> scopes_;
+  absl::flat_hash_map<std::string_view, SharedText> traces_;
+};
+
+}  // namespace fxir::internal
+
+#endif  // FXIR_SERIALIZATION_INTERNAL_GRAPH_READER_H_

@@ -1,0 +1,277 @@
+// FX's printed form and its table. FX formats a call's arguments with a function of its own, and
+// all else with Python's `str`, which for a container is the `repr` of its items.
+
+#include "fxir/serialization/print.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <ostream>
+#include <string_view>
+#include <vector>
+
+#include "fxir/ir/internal/strings.h"
+#include "fxir/serialization/internal/host.h"
+#include "fxir/serialization/internal/literals.h"
+#include "fxir/serialization/internal/printed_names.h"
+
+namespace fxir {
+namespace internal {
+namespace {
+
+using Kind = Arg::Kind;
+
+enum class Style : uint8_t { kArgument, kStr, kRepr };
+
+std::string DeviceRepr(std::string_view name) {
+  const size_t colon = name.find(':');
+  if (colon == name.npos) return Cat("device(type=", Quote(name), ")");
+  return Cat("device(type=", Quote(name.substr(0, colon)), ", index=", name.substr(colon + 1), ")");
+}
+
+class Printer {
+ public:
+  explicit Printer(const Host* host) : host_(host) {}
+
+  std::string Take() { return std::move(out_); }
+
+  void Print(const Graph& graph) {
+    out_ += "graph():";
+    for (const Node* node : graph.nodes()) {
+      out_ += "\n    ";
+      Print(*node);
+    }
+  }
+
+  void Print(const Node& node) {
+    if (node.op() == Op::kOutput) {
+      out_ += "return ";
+      Print(node.num_args() > 0 ? node.arg(0) : Arg(), Style::kStr);
+      return;
+    }
+    const std::string_view type = node.meta().type.text.view();
+    Append(out_, "%", node.name(), " : ", type, type.empty() ? "" : " ",
+           "[num_users=", node.users().size(), "] = ", OpName(node.op()), "[target=", node.target(),
+           "]");
+    if (node.is_call()) {
+      PrintCall(node);
+    } else if (node.op() == Op::kPlaceholder && node.num_args() > 0) {
+      out_ += "(default=";
+      Print(node.arg(0), Style::kStr);
+      out_ += ')';
+    }
+  }
+
+  void Print(const Arg& arg, Style style) {
+    if (arg.is_node()) {
+      Append(out_, style == Style::kArgument ? "%" : "", arg.as_node()->name());
+    } else if (arg.is_container() && arg.kind() != Kind::kObject) {
+      PrintContainer(arg, style == Style::kArgument ? style : Style::kRepr);
+    } else {
+      out_ += Constant(arg, style == Style::kRepr);
+    }
+  }
+
+  void PrintKwargs(const Node& node, Style style) {
+    const char* separator = "";
+    out_ += '{';
+    for (const auto& [key, value] : node.kwargs()) {
+      Append(out_, std::exchange(separator, ", "), style == Style::kRepr ? Quote(key) : key, ": ");
+      Print(value, style);
+    }
+    out_ += '}';
+  }
+
+ private:
+  void PrintCall(const Node& node) {
+    out_ += "(args = ";
+    Print(node.args(), Style::kArgument);
+    out_ += ", kwargs = ";
+    PrintKwargs(node, Style::kArgument);
+    out_ += ')';
+  }
+
+  void PrintContainer(const Arg& arg, Style style) {
+    const bool repr = style == Style::kRepr;
+    if (arg.kind() == Kind::kList) {
+      PrintItems("[", arg, "]", style);
+    } else if (arg.kind() == Kind::kDict) {
+      PrintDict(arg, style);
+    } else if (arg.kind() == Kind::kSlice) {
+      PrintItems("slice(", arg, ")", Style::kRepr);
+    } else if (arg.kind() == Kind::kRange) {
+      PrintItems("range(", ArgSpan(std::span(arg.begin(), arg[2] == Arg(1) ? 2 : 3)), ")",
+                 Style::kRepr);
+    } else if (arg.kind() == Kind::kSize && repr) {
+      PrintItems("torch.Size([", arg, "])", style);
+    } else if (arg.kind() == Kind::kNamedTuple && repr) {
+      PrintNamedTuple(arg);
+    } else {
+      PrintItems("(", arg, arg.size() == 1 ? ",)" : ")", style);
+    }
+  }
+
+  template <typename Items>
+  void PrintItems(std::string_view open, const Items& items, std::string_view close, Style style) {
+    const char* separator = "";
+    out_ += open;
+    for (const Arg& item : items) {
+      out_ += std::exchange(separator, ", ");
+      Print(item, style);
+    }
+    out_ += close;
+  }
+
+  void PrintDict(const Arg& dict, Style style) {
+    out_ += '{';
+    for (size_t i = 0; i < dict.size(); i += 2) {
+      if (i > 0) out_ += ", ";
+      Print(dict[i], style == Style::kRepr ? style : Style::kStr);
+      out_ += ": ";
+      Print(dict[i + 1], style);
+    }
+    out_ += '}';
+  }
+
+  void PrintNamedTuple(const Arg& tuple) {
+    auto [name, fields] = SplitTupleType(tuple.reference());
+    if (fields.empty() && host_ != nullptr) fields = host_->Fields(tuple.reference());
+    Append(out_, name, "(");
+    for (size_t i = 0; i < tuple.size(); ++i) {
+      if (i > 0) out_ += ", ";
+      if (fields.size() == tuple.size()) Append(out_, fields[i], "=");
+      Print(tuple[i], Style::kRepr);
+    }
+    out_ += ')';
+  }
+
+  std::string Constant(const Arg& arg, bool repr) const {
+    switch (arg.kind()) {
+      case Kind::kNone:
+        return "None";
+      case Kind::kBool:
+        return arg.as_bool() ? "True" : "False";
+      case Kind::kInt:
+        return Cat(arg.as_int());
+      case Kind::kBigInt:
+        return std::string(arg.text());
+      case Kind::kFloat:
+        return FloatRepr(arg.as_float());
+      case Kind::kComplex:
+        return ComplexRepr(arg.as_complex());
+      case Kind::kEllipsis:
+        return "Ellipsis";
+      case Kind::kString:
+        return repr ? Quote(arg.text()) : std::string(arg.text());
+      case Kind::kBytes:
+        return QuoteBytes(arg.text());
+      case Kind::kDType:
+        return Cat("torch.", DTypeName(arg.as_dtype()));
+      case Kind::kDevice:
+        return repr ? DeviceRepr(arg.text()) : std::string(arg.text());
+      case Kind::kLayout:
+      case Kind::kMemoryFormat:
+        return Cat("torch.", arg.text());
+      case Kind::kSymbolic:
+        return arg.as_symbolic().expr.ToString();
+      default:
+        return Object(arg, repr);
+    }
+  }
+
+  std::string Object(const Arg& arg, bool repr) const {
+    if (host_ != nullptr) {
+      if (std::optional<std::string> text = host_->Describe(arg, repr)) return *std::move(text);
+    }
+    switch (arg.kind()) {
+      case Kind::kOpaque:
+        return arg.as_opaque()->Describe();
+      case Kind::kTensor:
+        return Cat("tensor(", Value::Of(arg.as_tensor()).ToString(), ")");
+      case Kind::kObject:
+        return Cat("<", arg.reference().str(), " object>");
+      case Kind::kEnum: {
+        const std::string member = Cat(SplitTupleType(arg.reference()).name, ".", arg.text());
+        return repr ? Cat("<", member, ">") : member;
+      }
+      default:
+        return DescribeReference(arg, repr);
+    }
+  }
+
+  const Host* host_;
+  std::string out_;
+};
+
+using Row = std::array<std::string, 5>;
+
+Row RowOf(const Node& node) {
+  Printer kwargs(nullptr);
+  kwargs.PrintKwargs(node, Style::kRepr);
+  return {std::string(OpName(node.op())), node.name(), node.target(), Repr(node.args()),
+          kwargs.Take()};
+}
+
+}  // namespace
+
+std::string ToString(const Graph& graph, const Host* host) {
+  Printer printer(host);
+  printer.Print(graph);
+  return printer.Take();
+}
+
+std::string ToString(const Node& node, const Host* host) {
+  Printer printer(host);
+  printer.Print(node);
+  return printer.Take();
+}
+
+}  // namespace internal
+
+std::string ToString(const Graph& graph) { return internal::ToString(graph, nullptr); }
+std::string ToString(const Node& node) { return internal::ToString(node, nullptr); }
+
+std::string Repr(const Arg& arg) {
+  internal::Printer printer(nullptr);
+  printer.Print(arg, internal::Style::kRepr);
+  return printer.Take();
+}
+
+std::string ToTable(const Graph& graph) {
+  // A wider cell sticks out of its column, or one long argument list would pad every row.
+  constexpr size_t kWidestCell = 100;
+  constexpr size_t kGap = 2;
+  constexpr size_t kColumns = std::tuple_size_v<internal::Row>;
+
+  std::vector<internal::Row> rows = {{"opcode", "name", "target", "args", "kwargs"}, {}};
+  for (const Node* node : graph.nodes()) rows.push_back(internal::RowOf(*node));
+  internal::Row& rules = rows[1];
+  for (size_t column = 0; column < kColumns; ++column) {
+    size_t width = rows[0][column].size() + kGap;
+    for (const internal::Row& row : rows) {
+      const size_t length = internal::Utf8Length(row[column]);
+      if (length <= kWidestCell) width = std::max(width, length);
+    }
+    rules[column].assign(width, '-');
+  }
+
+  std::string out;
+  for (const internal::Row& row : rows) {
+    for (size_t column = 0; column + 1 < kColumns; ++column) {
+      const size_t width = rules[column].size();
+      out += row[column];
+      out.append(width - std::min(width, internal::Utf8Length(row[column])) + kGap, ' ');
+    }
+    internal::Append(out, row.back(), "\n");
+  }
+  return out;
+}
+
+std::ostream& operator<<(std::ostream& out, const Graph& graph) { return out << ToString(graph); }
+std::ostream& operator<<(std::ostream& out, const Node& node) { return out << ToString(node); }
+std::ostream& operator<<(std::ostream& out, const Arg& arg) { return out << Repr(arg); }
+std::ostream& operator<<(std::ostream& out, const GraphModule& module) {
+  return out << ToText(module);
+}
+
+}  // namespace fxir
