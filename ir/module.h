@@ -22,7 +22,7 @@ class GraphModule;
 
 // A class, its settings and weights, and its children. One module may be the child of several,
 // as in torch. A path is dotted and relative to this module: "stem.0.weight".
-class Module {
+class Module : public std::enable_shared_from_this<Module> {
  public:
   // A layer as its constructor would make it. `settings` are the constructor's keyword arguments;
   // those left out take their defaults when the layer is built in Python. Weights are added with

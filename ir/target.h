@@ -14,7 +14,8 @@ namespace fxir {
 
 // What a function's name does not say.
 struct TargetDetails {
-  // The part of the name to import. Empty if unknown: Reference guesses it then.
+  // What to import: the leading part of the name, or for `torch.ops.*` the module that registers
+  // the operator. Empty if unknown: Reference guesses it then.
   std::string module{};
   // An operator's schema, as torch prints it, so that a custom operator brings its own effects.
   std::string schema{};
