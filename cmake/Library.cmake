@@ -15,6 +15,11 @@ configure_file(interop/version.h.in ${FXIR_INCLUDE_DIR}/fxir/version.h @ONLY)
 # What the project's own targets share, and users do not inherit.
 add_library(fxir_internal INTERFACE)
 target_compile_options(fxir_internal INTERFACE -Wall -Wextra)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # At -O3, g++ 12 reports impossible paths inside C++20's std::string.
+  target_compile_options(fxir_internal INTERFACE
+    -Wno-maybe-uninitialized -Wno-restrict -Wno-stringop-overflow)
+endif()
 target_link_libraries(fxir_internal INTERFACE
   absl::btree absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::str_format
   absl::strings nlohmann_json::nlohmann_json)
