@@ -88,6 +88,14 @@ std::string ReadGraphFile(const fs::path& path) {
   return bytes;
 }
 
+// Weights may seem to be missing because a save replaced the pair while it was being read.
+bool ReadAgainIfReplaced(const fs::path& path, std::string& bytes) {
+  std::error_code error;
+  if (!fs::is_regular_file(path, error)) return false;
+  const std::string earlier = std::exchange(bytes, ReadGraphFile(path));
+  return bytes != earlier;
+}
+
 // Weights are beside the path as given, or else, if that is a link, beside the file that it names.
 WeightsSource WeightsBeside(const fs::path& path) {
   std::vector<fs::path> folders = {internal::FolderOf(path)};
@@ -119,8 +127,18 @@ SaveReport Save(const GraphModule& gm, const fs::path& path, const SaveOptions& 
 }
 
 std::shared_ptr<GraphModule> Load(const fs::path& path, LoadReport* report) {
-  return Doing(Cat("load '", path.string(), "'"),
-               [&] { return Decode(ReadGraphFile(path), WeightsBeside(path), report); });
+  return Doing(Cat("load '", path.string(), "'"), [&] {
+    constexpr int kMostAttempts = 8;
+    std::string bytes = ReadGraphFile(path);
+    for (int attempt = 1;; ++attempt) {
+      LoadReport found;
+      std::shared_ptr<GraphModule> gm = Decode(bytes, WeightsBeside(path), &found);
+      const bool is_final = found.missing_weights.empty() || attempt == kMostAttempts;
+      if (!is_final && ReadAgainIfReplaced(path, bytes)) continue;
+      if (report != nullptr) *report = std::move(found);
+      return gm;
+    }
+  });
 }
 
 std::string ToBytes(const GraphModule& gm, SaveReport* report) {
