@@ -24,7 +24,7 @@ struct Dependency {
     kWriteAfterRead,   // `after` may overwrite what `before` read.
     kWriteAfterWrite,  // Both may write to the same memory.
     kRandom,           // Both draw from the random stream.
-    kCheck,            // One is a check, and the other comes after it or has an effect.
+    kCheck,            // One is a check; the other is too, or writes to inputs or weights.
     kModeSet,          // `after` runs in the modes that `before` set.
     kModeLeft,         // `after` changes the modes that `before` ran in.
   };
@@ -58,11 +58,11 @@ class EffectAnalysis {
   NodeList WrittenInputs(const Node* node) const;
   NodeList AliasedInputs(const Node* node) const;
 
-  // ---- Values. O(1).
+  // ---- Values. O(1), or O(log size) after NoteReplacement.
 
   bool MayAlias(const Node* a, const Node* b) const;
-  // Equal for values that may share memory because one is made from the other, and below the
-  // number of nodes plus weights. It does not tell that an input may be a weight; MayAlias does.
+  // Equal for values that may share memory because one is made from the other, and below
+  // Graph::id_bound(). It does not tell that an input may be a weight; MayAlias does.
   uint32_t AliasSetOf(const Node* value) const;
   // Whether the memory may be that of an input or a weight.
   bool IsExternal(const Node* value) const;
@@ -84,11 +84,11 @@ class EffectAnalysis {
 
   // Any order of the nodes that respects these and the data flow does the same as the present
   // one. They are sorted by `after`, and there are O(size) of them: what follows from others is
-  // mostly left out. Placeholders and get_attr nodes have none unless a call is unknown.
+  // mostly left out. Placeholders have none, nor has a get_attr unless a call is unknown.
   std::vector<Dependency> Dependencies() const;
 
-  // Records that the users of `replaced` now get `kept`, so that what was returned still counts
-  // as returned. Neither may be written after `replaced`. O(1) amortised.
+  // Records that the users of `replaced` now get `kept`, for MayAlias, IsExternal, Escapes
+  // and IsReturned. Neither may be written after `replaced`. O(log size).
   void NoteReplacement(const Node* replaced, const Node* kept);
 
  private:

@@ -1,0 +1,77 @@
+#include "fxir/passes/operators/call.h"
+
+#include "fxir/ir/error.h"
+#include "fxir/ir/internal/strings.h"
+#include "fxir/passes/analysis/work.h"
+#include "fxir/passes/operators/internal/resolver.h"
+
+namespace fxir {
+namespace {
+
+using internal::Binding;
+using internal::Cat;
+using internal::Slot;
+
+const Slot& SlotAt(const Node* node, const Binding& binding, size_t index) {
+  if (index < binding.args.size()) return binding.args[index];
+  throw Error(ErrorCode::kInvalidArgument,
+              Cat("the call '", node->name(), "' has ", binding.args.size(),
+                  " arguments, so none at ", index),
+              node->name());
+}
+
+}  // namespace
+
+std::string_view Call::name() const { return binding_->name(); }
+bool Call::is_in_place() const { return binding_->is_in_place; }
+bool Call::is_out() const { return binding_->is_out; }
+bool Call::is_python_operator() const { return is_known() && binding_->callee->is_python_operator; }
+size_t Call::num_args() const { return binding_->args.size(); }
+std::string_view Call::arg_name(size_t index) const { return SlotAt(node_, *binding_, index).name; }
+std::optional<size_t> Call::FindArg(std::string_view name) const { return binding_->FindArg(name); }
+const Effects& Call::effects() const { return binding_->effects; }
+const Module* Call::module() const { return binding_->module; }
+
+Arg Call::arg(size_t index) const {
+  const Slot& slot = SlotAt(node_, *binding_, index);
+  if (slot.value.node_count() == 0) return slot.value;
+  if (node_->num_operands() != binding_->roles.size()) {
+    throw Error(ErrorCode::kInvalidArgument,
+                Cat("'", node_->name(), "' was edited after it was resolved; resolve it again"),
+                node_->name());
+  }
+  size_t next = slot.first_operand;
+  if (slot.value.is_node()) return node_->operand(next);
+  return slot.value.MapNodes([&](Node*) { return node_->operand(next++); });
+}
+
+Arg Call::arg(std::string_view name) const {
+  const std::optional<size_t> index = FindArg(name);
+  return index ? arg(*index) : Arg();
+}
+
+const ShapeRule* Call::shape_rule() const {
+  return is_known() && binding_->callee->row->shape_rule ? &binding_->callee->row->shape_rule
+                                                         : nullptr;
+}
+
+const CostRule* Call::cost_rule() const {
+  return is_known() && binding_->callee->row->cost_rule ? &binding_->callee->row->cost_rule
+                                                        : nullptr;
+}
+
+CallResolver::CallResolver(const Graph& graph)
+    : resolver_(std::make_unique<internal::Resolver>(graph)) {}
+CallResolver::CallResolver(CallResolver&&) noexcept = default;
+CallResolver& CallResolver::operator=(CallResolver&&) noexcept = default;
+CallResolver::~CallResolver() = default;
+
+Call CallResolver::Resolve(const Node* node) {
+  if (node == nullptr || &node->graph() != &resolver_->graph()) {
+    throw Error(ErrorCode::kInvalidArgument,
+                "cannot resolve a node that is not of the resolver's graph");
+  }
+  return resolver_->CallOf(node);
+}
+
+}  // namespace fxir

@@ -1,0 +1,95 @@
+// The passes that can be asked for by name.
+
+#include <algorithm>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "fxir/ir/error.h"
+#include "fxir/ir/internal/strings.h"
+#include "fxir/passes/pipeline.h"
+#include "fxir/passes/transforms/common_subexpressions.h"
+#include "fxir/passes/transforms/dead_code.h"
+#include "fxir/passes/transforms/topological_sort.h"
+#include "fxir/passes/transforms/unused_state.h"
+
+namespace fxir {
+namespace {
+
+using internal::Cat;
+
+std::vector<Pass> BuiltinPasses() {
+  return {
+      {"dce", "Erase the nodes that nothing observes", EliminateDeadCode},
+      {"cse", "Merge nodes that compute the same", EliminateCommonSubexpressions},
+      {"sort", "Move each node behind its inputs, keeping the order otherwise", SortTopologically},
+      {"prune", "Delete the submodules and weights that no node reaches", RemoveUnusedState},
+  };
+}
+
+struct Registry {
+  std::mutex mutex;
+  std::vector<Pass> passes = BuiltinPasses();
+  const size_t num_builtin = passes.size();
+};
+
+// Never destroyed: a pass may belong to a plugin or an interpreter that is gone by then.
+Registry& TheRegistry() {
+  static Registry& registry = *new Registry;
+  return registry;
+}
+
+[[noreturn]] void RefuseName(const std::string& name, const std::vector<Pass>& passes) {
+  std::vector<std::string> names;
+  std::string all;
+  for (const Pass& pass : passes) {
+    names.push_back(pass.name);
+    internal::Append(all, all.empty() ? "" : ", ", pass.name);
+  }
+  const std::string hint = internal::DidYouMean(name, names);
+  throw Error(ErrorCode::kNotFound, Cat("there is no pass '", name, "' among ", all, hint));
+}
+
+}  // namespace
+
+void RegisterPass(Pass pass) {
+  const auto refuse = [&](std::string_view cause) {
+    throw Error(ErrorCode::kInvalidArgument,
+                Cat("cannot register the pass '", pass.name, "': ", cause));
+  };
+  if (!internal::IsIdentifier(pass.name))
+    refuse("a name is made of letters, digits and underscores");
+  if (!pass.run) refuse("it has no function to run");
+
+  Registry& registry = TheRegistry();
+  const std::lock_guard lock(registry.mutex);
+  const auto earlier = std::ranges::find(registry.passes, pass.name, &Pass::name);
+  if (earlier == registry.passes.end()) return registry.passes.push_back(std::move(pass));
+  if (std::cmp_less(earlier - registry.passes.begin(), registry.num_builtin)) {
+    refuse("a built-in pass has that name; choose another");
+  }
+  std::swap(*earlier, pass);  // The earlier one is destroyed outside the lock.
+}
+
+std::vector<Pass> ListPasses() {
+  Registry& registry = TheRegistry();
+  const std::lock_guard lock(registry.mutex);
+  return registry.passes;
+}
+
+std::vector<Pass> FindPasses(std::string_view names) {
+  const std::vector<Pass> known = ListPasses();
+  std::vector<Pass> passes;
+  for (const absl::string_view part :
+       absl::StrSplit(internal::Piece(names), absl::ByAnyChar(", "), absl::SkipEmpty())) {
+    const std::string name(part);
+    const auto pass = std::ranges::find(known, name, &Pass::name);
+    if (pass == known.end()) RefuseName(name, known);
+    passes.push_back(*pass);
+  }
+  return passes;
+}
+
+}  // namespace fxir
