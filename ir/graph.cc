@@ -16,15 +16,28 @@ using internal::Cat;
 using internal::Cursor;
 using internal::GraphState;
 using internal::Name;
+using internal::NameTable;
 using internal::Skeleton;
 using internal::TargetSlot;
+using internal::Use;
 
 static_assert(std::is_trivially_destructible_v<Node>, "the arena runs no destructors");
 
 namespace {
 
-const Skeleton* SkeletonFor(GraphState& state, const TargetSlot& target, ArgSpan args,
-                            KwargSpan kwargs) {
+// The usual case of Skeleton::Matches: no keywords, and no node inside a container.
+inline bool MatchesFlat(const Skeleton& skeleton, ArgSpan args) {
+  if (args.size() != skeleton.items.size() || !skeleton.keys.empty()) return false;
+  const Arg* item = skeleton.items.data();
+  for (const Arg& arg : args) {
+    if (arg.is_node() ? !item->is_node() : arg != *item) return false;
+    ++item;
+  }
+  return true;
+}
+
+[[gnu::noinline]] const Skeleton* InternAndRemember(GraphState& state, const TargetSlot& target,
+                                                    ArgSpan args, KwargSpan kwargs) {
   for (const Skeleton* recent : target.recent) {
     if (recent != nullptr && recent->Matches(args, kwargs)) return recent;
   }
@@ -32,13 +45,39 @@ const Skeleton* SkeletonFor(GraphState& state, const TargetSlot& target, ArgSpan
   return target.recent[0];
 }
 
-Name TakeDefaultName(GraphState& state, const TargetSlot& target, Op op) {
+[[gnu::always_inline]] inline const Skeleton* SkeletonFor(GraphState& state,
+                                                          const TargetSlot& target, ArgSpan args,
+                                                          KwargSpan kwargs) {
+  if (kwargs.empty()) {
+    for (const Skeleton* recent : target.recent) {
+      if (recent != nullptr && MatchesFlat(*recent, args)) [[likely]]
+        return recent;
+    }
+  }
+  return InternAndRemember(state, target, args, kwargs);
+}
+
+[[gnu::noinline]] NameTable::Candidate DefaultCandidate(GraphState& state, const TargetSlot& target,
+                                                        bool is_function) {
+  return state.names.MakeCandidate(internal::DefaultName(target.name, is_function));
+}
+
+inline Name TakeDefaultName(GraphState& state, const TargetSlot& target, Op op) {
   const bool is_function = op == Op::kCallFunction;
   auto& candidate = target.candidates[is_function ? 0 : 1];
-  if (!candidate) {
-    candidate = state.names.MakeCandidate(internal::DefaultName(target.name, is_function));
-  }
+  if (!candidate) [[unlikely]]
+    candidate = DefaultCandidate(state, target, is_function);
   return state.names.TakeFirstFree(*candidate);
+}
+
+[[noreturn]] void RefuseTooManyNodes() {
+  throw Error(ErrorCode::kLimitExceeded, Cat("a graph holds at most ", kMaxNodes, " nodes"));
+}
+
+[[noreturn]] void RefuseOperandCount(Target target, size_t given, size_t wanted) {
+  throw Error(ErrorCode::kInvalidArgument,
+              Cat("a call of '", target, "' has ", given,
+                  " inputs, but its arguments have places for ", wanted));
 }
 
 [[noreturn]] void RefuseErasingUsed(const Node* node) {
@@ -71,14 +110,8 @@ void Access::RefuseDead(const Node* node, std::string_view action) {
               node->name());
 }
 
-void Access::CheckRoom(const GraphState& state) {
-  if (state.size >= kMaxNodes || state.id_bound == UINT32_MAX) {
-    throw Error(ErrorCode::kLimitExceeded, Cat("a graph holds at most ", kMaxNodes, " nodes"));
-  }
-}
-
 Node* Access::NewSentinel(Graph& graph) {
-  Node* end = new (State(graph).arena.Allocate(sizeof(Node))) Node();
+  Node* end = new (State(graph).node_arena.Allocate(sizeof(Node))) Node();
   end->next_ = end;
   end->prev_ = end;
   end->is_end_ = true;
@@ -86,12 +119,24 @@ Node* Access::NewSentinel(Graph& graph) {
   return end;
 }
 
-Node* Access::NewNode(Graph& graph, Op op, const TargetEntry* target, const Skeleton* skeleton,
-                      Name name, Node* prev) {
-  GraphState& state = State(graph);
-  Node* node = new (state.arena.Allocate(sizeof(Node) + skeleton->num_holes * sizeof(Use))) Node;
-  node->operands_ = reinterpret_cast<Use*>(node + 1);
-  node->num_operands_ = skeleton->num_holes;
+[[gnu::always_inline]] inline Access::Draft Access::Reserve(GraphState& state,
+                                                            const Skeleton* skeleton,
+                                                            size_t num_holes) {
+  if (state.size >= kMaxNodes || state.id_bound == UINT32_MAX) RefuseTooManyNodes();
+  Node* node = new (state.node_arena.Reserve(sizeof(Node))) Node;
+  auto* uses = static_cast<Use*>(state.use_arena.Reserve(num_holes * sizeof(Use)));
+  PrefetchAhead(node);
+  node->operands_ = uses;
+  node->num_operands_ = num_holes;
+  node->skeleton_ = skeleton;
+  return {node, {uses, num_holes}};
+}
+
+[[gnu::always_inline]] inline void Access::Add(Graph& graph, GraphState& state, Draft draft, Op op,
+                                               const TargetEntry* target, Name name, Node* prev) {
+  Node* node = draft.node;
+  state.node_arena.Commit(sizeof(Node));
+  state.use_arena.Commit(draft.uses.size_bytes());
   node->op_ = op;
   node->erased_ = false;
   node->is_end_ = false;
@@ -99,34 +144,66 @@ Node* Access::NewNode(Graph& graph, Op op, const TargetEntry* target, const Skel
   node->first_use_ = nullptr;
   node->graph_ = &graph;
   node->target_ = target;
-  node->skeleton_ = skeleton;
-  node->id_ = state.id_bound++;
   SetName(node, name);
+  node->id_ = state.id_bound++;
   ++state.size;
   Place(state, node, prev);
   if (op == Op::kOutput) {
     state.output = node;
     ++state.num_outputs;
   }
-  return node;
+}
+
+[[gnu::always_inline]] inline Node* Access::InsertionPoint(const Graph& graph,
+                                                           const GraphState& state, Draft draft,
+                                                           Op op) {
+  const Cursor& cursor = state.scopes.cursor();
+  if (cursor.side == Cursor::Side::kDefault) {
+    return (state.output != nullptr && op != Op::kOutput ? state.output : graph.end_)->prev_;
+  }
+  if (cursor.side == Cursor::Side::kBefore) return cursor.anchor->prev_;
+  Node* prev = cursor.anchor;
+  for (const Use& use : draft.uses) {
+    if (use.value->id_ >= cursor.first_id && use.value->order_ > prev->order_) prev = use.value;
+  }
+  return prev;
+}
+
+template <size_t kCount>
+[[gnu::noinline]] Node* Access::CallOnNodes(Graph& graph, const TargetRef& function,
+                                            const Arg* args) {
+  constexpr Op kOp = Op::kCallFunction;
+  GraphState& state = State(graph);
+  const TargetSlot* slot = Resolve(state, function);
+  const Skeleton*& skeleton = std::get<kCount - 1>(state.only_nodes);
+  if (skeleton == nullptr) [[unlikely]] {
+    skeleton = state.skeletons.Intern(std::span(args, kCount), {});
+  }
+  const Draft draft = Reserve(state, skeleton, kCount);
+  Gather(&graph, {args, kCount}, draft.uses.data());
+  const Name name = TakeDefaultName(state, *slot, kOp);
+  Add(graph, state, draft, kOp, slot, name, InsertionPoint(graph, state, draft, kOp));
+  LinkOperands(state, draft.node, draft.uses);
+  return draft.node;
 }
 
 Node* Access::Append(Graph& graph, Op op, Target target, const Skeleton* skeleton,
                      std::span<Node* const> operands, std::optional<Name> name) {
-  GraphState& state = State(graph);
-  CheckRoom(state);
   if (operands.size() != skeleton->num_holes) {
-    throw Error(ErrorCode::kInvalidArgument,
-                Cat("a call of '", target, "' has ", operands.size(),
-                    " inputs, but its arguments have places for ", skeleton->num_holes));
+    RefuseOperandCount(target, operands.size(), skeleton->num_holes);
   }
-  for (const Node* operand : operands) CheckLive(&graph, operand, "use");
+  GraphState& state = State(graph);
+  const Draft draft = Reserve(state, skeleton, operands.size());
+  for (size_t i = 0; i < operands.size(); ++i) {
+    CheckLive(&graph, operands[i], "use");
+    draft.uses[i].value = operands[i];
+  }
   const TargetSlot* slot = Resolve(state, target);
   if (name) TakeExactName(graph, *name);
-  Node* node = NewNode(graph, op, slot, skeleton, name ? *name : TakeDefaultName(state, *slot, op),
-                       state.end->prev_);
-  LinkOperands(state, node, operands);
-  return node;
+  const Name given = name ? *name : TakeDefaultName(state, *slot, op);
+  Add(graph, state, draft, op, slot, given, graph.end_->prev_);
+  LinkOperands(state, draft.node, draft.uses);
+  return draft.node;
 }
 
 void Access::CopyAll(const Graph& source, Graph& copy) {
@@ -140,8 +217,9 @@ void Access::CopyAll(const Graph& source, Graph& copy) {
   const auto link = [&](const Node* node) {
     Node* twin = copies[node->id_];
     for (size_t i = 0; i < node->num_operands_; ++i) {
-      Link(to, twin->operands_[i], twin, copies[node->operand(i)->id_]);
+      twin->operands_[i].value = copies[node->operand(i)->id_];
     }
+    LinkOperands(to, twin, OperandsOf(twin));
   };
 
   for (const Node* node : source.nodes()) {
@@ -149,7 +227,9 @@ void Access::CopyAll(const Graph& source, Graph& copy) {
     if (target == nullptr) target = to.targets.Own(node->target_);
     const Skeleton*& skeleton = skeletons[node->skeleton_->id];
     if (skeleton == nullptr) skeleton = to.skeletons.Adopt(*node->skeleton_);
-    Node* twin = NewNode(copy, node->op_, target, skeleton, NameOf(node), to.end->prev_);
+    const Draft draft = Reserve(to, skeleton, skeleton->num_holes);
+    Add(copy, to, draft, node->op_, target, NameOf(node), copy.end_->prev_);
+    Node* twin = draft.node;
     copies[node->id_] = twin;
     if (node->id_ < from.metas.size()) to.metas[twin->id_] = from.metas[node->id_];
     if (from.early_uses == 0) link(node);
@@ -157,37 +237,28 @@ void Access::CopyAll(const Graph& source, Graph& copy) {
   if (from.early_uses > 0) std::ranges::for_each(source.nodes(), link);
 }
 
-InsertionScope Access::Open(Graph& graph, Cursor::Side side, Node* anchor) {
+inline InsertionScope Access::Open(Graph& graph, Cursor::Side side, Node* anchor) {
   GraphState& state = State(graph);
-  state.scopes.push_back({++state.scopes_opened, state.cursor});
-  state.cursor = {side, anchor, state.id_bound};
-  return {&graph, state.scopes_opened};
+  return {&graph, state.scopes.Open({side, anchor, state.id_bound})};
 }
 
-void Access::Close(InsertionScope& scope, bool restore_enclosing) {
-  if (scope.graph_ == nullptr) return;
-  GraphState& state = State(*std::exchange(scope.graph_, nullptr));
-  auto open = std::prev(state.scopes.end());
-  while (open->token != scope.token_) --open;
-  if (restore_enclosing) {
-    // A scope that closes before an inner one leaves it to that one to restore the cursor.
-    const auto inner = std::next(open);
-    (inner == state.scopes.end() ? state.cursor : inner->enclosing) = open->enclosing;
-  }
-  state.scopes.erase(open);
+void Access::MakePermanent(InsertionScope& scope) {
+  if (scope.graph_ != nullptr) State(*scope.graph_).scopes.HandToEnclosing(scope.token_);
 }
 
 }  // namespace internal
 
-InsertionScope::~InsertionScope() { Access::Close(*this, /*restore_enclosing=*/true); }
-
-Graph::Graph() : state_(std::make_unique<GraphState>()) {
-  state_->end = Access::NewSentinel(*this);
+InsertionScope::~InsertionScope() {
+  if (graph_ != nullptr) Access::State(*graph_).scopes.Close(token_);
 }
+
+Graph::Graph()
+    : state_(std::make_unique<GraphState>()),
+      end_(Access::NewSentinel(*this)),
+      moves_(&state_->moves) {}
 
 Graph::~Graph() = default;
 
-NodeRange Graph::nodes() const { return {state_->end, &state_->moves, /*reversed=*/false}; }
 size_t Graph::size() const { return state_->size; }
 Node* Graph::output_node() const { return state_->output; }
 uint32_t Graph::id_bound() const { return state_->id_bound; }
@@ -226,36 +297,31 @@ Node* Graph::Placeholder(std::string_view name, const Arg& default_value) {
 
 Node* Graph::Output(const Arg& result) { return CreateNode(Op::kOutput, "output", {result}); }
 
-Node* Graph::CreateNode(Op op, TargetRef target, ArgSpan args, KwargSpan kwargs,
-                        std::string_view name) {
+Node* Graph::CallFunction(const TargetRef& function, ArgSpan args, KwargSpan kwargs) {
+  if (kwargs.empty() && !args.empty() && args[0].is_node()) {
+    if (args.size() == 1) return Access::CallOnNodes<1>(*this, function, args.data());
+    if (args.size() == 2 && args[1].is_node()) {
+      return Access::CallOnNodes<2>(*this, function, args.data());
+    }
+  }
+  return CreateNode(Op::kCallFunction, function, args, kwargs);
+}
+
+[[gnu::noinline]] Node* Graph::CreateNode(Op op, const TargetRef& target, ArgSpan args,
+                                          KwargSpan kwargs, std::string_view name) {
   GraphState& state = *state_;
-  Access::CheckRoom(state);
-  internal::Operands operands;
-  for (const Arg& arg : args) Access::Gather(this, arg, operands);
-  for (const Kwarg& kwarg : kwargs) Access::Gather(this, kwarg.value, operands);
   const TargetSlot* slot = Access::Resolve(state, target);
   const Skeleton* skeleton = SkeletonFor(state, *slot, args, kwargs);
-
-  Node* prev = state.cursor.anchor;
-  switch (state.cursor.side) {
-    case Cursor::Side::kDefault:
-      prev = (state.output != nullptr && op != Op::kOutput ? state.output : state.end)->prev_;
-      break;
-    case Cursor::Side::kBefore:
-      prev = prev->prev_;
-      break;
-    case Cursor::Side::kAfter:
-      for (Node* operand : operands) {
-        if (operand->id_ >= state.cursor.first_id && operand->order_ > prev->order_) prev = operand;
-      }
-      break;
-  }
+  const Access::Draft draft = Access::Reserve(state, skeleton, skeleton->num_holes);
+  Use* rest = Access::Gather(this, args, draft.uses.data());
+  if (!kwargs.empty()) Access::GatherKwargs(this, kwargs, rest);
 
   const Name given = name.empty() ? TakeDefaultName(state, *slot, op)
                                   : state.names.TakeFirstFree(state.names.MakeCandidate(name));
-  Node* node = Access::NewNode(*this, op, slot, skeleton, given, prev);
-  Access::LinkOperands(state, node, {operands.data(), operands.size()});
-  return node;
+  Node* prev = Access::InsertionPoint(*this, state, draft, op);
+  Access::Add(*this, state, draft, op, slot, given, prev);
+  Access::LinkOperands(state, draft.node, draft.uses);
+  return draft.node;
 }
 
 Node* Graph::NodeCopy(const Node* node, const std::function<Arg(Node*)>& map) {
@@ -306,26 +372,20 @@ void Graph::EraseNode(Node* node) {
   if (node->has_users()) RefuseErasingUsed(node);
 
   GraphState& state = *state_;
-  const auto keep_place = [node](Cursor& cursor) {
-    if (cursor.anchor != node) return;
+  for (auto& [token, cursor] : state.scopes.all()) {
+    if (cursor.anchor != node) continue;
     cursor.anchor = cursor.side == Cursor::Side::kBefore ? node->next_ : node->prev_;
-  };
-  keep_place(state.cursor);
-  for (internal::OpenScope& scope : state.scopes) keep_place(scope.enclosing);
-
-  static const Skeleton kNoArguments{};
-  for (internal::Use& use : std::span(node->operands_, node->num_operands_)) {
-    Access::Unlink(state, use);
   }
+  for (Use& use : Access::OperandsOf(node)) Access::Unlink(state, use);
   Access::Displace(node);
   node->num_operands_ = 0;
-  node->skeleton_ = &kNoArguments;
+  node->skeleton_ = &state.no_arguments;
   node->erased_ = true;
   node->order_ = state.moves.size();
   --state.size;
 
   if (node->op_ == Op::kOutput) {
-    state.output = --state.num_outputs > 0 ? state.end->prev_ : nullptr;
+    state.output = --state.num_outputs > 0 ? end_->prev_ : nullptr;
     while (state.output != nullptr && state.output->op_ != Op::kOutput) {
       state.output = state.output->prev_;
     }
@@ -333,13 +393,13 @@ void Graph::EraseNode(Node* node) {
 }
 
 InsertionScope Graph::InsertingBefore(Node* anchor) {
-  if (anchor == nullptr) return Access::Open(*this, Cursor::Side::kAfter, state_->end);
+  if (anchor == nullptr) return Access::Open(*this, Cursor::Side::kAfter, end_);
   Access::CheckLive(this, anchor, "insert before");
   return Access::Open(*this, Cursor::Side::kBefore, anchor);
 }
 
 InsertionScope Graph::InsertingAfter(Node* anchor) {
-  if (anchor == nullptr) return Access::Open(*this, Cursor::Side::kBefore, state_->end);
+  if (anchor == nullptr) return Access::Open(*this, Cursor::Side::kBefore, end_);
   Access::CheckLive(this, anchor, "insert after");
   return Access::Open(*this, Cursor::Side::kAfter, anchor);
 }

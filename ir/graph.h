@@ -58,7 +58,7 @@ class Graph {
   GraphModule* owner() const { return owner_; }
 
   // See node_range.h for editing while walking.
-  NodeRange nodes() const;
+  NodeRange nodes() const { return {end_, moves_, /*reversed=*/false}; }
   size_t size() const;
 
   // Null if there is none yet.
@@ -81,21 +81,19 @@ class Graph {
 
   Node* Placeholder(std::string_view name);
   Node* Placeholder(std::string_view name, const Arg& default_value);
-  Node* GetAttr(TargetRef path) { return CreateNode(Op::kGetAttr, path); }
-  Node* CallFunction(TargetRef function, ArgSpan args = {}, KwargSpan kwargs = {}) {
-    return CreateNode(Op::kCallFunction, function, args, kwargs);
-  }
+  Node* GetAttr(const TargetRef& path) { return CreateNode(Op::kGetAttr, path); }
+  Node* CallFunction(const TargetRef& function, ArgSpan args = {}, KwargSpan kwargs = {});
   // The first argument is the object whose method is called.
-  Node* CallMethod(TargetRef method, ArgSpan args, KwargSpan kwargs = {}) {
+  Node* CallMethod(const TargetRef& method, ArgSpan args, KwargSpan kwargs = {}) {
     return CreateNode(Op::kCallMethod, method, args, kwargs);
   }
-  Node* CallModule(TargetRef path, ArgSpan args = {}, KwargSpan kwargs = {}) {
+  Node* CallModule(const TargetRef& path, ArgSpan args = {}, KwargSpan kwargs = {}) {
     return CreateNode(Op::kCallModule, path, args, kwargs);
   }
   Node* Output(const Arg& result);
 
   // `name`, or else the target, is a candidate that is made legal and unique as FX would.
-  Node* CreateNode(Op op, TargetRef target, ArgSpan args = {}, KwargSpan kwargs = {},
+  Node* CreateNode(Op op, const TargetRef& target, ArgSpan args = {}, KwargSpan kwargs = {},
                    std::string_view name = {});
 
   // Copies a node of any graph, with its metadata. `map` gives what stands here for each of its
@@ -133,6 +131,8 @@ class Graph {
 
   GraphModule* owner_ = nullptr;
   std::unique_ptr<internal::GraphState> state_;
+  Node* end_;  // The sentinel of the ring of nodes.
+  const std::vector<internal::Move>* moves_;
 };
 
 }  // namespace fxir

@@ -95,11 +95,9 @@ class Node {
 
   // The nodes among the arguments, each once, in order of appearance.
   NodeList inputs() const {
-    if (num_operands_ > 2) return ManyInputs();
-    NodeList list;
-    if (num_operands_ > 0) list.push_back(operand(0));
-    if (num_operands_ > 1 && operand(1) != operand(0)) list.push_back(operand(1));
-    return list;
+    if (num_operands_ == 0 || num_operands_ > 2) [[unlikely]]
+      return AnyInputs();
+    return NodeList(operand(0), operand(num_operands_ - 1));
   }
 
   // The same with repeats, and without a copy. `index` must be in range.
@@ -127,7 +125,9 @@ class Node {
   // or if the node would use itself.
 
   // O(1) where one node replaces another; otherwise O(arguments), as are the next four.
-  void UpdateArg(size_t index, const Arg& value);
+  void UpdateArg(size_t index, const Arg& value) {
+    return value.is_node() ? UpdateArgToNode(index, value.as_node()) : UpdateAnyArg(index, value);
+  }
   void InsertArg(size_t index, const Arg& value);
   void UpdateKwarg(std::string_view key, const Arg& value);
   void SetArgs(ArgSpan args);
@@ -167,17 +167,19 @@ class Node {
 
   Node() = default;
 
-  NodeList ManyInputs() const;
+  NodeList AnyInputs() const;
+  void UpdateArgToNode(size_t index, Node* input);
+  void UpdateAnyArg(size_t index, const Arg& value);
   [[noreturn]] void RefuseComparison(const Node* other) const;
 
   Node* next_;
   Node* prev_;
-  internal::Use* operands_;  // At first right behind the node, in the same allocation.
+  internal::Use* operands_;
   uint32_t num_operands_;
   Op op_;
   bool erased_;
   bool is_end_;            // The sentinel that closes the graph's ring.
-  uint8_t capacity_log2_;  // Of `operands_` once they have moved out; 0 until then.
+  uint8_t capacity_log2_;  // Of `operands_` once they have outgrown their first place; else 0.
   internal::Use* first_use_;
   uint64_t order_;  // Ascends along the graph. In a tombstone: the moves made before it died.
   Graph* graph_;

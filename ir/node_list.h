@@ -17,6 +17,8 @@ class NodeList {
   using value_type = Node*;
   using const_iterator = Node* const*;
 
+  NodeList() = default;
+
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   const_iterator begin() const { return size_ <= kInline ? few_.data() : many_.data(); }
@@ -35,7 +37,12 @@ class NodeList {
   }
 
  private:
+  friend class Node;
+
   static constexpr size_t kInline = 4;
+
+  // Both, or one if they are the same.
+  explicit NodeList(Node* a, Node* b) : size_(a == b ? 1 : 2), few_{a, b} {}
 
   size_t size_ = 0;
   std::array<Node*, kInline> few_{};

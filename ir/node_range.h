@@ -10,9 +10,11 @@
 #define FXIR_IR_NODE_RANGE_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <iterator>
 #include <memory>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "fxir/ir/node.h"
@@ -28,6 +30,16 @@ struct Move {
   Node* next;
 };
 
+// Nodes mostly lie in memory in the graph's order. A walk along their links cannot know its next
+// address in advance, so it asks for the memory some nodes further on.
+inline void PrefetchAhead(const void* address, bool reversed = false) {
+  constexpr uintptr_t kDistance = 2048;
+  const auto here = reinterpret_cast<uintptr_t>(address);
+  const uintptr_t ahead = reversed ? here - kDistance : here + kDistance;
+  __builtin_prefetch(reinterpret_cast<const void*>(ahead));
+  __builtin_prefetch(reinterpret_cast<const void*>(ahead + 64));
+}
+
 }  // namespace internal
 
 class NodeIterator {
@@ -40,13 +52,15 @@ class NodeIterator {
 
   NodeIterator() = default;
 
-  Node* operator*() const { return node_; }
+  Node* operator*() const { return place_.node; }
 
   NodeIterator& operator++() {
-    if (moves_->size() == moves_seen_ && !node_->erased_ && !moved_on_) {
-      node_ = reversed_ ? node_->prev_ : node_->next_;
+    Node* node = place_.node;
+    if (moves_->size() == place_.moves_seen && !node->erased_ && !place_.moved_on) [[likely]] {
+      place_.node = reversed_ ? node->prev_ : node->next_;
+      internal::PrefetchAhead(place_.node, reversed_);
     } else {
-      AdvanceAfterEdits();
+      place_ = AdvanceAfterEdits(std::move(place_), *moves_, reversed_);
     }
     return *this;
   }
@@ -57,22 +71,28 @@ class NodeIterator {
   }
 
   friend bool operator==(const NodeIterator& a, const NodeIterator& b) {
-    return a.node_ == b.node_;
+    return a.place_.node == b.place_.node;
   }
 
  private:
   friend class NodeRange;
 
+  struct Place {
+    Node* node = nullptr;
+    size_t moves_seen = 0;
+    std::shared_ptr<std::unordered_set<const Node*>> moved_on{};  // Moved while they were current.
+  };
+
   NodeIterator(Node* node, const std::vector<internal::Move>* moves, bool reversed)
-      : node_(node), moves_(moves), moves_seen_(moves->size()), reversed_(reversed) {}
+      : place_{node, moves->size()}, moves_(moves), reversed_(reversed) {}
 
-  void AdvanceAfterEdits();
+  // By value, so that a loop can keep its iterator in registers.
+  static Place AdvanceAfterEdits(Place place, const std::vector<internal::Move>& moves,
+                                 bool reversed);
 
-  Node* node_ = nullptr;
+  Place place_;
   const std::vector<internal::Move>* moves_ = nullptr;
-  size_t moves_seen_ = 0;
   bool reversed_ = false;
-  std::shared_ptr<std::unordered_set<const Node*>> moved_on_;  // Moved while they were current.
 };
 
 // A live view: `for (Node* node : graph.nodes().reversed())`.

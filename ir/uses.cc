@@ -4,7 +4,9 @@
 #include <bit>
 #include <vector>
 
+#include "absl/container/fixed_array.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/container/inlined_vector.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/arg_rep.h"
 #include "fxir/ir/internal/graph_state.h"
@@ -55,52 +57,82 @@ absl::flat_hash_set<const Node*> Dependencies(const Node* node, const Node* floo
   return found;
 }
 
-void CheckInput(const Node* user, const Node* input) {
+[[noreturn]] void RefuseSelfUse(const Node* node) {
+  throw Error(ErrorCode::kInvalidArgument, Cat("'", node->name(), "' cannot use itself"),
+              node->name());
+}
+
+inline void CheckInput(const Node* user, const Node* input) {
   Access::CheckLive(&user->graph(), input, "use");
-  if (input == user) {
-    throw Error(ErrorCode::kInvalidArgument, Cat("'", user->name(), "' cannot use itself"),
-                user->name());
-  }
+  if (input == user) RefuseSelfUse(user);
 }
 
 }  // namespace
 
 namespace internal {
 
-void Access::GatherItems(const Graph* graph, const Arg& container, Operands& operands) {
-  if (container.node_count() == 0) return;
-  for (const Arg& item : container) Gather(graph, item, operands);
+Use* Access::GatherItems(const Graph* graph, const Arg& container, Use* uses) {
+  return Gather(graph, ArgAccess::Container(container).items(), uses);
+}
+
+void Access::GatherKwargs(const Graph* graph, KwargSpan kwargs, Use* uses) {
+  for (const Kwarg& kwarg : kwargs) uses = Gather(graph, {&kwarg.value, 1}, uses);
 }
 
 void Access::SetArguments(Node* node, ArgSpan args, KwargSpan kwargs) {
   CheckLive(node->graph_, node, "edit");
-  Operands operands;
-  for (const Arg& arg : args) Gather(node->graph_, arg, operands);
-  for (const Kwarg& kwarg : kwargs) Gather(node->graph_, kwarg.value, operands);
-  for (const Node* operand : operands) CheckInput(node, operand);
   GraphState& state = State(node);
-  node->skeleton_ = state.skeletons.Intern(args, kwargs);
+  const Skeleton* skeleton = state.skeletons.Intern(args, kwargs);
+  absl::FixedArray<Use> new_uses(skeleton->num_holes);
+  GatherKwargs(node->graph_, kwargs, Gather(node->graph_, args, new_uses.data()));
+  for (const Use& use : new_uses) CheckInput(node, use.value);
+  node->skeleton_ = skeleton;
 
-  const std::span<Use> old_uses(node->operands_, node->num_operands_);
-  if (operands.size() == old_uses.size()) {
-    for (size_t i = 0; i < operands.size(); ++i) {
-      if (old_uses[i].value != operands[i]) Relink(state, old_uses[i], operands[i]);
+  const std::span<Use> old_uses = OperandsOf(node);
+  if (new_uses.size() == old_uses.size()) {
+    for (size_t i = 0; i < new_uses.size(); ++i) {
+      if (old_uses[i].value != new_uses[i].value) Relink(state, old_uses[i], new_uses[i].value);
     }
     return;
   }
   const size_t capacity =
       node->capacity_log2_ == 0 ? old_uses.size() : size_t{1} << node->capacity_log2_;
-  if (operands.size() > capacity) {
-    node->capacity_log2_ = std::bit_width(operands.size());
-    node->operands_ = static_cast<Use*>(state.arena.Allocate(sizeof(Use) << node->capacity_log2_));
+  if (new_uses.size() > capacity) {
+    node->capacity_log2_ = std::bit_width(new_uses.size());
+    node->operands_ =
+        static_cast<Use*>(state.use_arena.Allocate(sizeof(Use) << node->capacity_log2_));
   }
   for (Use& use : old_uses) Unlink(state, use);
-  node->num_operands_ = operands.size();
-  LinkOperands(state, node, {operands.data(), operands.size()});
+  node->num_operands_ = new_uses.size();
+  for (size_t i = 0; i < new_uses.size(); ++i) node->operands_[i].value = new_uses[i].value;
+  LinkOperands(state, node, OperandsOf(node));
+}
+
+inline size_t Access::MoveLeadingUses(Node* value, Node* replacement) {
+  // With no node between the two, any other user follows both, and need not be looked at.
+  const uint64_t position = replacement->order_;
+  const bool is_near = replacement == value->next_ || position < value->order_;
+  const auto follows = [=](const Node* user) {
+    return is_near ? user != replacement : user->order_ > position;
+  };
+  Use* first = value->first_use_;
+  Use* last = nullptr;
+  Use* rest = first;
+  size_t count = 0;
+  for (; rest != nullptr && follows(rest->user); rest = rest->next) {
+    rest->value = replacement;
+    last = rest;
+    ++count;
+  }
+  if (count == 0) return 0;
+  value->first_use_ = rest;
+  if (rest != nullptr) rest->prev = first->prev;
+  AppendUses(replacement, *first, *last);
+  return count;
 }
 
 template <typename Filter>
-size_t Access::ReplaceUses(Node* value, Node* replacement, const Filter& filter) {
+[[gnu::noinline]] size_t Access::ReplaceUses(Node* value, Node* replacement, const Filter& filter) {
   CheckLive(value->graph_, value, "replace");
   CheckLive(value->graph_, replacement, "use");
   if (value == replacement) return 0;
@@ -135,7 +167,7 @@ size_t Access::ReplaceUses(Node* value, Node* replacement, const Filter& filter)
 
 }  // namespace internal
 
-NodeList Node::ManyInputs() const {
+NodeList Node::AnyInputs() const {
   UniqueNodes inputs;
   for (size_t i = 0; i < num_operands_; ++i) inputs.Add(operand(i));
   return inputs.Take();
@@ -155,15 +187,25 @@ Node* Node::only_user() const {
   return first_use_->user;
 }
 
-void Node::UpdateArg(size_t index, const Arg& value) {
+void Node::UpdateArgToNode(size_t index, Node* input) {
+  if (index >= skeleton_->leading_holes) [[unlikely]] {  // As in any tombstone.
+    return UpdateAnyArg(index, input);
+  }
+  CheckInput(this, input);
+  internal::PrefetchAhead(this);
+  Use& use = operands_[index];
+  if (use.value != input) Access::Relink(Access::State(this), use, input);
+}
+
+void Node::UpdateAnyArg(size_t index, const Arg& value) {
   Access::CheckLive(graph_, this, "edit");
-  if (index < skeleton_->num_args() && skeleton_->items[index].is_node() && value.is_node()) {
+  const Arg old_value = arg(index);
+  if (old_value == value) return;
+  if (old_value.is_node() && value.is_node()) {
     CheckInput(this, value.as_node());
     Use& use = operands_[internal::ArgAccess::HoleIndex(skeleton_->items[index])];
-    if (use.value != value.as_node()) Access::Relink(Access::State(this), use, value.as_node());
-    return;
+    return Access::Relink(Access::State(this), use, value.as_node());
   }
-  if (arg(index) == value) return;
   const Arg old_args = args();
   std::vector<Arg> new_args(old_args.begin(), old_args.end());
   new_args[index] = value;
@@ -184,13 +226,22 @@ void Node::ReplaceInputWith(Node* old_input, Node* new_input) {
     if (current.user == this) Access::Relink(state, current, new_input);
   }
   if (use == nullptr) return;
-  for (Use& operand : std::span(operands_, num_operands_)) {
+  for (Use& operand : Access::OperandsOf(this)) {
     if (operand.value == old_input) Access::Relink(state, operand, new_input);
   }
 }
 
 size_t Node::ReplaceAllUsesWith(Node* replacement) {
-  return Access::ReplaceUses(this, replacement, [](const Node*) { return true; });
+  Access::CheckLive(graph_, this, "replace");
+  Access::CheckLive(graph_, replacement, "use");
+  size_t changed = 0;
+  if (Access::State(this).early_uses == 0 && replacement != this) {
+    // Mostly this leaves nothing, or only the use by the replacement itself.
+    changed = Access::MoveLeadingUses(this, replacement);
+    const Use* rest = first_use_;
+    if (rest == nullptr || (rest->user == replacement && rest->next == nullptr)) return changed;
+  }
+  return changed + Access::ReplaceUses(this, replacement, [](const Node*) { return true; });
 }
 
 size_t Node::ReplaceAllUsesWith(Node* replacement, const std::function<bool(Node*)>& filter) {

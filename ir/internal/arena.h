@@ -3,10 +3,8 @@
 #ifndef FXIR_IR_INTERNAL_ARENA_H_
 #define FXIR_IR_INTERNAL_ARENA_H_
 
-#include <algorithm>
 #include <cstddef>
 #include <memory>
-#include <utility>
 #include <vector>
 
 namespace fxir::internal {
@@ -15,24 +13,24 @@ class Arena {
  public:
   // Aligned for pointers, provided that every `bytes` is a multiple of their size.
   void* Allocate(size_t bytes) {
-    if (bytes > left_) AddChunk(bytes);
-    left_ -= bytes;
-    return std::exchange(next_, next_ + bytes);
+    void* memory = Reserve(bytes);
+    Commit(bytes);
+    return memory;
   }
+
+  // The same in two steps. Memory that is reserved and not committed is handed out again.
+  void* Reserve(size_t bytes) {
+    if (bytes > static_cast<size_t>(end_ - next_)) [[unlikely]]
+      AddChunk(bytes);
+    return next_;
+  }
+  void Commit(size_t bytes) { next_ += bytes; }
 
  private:
-  // Chunks double, so that a nested graph of five nodes stays small.
-  static constexpr size_t kLargestChunk = size_t{64} << 10;
-
-  void AddChunk(size_t at_least) {
-    chunk_size_ = std::min(2 * chunk_size_, kLargestChunk);
-    const size_t size = std::max(chunk_size_, at_least);
-    next_ = chunks_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(size)).get();
-    left_ = size;
-  }
+  void AddChunk(size_t at_least);
 
   std::byte* next_ = nullptr;
-  size_t left_ = 0;
+  std::byte* end_ = nullptr;
   size_t chunk_size_ = 512;
   std::vector<std::unique_ptr<std::byte[]>> chunks_;
 };

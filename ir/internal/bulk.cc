@@ -76,6 +76,6 @@ void SetNameCounter(Graph& graph, Name last) {
   if (last.suffix != Name::kNoSuffix) Access::State(graph).names.SetCounter(last);
 }
 
-void MakePermanent(InsertionScope scope) { Access::Close(scope, /*restore_enclosing=*/false); }
+void MakePermanent(InsertionScope scope) { Access::MakePermanent(scope); }
 
 }  // namespace fxir::internal

@@ -4,6 +4,8 @@
 #ifndef FXIR_IR_INTERNAL_GRAPH_STATE_H_
 #define FXIR_IR_INTERNAL_GRAPH_STATE_H_
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -12,33 +14,28 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "fxir/ir/graph.h"
 #include "fxir/ir/internal/arena.h"
+#include "fxir/ir/internal/arg_rep.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/name_table.h"
+#include "fxir/ir/internal/scope_stack.h"
 #include "fxir/ir/internal/skeleton.h"
 #include "fxir/ir/internal/target_table.h"
 
 namespace fxir::internal {
 
-// Where new nodes go.
-struct Cursor {
-  enum class Side : uint8_t { kDefault, kBefore, kAfter };
+constexpr uint64_t kLastLabel = UINT64_MAX;  // The sentinel's, seen from before; else it is 0.
+constexpr uint64_t kWidestStep = uint64_t{1} << 38;
 
-  Side side = Side::kDefault;
-  Node* anchor = nullptr;  // May be the sentinel.
-  uint32_t first_id = 0;   // Of the nodes made in this scope.
-};
-
-struct OpenScope {
-  uint64_t token;
-  Cursor enclosing;
-};
+// Passes insert again and again at one spot. Beside the node placed last, a new one takes this
+// share of the gap and not half, so that the gap lasts for thousands of nodes and not for 38.
+constexpr uint64_t kRunShare = 1024;
 
 struct GraphState {
-  Arena arena;
-  Node* end = nullptr;     // The sentinel of the ring of nodes.
+  // Apart, so that replacing a value's uses does not drag its users through the cache.
+  Arena node_arena;
+  Arena use_arena;
   Node* output = nullptr;  // The newest output.
   Node* newest = nullptr;  // The node placed last.
   size_t size = 0;
@@ -48,13 +45,12 @@ struct GraphState {
   // How many uses come before their value. While there is none, nothing depends on a later node.
   size_t early_uses = 0;
 
-  Cursor cursor;
-  std::vector<OpenScope> scopes;
-  uint64_t scopes_opened = 0;
-
+  ScopeStack scopes;
   NameTable names;
   TargetTable targets;
   SkeletonTable skeletons;
+  std::array<const Skeleton*, 2> only_nodes{};     // Of `(a,)` and `(a, b)`, once they are used.
+  const Skeleton no_arguments{};                   // What tombstones have.
   std::vector<std::shared_ptr<const Meta>> metas;  // By id; only as long as needed.
   std::vector<Move> moves;
 };
@@ -62,14 +58,12 @@ struct GraphState {
 // Throws if the name is taken.
 void TakeExactName(Graph& graph, Name name);
 
-using Operands = absl::InlinedVector<Node*, 8>;
-
 struct Access {
   static GraphState& State(const Graph& graph) { return *graph.state_; }
   static GraphState& State(const Node* node) { return *node->graph_->state_; }
 
   static Target MakeTarget(const TargetEntry* entry) { return Target(entry); }
-  static const TargetSlot* Resolve(GraphState& state, TargetRef target) {
+  static const TargetSlot* Resolve(GraphState& state, const TargetRef& target) {
     return target.entry_ != nullptr ? state.targets.Own(target.entry_)
                                     : state.targets.Intern(target.name_);
   }
@@ -96,27 +90,43 @@ struct Access {
   }
   [[noreturn]] static void RefuseDead(const Node* node, std::string_view action);
 
-  // Appends the nodes in `arg`, checking that each is live in `graph`.
-  static void Gather(const Graph* graph, const Arg& arg, Operands& operands) {
-    if (arg.is_node()) {
-      CheckLive(graph, arg.as_node(), "use");
-      operands.push_back(arg.as_node());
-    } else if (arg.is_container()) {
-      GatherItems(graph, arg, operands);
+  // Writes the nodes among the arguments to the values of `uses`, checking that each is live in
+  // `graph`. Returns the end of what it wrote.
+  static Use* Gather(const Graph* graph, std::span<const Arg> args, Use* uses) {
+    for (const Arg& arg : args) {
+      if (arg.is_node()) {
+        CheckLive(graph, arg.as_node(), "use");
+        (uses++)->value = arg.as_node();
+      } else if (arg.is_container() && ArgAccess::Rep(arg)->nodes > 0) {
+        uses = GatherItems(graph, arg, uses);
+      }
     }
+    return uses;
   }
-  static void GatherItems(const Graph* graph, const Arg& container, Operands& operands);
+  static Use* GatherItems(const Graph* graph, const Arg& container, Use* uses);
+  static void GatherKwargs(const Graph* graph, KwargSpan kwargs, Use* uses);
 
   // ---- Nodes (graph.cc).
 
   static Node* NewSentinel(Graph& graph);
 
-  // A node after `prev`, whose use records are not yet linked.
-  static Node* NewNode(Graph& graph, Op op, const TargetEntry* target, const Skeleton* skeleton,
-                       Name name, Node* prev);
+  // A node is made in steps. After Reserve, the caller writes the value of each use, and may still
+  // throw, since nothing has changed yet. Add makes it part of the graph, but for its uses, which
+  // LinkOperands then does. The steps are inlined, so that what a caller knows folds away.
+  struct Draft {
+    Node* node;
+    std::span<Use> uses;
+  };
+  static Draft Reserve(GraphState& state, const Skeleton* skeleton, size_t num_holes);
+  static void Add(Graph& graph, GraphState& state, Draft draft, Op op, const TargetEntry* target,
+                  Name name, Node* prev);
 
-  // Throws if the graph has no room for another node.
-  static void CheckRoom(const GraphState& state);
+  // The node after which the open scope puts a new one.
+  static Node* InsertionPoint(const Graph& graph, const GraphState& state, Draft draft, Op op);
+
+  // Graph::CallFunction where the arguments are `kCount` nodes and nothing else, as most are.
+  template <size_t kCount>
+  static Node* CallOnNodes(Graph& graph, const TargetRef& function, const Arg* args);
 
   static Node* Append(Graph& graph, Op op, Target target, const Skeleton* skeleton,
                       std::span<Node* const> operands, std::optional<Name> name);
@@ -125,12 +135,33 @@ struct Access {
   static void CopyAll(const Graph& source, Graph& copy);
 
   static InsertionScope Open(Graph& graph, Cursor::Side side, Node* anchor);
-  static void Close(InsertionScope& scope, bool restore_enclosing);
+  static void MakePermanent(InsertionScope& scope);
 
   // ---- Order (order.cc).
 
   // Links `node` into the ring after `prev`, and labels it.
-  static void Place(GraphState& state, Node* node, Node* prev);
+  static void Place(GraphState& state, Node* node, Node* prev) {
+    Node* next = prev->next_;
+    node->prev_ = prev;
+    node->next_ = next;
+    prev->next_ = node;
+    next->prev_ = node;
+
+    const uint64_t high = next->is_end_ ? kLastLabel : next->order_;
+    const uint64_t gap = high - prev->order_;
+    const auto short_step = [gap] { return std::min((gap - 1) / kRunShare + 1, kWidestStep); };
+    if (gap < 2) [[unlikely]] {
+      Respace(state, node);
+    } else if (prev == state.newest || next->is_end_) {
+      node->order_ = prev->order_ + short_step();
+    } else if (next == state.newest) {
+      node->order_ = high - short_step();
+    } else {
+      node->order_ = prev->order_ + gap / 2;
+    }
+    state.newest = node;
+  }
+
   static void Respace(GraphState& state, Node* node);
   static void MoveAfter(Node* node, Node* prev);
 
@@ -142,38 +173,59 @@ struct Access {
 
   // ---- Uses (uses.cc).
 
-  static size_t IsEarly(const Use& use) { return use.user->order_ < use.value->order_ ? 1 : 0; }
+  static std::span<Use> OperandsOf(const Node* node) {
+    return {node->operands_, node->num_operands_};
+  }
 
-  static void Link(GraphState& state, Use& use, Node* user, Node* value) {
-    Use* first = value->first_use_;
-    use = {.value = value, .user = user, .next = nullptr, .prev = first ? first->prev : &use};
-    if (first == nullptr) {
-      value->first_use_ = &use;
+  static bool IsEarly(const Use& use) { return use.user->order_ < use.value->order_; }
+
+  // Puts the linked uses from `first` to `last` at the end of those of `value`.
+  static void AppendUses(Node* value, Use& first, Use& last) {
+    last.next = nullptr;
+    if (Use* head = value->first_use_; head == nullptr) {
+      value->first_use_ = &first;
+      first.prev = &last;
     } else {
-      first->prev->next = &use;
-      first->prev = &use;
+      first.prev = head->prev;
+      head->prev->next = &first;
+      head->prev = &last;
     }
-    state.early_uses += IsEarly(use);
+  }
+
+  static void Link(GraphState& state, Use& use) {
+    AppendUses(use.value, use, use);
+    if (IsEarly(use)) [[unlikely]]
+      ++state.early_uses;
   }
 
   static void Unlink(GraphState& state, Use& use) {
     Use*& first = use.value->first_use_;
     (use.next != nullptr ? use.next : first)->prev = use.prev;
     (&use == first ? first : use.prev->next) = use.next;
-    state.early_uses -= IsEarly(use);
+    if (state.early_uses > 0 && IsEarly(use)) [[unlikely]]
+      --state.early_uses;
   }
 
   static void Relink(GraphState& state, Use& use, Node* value) {
     Unlink(state, use);
-    Link(state, use, use.user, value);
+    use.value = value;
+    Link(state, use);
   }
 
-  static void LinkOperands(GraphState& state, Node* node, std::span<Node* const> operands) {
-    for (size_t i = 0; i < operands.size(); ++i) Link(state, node->operands_[i], node, operands[i]);
+  // The operands' values must be written already.
+  static void LinkOperands(GraphState& state, Node* node, std::span<Use> uses) {
+    for (Use& use : uses) {
+      use.user = node;
+      Link(state, use);
+    }
   }
 
   // Gives `node` new arguments. Unlike the other primitives, it checks them.
   static void SetArguments(Node* node, ArgSpan args, KwargSpan kwargs);
+
+  // Moves the leading uses of `value` whose users follow `replacement`, and returns their number.
+  // The graph must be in order.
+  static size_t MoveLeadingUses(Node* value, Node* replacement);
 
   template <typename Filter>
   static size_t ReplaceUses(Node* value, Node* replacement, const Filter& filter);

@@ -73,7 +73,10 @@ void SuffixSet::InsertApart(uint32_t number) {
 
 uint32_t NameTable::InternBase(std::string_view text) {
   const auto [entry, added] = index_.try_emplace(Piece(text), bases_.size());
-  if (added) bases_.push_back({.text = std::string(text)});
+  if (added) {
+    bases_.emplace_back();
+    texts_.emplace_back(text);
+  }
   return entry->second;
 }
 
@@ -82,7 +85,8 @@ NameTable::Candidate NameTable::Split(std::string_view text) {
   const Name numbering{InternBase(parts.base), parts.suffix};
   return {.name = parts.spells_back ? numbering : Name{InternBase(text), Name::kNoSuffix},
           .numbering = numbering,
-          .reserved = false};
+          .reserved = false,
+          .is_plain = parts.spells_back && parts.suffix == Name::kNoSuffix};
 }
 
 NameTable::Candidate NameTable::MakeCandidate(std::string_view text) {
@@ -100,7 +104,7 @@ std::optional<Name> NameTable::Find(std::string_view text) const {
   return Name{found->second, parts.suffix};
 }
 
-Name NameTable::TakeFirstFree(const Candidate& candidate) {
+Name NameTable::SearchAndTake(const Candidate& candidate) {
   if (!candidate.reserved && !IsTaken(candidate.name)) {
     Take(candidate.name);
     if (candidate.numbering.suffix != Name::kNoSuffix) SetCounter(candidate.numbering);
@@ -124,7 +128,7 @@ void NameTable::Take(Name name) {
 }
 
 std::string NameTable::Spell(Name name) const {
-  const std::string& base = bases_[name.base].text;
+  const std::string& base = texts_[name.base];
   return name.suffix == Name::kNoSuffix ? base : Cat(base, "_", name.suffix);
 }
 

@@ -4,11 +4,13 @@
 #ifndef FXIR_IR_INTERNAL_NAME_TABLE_H_
 #define FXIR_IR_INTERNAL_NAME_TABLE_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
@@ -27,11 +29,14 @@ class SuffixSet {
 
   // `number` must be free.
   void Insert(uint32_t number) {
-    if (number == top_end_) {
-      ++top_end_;
-    } else {
-      InsertApart(number);
-    }
+    if (!ExtendTop(number)) InsertApart(number);
+  }
+
+  // Inserts `number` if it directly follows the highest run.
+  bool ExtendTop(uint32_t number) {
+    if (number != top_end_ || number == Name::kNoSuffix) return false;
+    ++top_end_;
+    return true;
   }
 
  private:
@@ -52,6 +57,7 @@ class NameTable {
     Name name;
     Name numbering;  // Differs for `a_007`, which is one whole base but counts on as `a_8`.
     bool reserved;   // A keyword or builtin, which must take a suffix.
+    bool is_plain;   // It has no suffix of its own.
   };
 
   // Any text: what cannot be in a name becomes an underscore.
@@ -62,7 +68,15 @@ class NameTable {
   std::optional<Name> Find(std::string_view text) const;
 
   // The name that FX would give.
-  Name TakeFirstFree(const Candidate& candidate);
+  Name TakeFirstFree(const Candidate& candidate) {
+    // Nearly always, a plain name is taken, and so is each suffix up to the one given last.
+    Base& base = bases_[candidate.name.base];
+    if (candidate.is_plain && base.bare_taken && base.suffixes.ExtendTop(base.counter + 1))
+        [[likely]] {
+      return {candidate.name.base, ++base.counter};
+    }
+    return SearchAndTake(candidate);
+  }
 
   // `name` must be free.
   void Take(Name name);
@@ -75,21 +89,22 @@ class NameTable {
   void SetCounter(Name last) { bases_[last.base].counter = last.suffix; }
 
   size_t num_bases() const { return bases_.size(); }
-  std::string_view BaseText(uint32_t base) const { return bases_[base].text; }
+  std::string_view BaseText(uint32_t base) const { return texts_[base]; }
   std::string Spell(Name name) const;
 
  private:
   struct Base {
-    std::string text;
     bool bare_taken = false;
     uint32_t counter = 0;  // The suffix given last.
     SuffixSet suffixes{};
   };
 
+  Name SearchAndTake(const Candidate& candidate);
   Candidate Split(std::string_view text);
   uint32_t InternBase(std::string_view text);
 
-  std::deque<Base> bases_;
+  std::vector<Base> bases_;
+  std::deque<std::string> texts_;  // Of each base. They never move.
   absl::flat_hash_map<std::string, uint32_t> index_;
 };
 

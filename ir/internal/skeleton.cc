@@ -66,6 +66,7 @@ const Skeleton* SkeletonTable::Intern(ArgSpan args, KwargSpan kwargs) {
   };
   skeleton.items.reserve(args.size() + kwargs.size());
   std::ranges::for_each(args, add_item);
+  skeleton.leading_holes = std::ranges::find_if_not(args, &Arg::is_node) - args.begin();
   for (const Kwarg& kwarg : kwargs) {
     add_item(kwarg.value);
     skeleton.keys.push_back(kwarg.key);

@@ -24,6 +24,7 @@ struct Skeleton {
   size_t hash;
   absl::InlinedVector<Arg, 2> items;  // The positional arguments, then a value for each key.
   std::vector<std::string> keys;
+  uint32_t leading_holes = 0;  // Up to here, positional argument `i` is hole `i`.
 
   size_t num_args() const { return items.size() - keys.size(); }
 

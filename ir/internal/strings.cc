@@ -95,7 +95,7 @@ std::string FloatRepr(double value) {
   if (exponent < 0) digits.insert(0, -exponent, '0');
   const size_t point = std::max(exponent, 0) + 1;
   if (digits.size() <= point) digits.resize(point + 1, '0');
-  return (std::signbit(value) ? "-" : "") + digits.insert(point, ".");
+  return Cat(std::signbit(value) ? "-" : "", digits.substr(0, point), ".", digits.substr(point));
 }
 
 std::string DidYouMean(std::string_view word, std::span<const std::string> candidates) {

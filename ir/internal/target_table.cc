@@ -12,6 +12,15 @@ std::ostream& operator<<(std::ostream& out, Target target) { return out << targe
 
 namespace internal {
 
+const TargetSlot* TargetTable::Intern(std::string_view name) {
+  const auto found = by_name_.find(Piece(name));
+  return found != by_name_.end() ? found->second : Intern(name, {});
+}
+
+const TargetSlot* TargetTable::Adopt(const TargetEntry& foreign) {
+  return Intern(foreign.name, foreign.details);
+}
+
 const TargetSlot* TargetTable::Intern(std::string_view name, TargetDetails details) {
   if (details.callable.node_count() > 0) {
     throw Error(ErrorCode::kInvalidArgument, Cat("the target '", name, "' cannot hold a node"));

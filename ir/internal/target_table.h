@@ -26,17 +26,21 @@ struct TargetSlot : TargetEntry {
 
 class TargetTable {
  public:
-  const TargetSlot* Intern(std::string_view name, TargetDetails details = {});
+  const TargetSlot* Intern(std::string_view name);
+  const TargetSlot* Intern(std::string_view name, TargetDetails details);
 
   // The entry itself if it is this table's, or else its like.
   const TargetSlot* Own(const TargetEntry* entry) {
-    return entry->table == this ? static_cast<const TargetSlot*>(entry)
-                                : Intern(entry->name, entry->details);
+    if (entry->table != this) [[unlikely]]
+      return Adopt(*entry);
+    return static_cast<const TargetSlot*>(entry);
   }
 
   size_t size() const { return slots_.size(); }
 
  private:
+  const TargetSlot* Adopt(const TargetEntry& foreign);
+
   std::deque<TargetSlot> slots_;
   absl::flat_hash_map<absl::string_view, TargetSlot*> by_name_;
   absl::flat_hash_map<std::pair<std::string, Arg>, TargetSlot*> by_callable_;
