@@ -14,11 +14,11 @@
 #include "absl/container/flat_hash_map.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/node_map.h"
-#include "fxir/serialization/internal/align.h"
-#include "fxir/serialization/internal/exact_writer.h"
+#include "fxir/serialization/internal/text/align.h"
+#include "fxir/serialization/internal/text/exact_writer.h"
 
 namespace fxir {
-namespace internal {
+namespace internal::text {
 namespace {
 
 // 64-bit FNV-1a. Abseil's hashes differ from one process to the next.
@@ -255,31 +255,32 @@ std::string CanonicalText(const GraphModule& module, const CompareOptions& optio
 }
 
 }  // namespace
-}  // namespace internal
+}  // namespace internal::text
+
+namespace text = internal::text;
 
 uint64_t StructuralHash(const GraphModule& module, const CompareOptions& options) {
-  internal::Digest digest;
-  internal::Outline(module, options).Write([&](std::string_view piece) { digest.Add(piece); });
+  text::Digest digest;
+  text::Outline(module, options).Write([&](std::string_view piece) { digest.Add(piece); });
   return digest.value();
 }
 
 bool StructurallyEqual(const GraphModule& a, const GraphModule& b, const CompareOptions& options) {
   return a.graph().size() == b.graph().size() &&
-         internal::CanonicalText(a, options) == internal::CanonicalText(b, options);
+         text::CanonicalText(a, options) == text::CanonicalText(b, options);
 }
 
 std::string Diff(const GraphModule& a, const GraphModule& b, const CompareOptions& options) {
   using internal::Append;
-  using internal::EntryName;
-  internal::Outline outline_a(a, options);
-  internal::Outline outline_b(b, options);
+  using text::EntryName;
+  text::Outline outline_a(a, options);
+  text::Outline outline_b(b, options);
   const Graph none;
   std::string out;
   const auto diff_graphs = [&](std::string_view path, const Graph* const* x,
                                const Graph* const* y) {
-    const std::string lines =
-        internal::GraphDiff(outline_a, x ? **x : none, outline_b, y ? **y : none)
-            .ToString(options.values);
+    const std::string lines = text::GraphDiff(outline_a, x ? **x : none, outline_b, y ? **y : none)
+                                  .ToString(options.values);
     if (lines.empty() && x && y) return;
     const char* mark = !y ? "-" : !x ? "+" : "";
     Append(out, mark, path.empty() ? "" : EntryName(path) + " = ", "graph():\n", lines);
@@ -289,8 +290,8 @@ std::string Diff(const GraphModule& a, const GraphModule& b, const CompareOption
     if (x) Append(out, "-", EntryName(path), " = ", *x, "\n");
     if (y) Append(out, "+", EntryName(path), " = ", *y, "\n");
   };
-  internal::ForEachKey(outline_a.graphs(), outline_b.graphs(), diff_graphs);
-  internal::ForEachKey(outline_a.table(), outline_b.table(), diff_entries);
+  text::ForEachKey(outline_a.graphs(), outline_b.graphs(), diff_graphs);
+  text::ForEachKey(outline_a.table(), outline_b.table(), diff_entries);
   return out;
 }
 

@@ -11,14 +11,14 @@
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
-#include "fxir/serialization/internal/exact_writer.h"
-#include "fxir/serialization/internal/graph_reader.h"
-#include "fxir/serialization/internal/literals.h"
-#include "fxir/serialization/internal/piece_reader.h"
-#include "fxir/serialization/internal/statements.h"
+#include "fxir/serialization/internal/text/exact_writer.h"
+#include "fxir/serialization/internal/text/graph_reader.h"
+#include "fxir/serialization/internal/text/literals.h"
+#include "fxir/serialization/internal/text/piece_reader.h"
+#include "fxir/serialization/internal/text/statements.h"
 
 namespace fxir {
-namespace internal {
+namespace internal::text {
 namespace {
 
 constexpr size_t npos = std::string_view::npos;
@@ -234,17 +234,19 @@ Listing ChooseListing(std::string& text, std::optional<size_t> index) {
 }
 
 }  // namespace
-}  // namespace internal
+}  // namespace internal::text
+
+namespace text = internal::text;
 
 std::shared_ptr<GraphModule> Parse(std::string_view text, std::string_view source_name,
                                    const ParseOptions& options) {
-  std::string clean = internal::CleanText(text);
+  std::string clean = text::CleanText(text);
   try {
-    return internal::ModuleReader().Read(internal::ChooseListing(clean, options.index));
-  } catch (const internal::SyntaxError& error) {
+    return text::ModuleReader().Read(text::ChooseListing(clean, options.index));
+  } catch (const text::SyntaxError& error) {
     const std::string_view before(clean.c_str(), error.position());
     const size_t line = options.first_line + static_cast<size_t>(std::ranges::count(before, '\n'));
-    const size_t column = internal::Utf8Length(before.substr(before.rfind('\n') + 1)) + 1;
+    const size_t column = text::Utf8Length(before.substr(before.rfind('\n') + 1)) + 1;
     throw Error(error.code(),
                 internal::Cat(source_name, ":", line, ":", column, ": ", error.what()));
   }

@@ -11,12 +11,12 @@
 #include <vector>
 
 #include "fxir/ir/internal/strings.h"
-#include "fxir/serialization/internal/host.h"
-#include "fxir/serialization/internal/literals.h"
-#include "fxir/serialization/internal/printed_names.h"
+#include "fxir/serialization/internal/text/host.h"
+#include "fxir/serialization/internal/text/literals.h"
+#include "fxir/serialization/internal/text/printed_names.h"
 
 namespace fxir {
-namespace internal {
+namespace internal::text {
 namespace {
 
 using Kind = Arg::Kind;
@@ -226,14 +226,16 @@ std::string ToString(const Node& node, const Host* host) {
   return printer.Take();
 }
 
-}  // namespace internal
+}  // namespace internal::text
 
-std::string ToString(const Graph& graph) { return internal::ToString(graph, nullptr); }
-std::string ToString(const Node& node) { return internal::ToString(node, nullptr); }
+namespace text = internal::text;
+
+std::string ToString(const Graph& graph) { return text::ToString(graph, nullptr); }
+std::string ToString(const Node& node) { return text::ToString(node, nullptr); }
 
 std::string Repr(const Arg& arg) {
-  internal::Printer printer(nullptr);
-  printer.Print(arg, internal::Style::kRepr);
+  text::Printer printer(nullptr);
+  printer.Print(arg, text::Style::kRepr);
   return printer.Take();
 }
 
@@ -241,26 +243,26 @@ std::string ToTable(const Graph& graph) {
   // A wider cell sticks out of its column, or one long argument list would pad every row.
   constexpr size_t kWidestCell = 100;
   constexpr size_t kGap = 2;
-  constexpr size_t kColumns = std::tuple_size_v<internal::Row>;
+  constexpr size_t kColumns = std::tuple_size_v<text::Row>;
 
-  std::vector<internal::Row> rows = {{"opcode", "name", "target", "args", "kwargs"}, {}};
-  for (const Node* node : graph.nodes()) rows.push_back(internal::RowOf(*node));
-  internal::Row& rules = rows[1];
+  std::vector<text::Row> rows = {{"opcode", "name", "target", "args", "kwargs"}, {}};
+  for (const Node* node : graph.nodes()) rows.push_back(text::RowOf(*node));
+  text::Row& rules = rows[1];
   for (size_t column = 0; column < kColumns; ++column) {
     size_t width = rows[0][column].size() + kGap;
-    for (const internal::Row& row : rows) {
-      const size_t length = internal::Utf8Length(row[column]);
+    for (const text::Row& row : rows) {
+      const size_t length = text::Utf8Length(row[column]);
       if (length <= kWidestCell) width = std::max(width, length);
     }
     rules[column].assign(width, '-');
   }
 
   std::string out;
-  for (const internal::Row& row : rows) {
+  for (const text::Row& row : rows) {
     for (size_t column = 0; column + 1 < kColumns; ++column) {
       const size_t width = rules[column].size();
       out += row[column];
-      out.append(width - std::min(width, internal::Utf8Length(row[column])) + kGap, ' ');
+      out.append(width - std::min(width, text::Utf8Length(row[column])) + kGap, ' ');
     }
     internal::Append(out, row.back(), "\n");
   }

@@ -12,13 +12,13 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "fxir/ir/internal/strings.h"
-#include "fxir/serialization/internal/exact_writer.h"
-#include "fxir/serialization/internal/literals.h"
-#include "fxir/serialization/internal/printed_names.h"
+#include "fxir/serialization/internal/text/exact_writer.h"
+#include "fxir/serialization/internal/text/literals.h"
+#include "fxir/serialization/internal/text/printed_names.h"
 #include "fxir/serialization/print.h"
 
 namespace fxir {
-namespace internal {
+namespace internal::text {
 namespace {
 
 // Longer metadata is defined once, below the graph.
@@ -286,10 +286,12 @@ class ModuleWriter final : private ExactWriter {
 };
 
 }  // namespace
-}  // namespace internal
+}  // namespace internal::text
+
+namespace text = internal::text;
 
 std::string ToText(const GraphModule& module, const TextOptions& options) {
-  return internal::ModuleWriter(module, options).Write();
+  return text::ModuleWriter(module, options).Write();
 }
 
 }  // namespace fxir

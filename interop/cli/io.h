@@ -34,9 +34,12 @@ struct Output {
   // Adds -o, --format and --no-weights.
   void AddTo(Usage& usage);
 
-  // Refuses to lose weights in a file unless asked to, and warns of whatever else is left out.
+  // Warns of what the form leaves out, and refuses to replace a file that has weights by text.
   void Write(const GraphModule& module) const;
 };
+
+// The module as "fx", "exact", "table" or "python" text.
+std::string Render(const GraphModule& module, std::string_view format);
 
 // All of a file, or of standard input for `-`.
 std::string ReadAll(const std::string& path);

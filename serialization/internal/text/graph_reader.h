@@ -1,7 +1,7 @@
 // Reading a graph's statements into nodes.
 
-#ifndef FXIR_SERIALIZATION_INTERNAL_GRAPH_READER_H_
-#define FXIR_SERIALIZATION_INTERNAL_GRAPH_READER_H_
+#ifndef FXIR_SERIALIZATION_INTERNAL_TEXT_GRAPH_READER_H_
+#define FXIR_SERIALIZATION_INTERNAL_TEXT_GRAPH_READER_H_
 
 #include <span>
 #include <string>
@@ -9,10 +9,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fxir/ir/graph.h"
-#include "fxir/serialization/internal/piece_reader.h"
-#include "fxir/serialization/internal/statements.h"
+#include "fxir/serialization/internal/text/piece_reader.h"
+#include "fxir/serialization/internal/text/statements.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 
 // One reader serves all the graphs of a listing, so that they share their scopes and traces.
 class GraphReader {
@@ -43,6 +43,6 @@ class GraphReader {
   absl::flat_hash_map<std::string_view, SharedText> traces_;
 };
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text
 
-#endif  // FXIR_SERIALIZATION_INTERNAL_GRAPH_READER_H_
+#endif  // FXIR_SERIALIZATION_INTERNAL_TEXT_GRAPH_READER_H_

@@ -1,4 +1,4 @@
-#include "fxir/serialization/internal/statements.h"
+#include "fxir/serialization/internal/text/statements.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -7,10 +7,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "fxir/serialization/internal/literals.h"
-#include "fxir/serialization/internal/scanner.h"
+#include "fxir/serialization/internal/text/literals.h"
+#include "fxir/serialization/internal/text/scanner.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 namespace {
 
 using Kind = Statement::Kind;
@@ -254,4 +254,4 @@ bool HasUserCount(std::string_view statement) {
   return head.find("[num_users=") != npos || head.find("[#users=") != npos;
 }
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text

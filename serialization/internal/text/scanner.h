@@ -2,8 +2,8 @@
 // the reader pairs up the brackets once, splits at the commas outside them, and only then asks what
 // each piece is. Every piece is a view of the whole text, and so knows its own position.
 
-#ifndef FXIR_SERIALIZATION_INTERNAL_SCANNER_H_
-#define FXIR_SERIALIZATION_INTERNAL_SCANNER_H_
+#ifndef FXIR_SERIALIZATION_INTERNAL_TEXT_SCANNER_H_
+#define FXIR_SERIALIZATION_INTERNAL_TEXT_SCANNER_H_
 
 #include <cstddef>
 #include <optional>
@@ -13,7 +13,7 @@
 
 #include "fxir/ir/error.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 
 // Parse turns this into an Error with a line and a column.
 class SyntaxError : public Error {
@@ -119,6 +119,6 @@ class Options {
   std::vector<std::string_view> known_;
 };
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text
 
-#endif  // FXIR_SERIALIZATION_INTERNAL_SCANNER_H_
+#endif  // FXIR_SERIALIZATION_INTERNAL_TEXT_SCANNER_H_

@@ -1,13 +1,13 @@
-#include "fxir/serialization/internal/scanner.h"
+#include "fxir/serialization/internal/text/scanner.h"
 
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "fxir/ir/internal/strings.h"
-#include "fxir/serialization/internal/exact_writer.h"
-#include "fxir/serialization/internal/literals.h"
+#include "fxir/serialization/internal/text/exact_writer.h"
+#include "fxir/serialization/internal/text/literals.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 namespace {
 
 constexpr size_t npos = std::string_view::npos;
@@ -215,4 +215,4 @@ void Options::Finish() const {
   Fail(entry->key, Cat("'", entry->key, "' is not an option here", DidYouMean(entry->key, known)));
 }
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text

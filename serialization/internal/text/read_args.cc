@@ -9,12 +9,12 @@
 #include "absl/strings/str_join.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
-#include "fxir/serialization/internal/exact_writer.h"
-#include "fxir/serialization/internal/literals.h"
-#include "fxir/serialization/internal/piece_reader.h"
-#include "fxir/serialization/internal/printed_names.h"
+#include "fxir/serialization/internal/text/exact_writer.h"
+#include "fxir/serialization/internal/text/literals.h"
+#include "fxir/serialization/internal/text/piece_reader.h"
+#include "fxir/serialization/internal/text/printed_names.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 namespace {
 
 using Kind = Arg::Kind;
@@ -413,4 +413,4 @@ size_t PieceReader::ReadChoice(std::string_view word, std::span<const std::strin
   FailExpecting(Cat("one of ", absl::StrJoin(names, ", ")), word);
 }
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text

@@ -6,12 +6,12 @@
 
 #include "absl/strings/ascii.h"
 #include "fxir/ir/internal/strings.h"
-#include "fxir/serialization/internal/exact_writer.h"
-#include "fxir/serialization/internal/literals.h"
-#include "fxir/serialization/internal/piece_reader.h"
-#include "fxir/serialization/internal/printed_names.h"
+#include "fxir/serialization/internal/text/exact_writer.h"
+#include "fxir/serialization/internal/text/literals.h"
+#include "fxir/serialization/internal/text/piece_reader.h"
+#include "fxir/serialization/internal/text/printed_names.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 namespace {
 
 Expr Negated(const Expr& expr) {
@@ -285,4 +285,4 @@ TreeSpec PieceReader::ReadSpec(std::string_view text) {
   return spec;
 }
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text

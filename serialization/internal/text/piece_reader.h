@@ -1,8 +1,8 @@
 // Reading the pieces of one statement: arguments (read_args.cc), and values, expressions and
 // tensors (read_values.cc). Everything here throws SyntaxError.
 
-#ifndef FXIR_SERIALIZATION_INTERNAL_PIECE_READER_H_
-#define FXIR_SERIALIZATION_INTERNAL_PIECE_READER_H_
+#ifndef FXIR_SERIALIZATION_INTERNAL_TEXT_PIECE_READER_H_
+#define FXIR_SERIALIZATION_INTERNAL_TEXT_PIECE_READER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -14,9 +14,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fxir/ir/graph_module.h"
-#include "fxir/serialization/internal/scanner.h"
+#include "fxir/serialization/internal/text/scanner.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 
 // What the statements of one listing can refer to.
 struct Names {
@@ -142,6 +142,6 @@ class PieceReader {
   size_t definition_depth_ = 0;  // How many definitions were opened to get here.
 };
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text
 
-#endif  // FXIR_SERIALIZATION_INTERNAL_PIECE_READER_H_
+#endif  // FXIR_SERIALIZATION_INTERNAL_TEXT_PIECE_READER_H_

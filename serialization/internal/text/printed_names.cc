@@ -1,4 +1,4 @@
-#include "fxir/serialization/internal/printed_names.h"
+#include "fxir/serialization/internal/text/printed_names.h"
 
 #include <algorithm>
 #include <memory>
@@ -8,9 +8,9 @@
 #include "absl/strings/str_split.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
-#include "fxir/serialization/internal/literals.h"
+#include "fxir/serialization/internal/text/literals.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 namespace {
 
 constexpr std::string_view kOperators = "torch.ops.";
@@ -159,4 +159,4 @@ Arg StandIn(std::string description) {
   return OpaquePtr(std::make_shared<const Described>(std::move(description)));
 }
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text

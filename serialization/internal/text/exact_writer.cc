@@ -1,4 +1,4 @@
-#include "fxir/serialization/internal/exact_writer.h"
+#include "fxir/serialization/internal/text/exact_writer.h"
 
 #include <algorithm>
 #include <bit>
@@ -11,11 +11,11 @@
 #include "absl/strings/str_join.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
-#include "fxir/serialization/internal/literals.h"
-#include "fxir/serialization/internal/printed_names.h"
+#include "fxir/serialization/internal/text/literals.h"
+#include "fxir/serialization/internal/text/printed_names.h"
 #include "fxir/serialization/print.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 namespace {
 
 using Kind = Arg::Kind;
@@ -322,4 +322,4 @@ std::vector<Kwarg> EntriesOf(const Attributes& attributes) {
   return entries;
 }
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text

@@ -1,8 +1,8 @@
 // The pieces of the exact form: arguments, values, nodes and modules. A subclass decides how the
 // things that have an identity are named.
 
-#ifndef FXIR_SERIALIZATION_INTERNAL_EXACT_WRITER_H_
-#define FXIR_SERIALIZATION_INTERNAL_EXACT_WRITER_H_
+#ifndef FXIR_SERIALIZATION_INTERNAL_TEXT_EXACT_WRITER_H_
+#define FXIR_SERIALIZATION_INTERNAL_TEXT_EXACT_WRITER_H_
 
 #include <cstdint>
 #include <optional>
@@ -14,7 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "fxir/ir/graph_module.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 
 // Builds ` {eval, name='Net'}`, which is empty without an entry.
 class OptionList {
@@ -91,6 +91,6 @@ inline constexpr std::string_view kConventionNames[] = {"plain", "pytree", "boxe
 inline constexpr std::string_view kNumberTypeNames[] = {"int", "float", "bool"};
 inline constexpr std::string_view kSymbolicNames[] = {"SymInt", "SymFloat", "SymBool"};
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text
 
-#endif  // FXIR_SERIALIZATION_INTERNAL_EXACT_WRITER_H_
+#endif  // FXIR_SERIALIZATION_INTERNAL_TEXT_EXACT_WRITER_H_

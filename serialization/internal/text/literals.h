@@ -1,7 +1,7 @@
 // Python's literals, written and read.
 
-#ifndef FXIR_SERIALIZATION_INTERNAL_LITERALS_H_
-#define FXIR_SERIALIZATION_INTERNAL_LITERALS_H_
+#ifndef FXIR_SERIALIZATION_INTERNAL_TEXT_LITERALS_H_
+#define FXIR_SERIALIZATION_INTERNAL_TEXT_LITERALS_H_
 
 #include <complex>
 #include <cstddef>
@@ -11,7 +11,7 @@
 
 #include "fxir/ir/arg.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 
 // Python's repr of a str. A byte that is not UTF-8 is written as `surrogateescape` would read it.
 std::string Quote(std::string_view text);
@@ -37,6 +37,6 @@ void AppendUtf8(std::string& out, char32_t code_point);
 // In code points.
 size_t Utf8Length(std::string_view text);
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text
 
-#endif  // FXIR_SERIALIZATION_INTERNAL_LITERALS_H_
+#endif  // FXIR_SERIALIZATION_INTERNAL_TEXT_LITERALS_H_

@@ -1,12 +1,12 @@
 // Items that occur once on each side anchor the alignment, as in patience diff. Between anchors it
 // is Myers' greedy search, cut short and restarted after a fixed number of edits.
 
-#include "fxir/serialization/internal/align.h"
+#include "fxir/serialization/internal/text/align.h"
 
 #include <algorithm>
 #include <utility>
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 namespace {
 
 using Items = std::span<const uint32_t>;
@@ -122,4 +122,4 @@ std::vector<Match> Align(Items a, Items b) {
   return matches;
 }
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text

@@ -1,7 +1,7 @@
 // The names by which FX's printed form shows Python's objects, in both directions.
 
-#ifndef FXIR_SERIALIZATION_INTERNAL_PRINTED_NAMES_H_
-#define FXIR_SERIALIZATION_INTERNAL_PRINTED_NAMES_H_
+#ifndef FXIR_SERIALIZATION_INTERNAL_TEXT_PRINTED_NAMES_H_
+#define FXIR_SERIALIZATION_INTERNAL_TEXT_PRINTED_NAMES_H_
 
 #include <optional>
 #include <string>
@@ -10,7 +10,7 @@
 
 #include "fxir/ir/arg.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 
 // Python's `repr` or `str` of a kFunction or kClass, as far as its name tells.
 std::string DescribeReference(const Arg& reference, bool repr);
@@ -42,6 +42,6 @@ bool IsConstantWord(std::string_view word);
 // An object of which only the description is known. It prints as that, and has no portable form.
 Arg StandIn(std::string description);
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text
 
-#endif  // FXIR_SERIALIZATION_INTERNAL_PRINTED_NAMES_H_
+#endif  // FXIR_SERIALIZATION_INTERNAL_TEXT_PRINTED_NAMES_H_

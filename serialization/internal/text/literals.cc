@@ -1,4 +1,4 @@
-#include "fxir/serialization/internal/literals.h"
+#include "fxir/serialization/internal/text/literals.h"
 
 #include <algorithm>
 #include <charconv>
@@ -12,7 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "fxir/ir/internal/strings.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 namespace {
 
 // Python's `surrogateescape` reads the stray byte 0xNN as the code point 0xdcNN.
@@ -205,4 +205,4 @@ size_t Utf8Length(std::string_view text) {
   return text.size() - static_cast<size_t>(std::ranges::count_if(text, IsContinuation));
 }
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text

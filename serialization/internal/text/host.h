@@ -1,8 +1,8 @@
 // Printing with the help of a host that holds the live objects. An argument stores an enum member's
 // name but not its value, and a function's name but not its address, yet FX prints those.
 
-#ifndef FXIR_SERIALIZATION_INTERNAL_HOST_H_
-#define FXIR_SERIALIZATION_INTERNAL_HOST_H_
+#ifndef FXIR_SERIALIZATION_INTERNAL_TEXT_HOST_H_
+#define FXIR_SERIALIZATION_INTERNAL_TEXT_HOST_H_
 
 #include <optional>
 #include <string>
@@ -10,7 +10,7 @@
 
 #include "fxir/ir/graph.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 
 class Host {
  public:
@@ -27,6 +27,6 @@ class Host {
 std::string ToString(const Graph& graph, const Host* host);
 std::string ToString(const Node& node, const Host* host);
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text
 
-#endif  // FXIR_SERIALIZATION_INTERNAL_HOST_H_
+#endif  // FXIR_SERIALIZATION_INTERNAL_TEXT_HOST_H_

@@ -1,14 +1,14 @@
 // Finding graphs in pasted text, among prose, prompts, code fences and log prefixes.
 
-#ifndef FXIR_SERIALIZATION_INTERNAL_STATEMENTS_H_
-#define FXIR_SERIALIZATION_INTERNAL_STATEMENTS_H_
+#ifndef FXIR_SERIALIZATION_INTERNAL_TEXT_STATEMENTS_H_
+#define FXIR_SERIALIZATION_INTERNAL_TEXT_STATEMENTS_H_
 
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 
 struct Statement {
   enum class Kind : uint8_t {
@@ -38,6 +38,6 @@ std::vector<Listing> FindListings(std::string& text);
 // Whether a node's statement has a user count, and so is as FX printed it.
 bool HasUserCount(std::string_view statement);
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text
 
-#endif  // FXIR_SERIALIZATION_INTERNAL_STATEMENTS_H_
+#endif  // FXIR_SERIALIZATION_INTERNAL_TEXT_STATEMENTS_H_

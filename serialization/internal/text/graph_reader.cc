@@ -1,4 +1,4 @@
-#include "fxir/serialization/internal/graph_reader.h"
+#include "fxir/serialization/internal/text/graph_reader.h"
 
 #include <algorithm>
 #include <optional>
@@ -7,10 +7,10 @@
 
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/strings.h"
-#include "fxir/serialization/internal/literals.h"
-#include "fxir/serialization/internal/printed_names.h"
+#include "fxir/serialization/internal/text/literals.h"
+#include "fxir/serialization/internal/text/printed_names.h"
 
-namespace fxir::internal {
+namespace fxir::internal::text {
 namespace {
 
 constexpr size_t npos = std::string_view::npos;
@@ -268,4 +268,4 @@ void GraphReader::Append(Draft draft, Graph& graph) {
   if (name) names_.nodes[draft.name] = node;
 }
 
-}  // namespace fxir::internal
+}  // namespace fxir::internal::text

@@ -1,0 +1,30 @@
+// The commands of the `fxir` program.
+
+#ifndef FXIR_INTEROP_CLI_COMMANDS_H_
+#define FXIR_INTEROP_CLI_COMMANDS_H_
+
+#include <array>
+#include <memory>
+
+#include "fxir/interop/cli/command.h"
+
+namespace fxir::cli {
+
+std::unique_ptr<Command> MakePrintCommand();
+std::unique_ptr<Command> MakeLintCommand();
+std::unique_ptr<Command> MakeOptCommand();
+std::unique_ptr<Command> MakeDiffCommand();
+
+// In the order of the help.
+// clang-format off
+inline constexpr std::array kCommands = {
+    &MakePrintCommand,
+    &MakeLintCommand,
+    &MakeOptCommand,
+    &MakeDiffCommand,
+};
+// clang-format on
+
+}  // namespace fxir::cli
+
+#endif  // FXIR_INTEROP_CLI_COMMANDS_H_

@@ -1,0 +1,45 @@
+// `fxir lint`: whether a file holds a valid module.
+
+#include <cstddef>
+#include <iostream>
+#include <memory>
+#include <string>
+
+#include "fxir/interop/cli/commands.h"
+#include "fxir/interop/cli/io.h"
+
+namespace fxir::cli {
+namespace {
+
+class LintCommand final : public Command {
+ public:
+  Usage Describe() override {
+    Usage usage{
+        .name = "lint",
+        .summary = "Check that a graph is well formed",
+        .footer = "The status is 0 if it is, and otherwise 2, with the first fault on stderr."};
+    input_.AddTo(usage);
+    return usage;
+  }
+
+  int Run() override {
+    const std::shared_ptr<const GraphModule> module = input_.Read();  // Reading lints.
+    size_t nodes = 0;
+    module->ForEachGraph([&nodes](const std::string& path, const GraphModule& nested) {
+      nodes += nested.graph().size();
+      if (nested.graph().output_node() != nullptr) return;
+      Warn((path.empty() ? "the graph" : "the graph '" + path + "'") + " has no output");
+    });
+    std::cout << "ok: " << nodes << (nodes == 1 ? " node\n" : " nodes\n");
+    return 0;
+  }
+
+ private:
+  Input input_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeLintCommand() { return std::make_unique<LintCommand>(); }
+
+}  // namespace fxir::cli
