@@ -16,6 +16,8 @@
 #include "fxir/passes/pipeline.h"
 #include "fxir/passes/transforms/common_subexpressions.h"
 #include "fxir/passes/transforms/dead_code.h"
+#include "fxir/passes/transforms/inline.h"
+#include "fxir/passes/transforms/split.h"
 #include "fxir/passes/transforms/topological_sort.h"
 #include "fxir/passes/transforms/unused_state.h"
 #include "fxir/serialization/compare.h"

@@ -12,6 +12,7 @@
 #include "fxir/passes/pipeline.h"
 #include "fxir/passes/transforms/common_subexpressions.h"
 #include "fxir/passes/transforms/dead_code.h"
+#include "fxir/passes/transforms/inline.h"
 #include "fxir/passes/transforms/topological_sort.h"
 #include "fxir/passes/transforms/unused_state.h"
 
@@ -26,6 +27,7 @@ std::vector<Pass> BuiltinPasses() {
       {"cse", "Merge nodes that compute the same", EliminateCommonSubexpressions},
       {"sort", "Move each node behind its inputs, keeping the order otherwise", SortTopologically},
       {"prune", "Delete the submodules and weights that no node reaches", RemoveUnusedState},
+      {"inline", "Replace each call of a nested graph by its nodes", InlineGraphs},
   };
 }
 

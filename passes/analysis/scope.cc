@@ -19,37 +19,17 @@ namespace fxir {
 namespace {
 
 using internal::Cat;
-
-// torch.export.unflatten keeps the class that a module stands for in `_ty`.
-std::string ClassOf(const Module* module) {
-  if (module == nullptr) return "";
-  const Arg original = module->settings().Get("_ty");
-  return PublicClassName(original.is_string() ? original.text() : module->type().str());
-}
-
-// It also files a second, different call of `block` under `block@1`.
-std::string WithoutCallNumbers(std::string_view target) {
-  std::string path;
-  for (size_t i = 0; i < target.size(); ++i) {
-    if (target[i] == '@') {
-      const size_t end = std::min(target.find_first_not_of("0123456789", i + 1), target.size());
-      if (end > i + 1 && (end == target.size() || target[end] == '.')) {
-        i = end - 1;
-        continue;
-      }
-    }
-    path += target[i];
-  }
-  return path;
-}
+using internal::ClassOf;
+using internal::WithoutCallNumbers;
 
 // FX's split_module files `stem.0` under `stem_0`, and torch.compile under `L__self___stem_0`.
+// Inlining puts the path of a nested graph before either.
 bool NamesModule(std::string_view target, std::string_view path) {
   if (target.size() < path.size()) return false;
-  if (target.size() > path.size() && !target.starts_with("L__") && !target.starts_with("self_")) {
-    return false;
-  }
-  return std::ranges::equal(target.substr(target.size() - path.size()), path, [](char a, char b) {
+  const std::string_view lead = target.substr(0, target.size() - path.size());
+  const bool is_compiled = lead.starts_with("L__") || lead.starts_with("self_");
+  if (!lead.empty() && !lead.ends_with('.') && !is_compiled) return false;
+  return std::ranges::equal(target.substr(lead.size()), path, [](char a, char b) {
     return a == b || (a == '_' && !absl::ascii_isalnum(b));
   });
 }
@@ -83,6 +63,9 @@ class CallReader {
     number = std::clamp(number, 0, INT_MAX / 2);
     if (!taken_.emplace(path, number).second) taken_.emplace(path, number = unused);
     unused = std::max(unused, number + 1);
+    if (parent != nullptr && static_cast<size_t>(parent->depth) > kMaxModuleDepth) {
+      parent = parent->parent;  // Scopes that contradict each other can chain without end.
+    }
     if (parent != nullptr) calls_[parent->index].has_children = true;
     return &calls_.emplace_back(ModuleCall{.path = path,
                                            .type = std::move(type),

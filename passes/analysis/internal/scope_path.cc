@@ -177,8 +177,33 @@ absl::flat_hash_map<std::string, std::string> PlainScopePaths(const Graph& graph
   return plain;
 }
 
+bool IsUnflattened(const Module& module) { return module.settings().Get("_ty").is_string(); }
+
+std::string ClassOf(const Module* module) {
+  if (module == nullptr) return "";
+  return PublicClassName(IsUnflattened(*module) ? module->settings().Get("_ty").text()
+                                                : module->type().str());
+}
+
+std::string WithoutCallNumbers(std::string_view target) {
+  std::string path;
+  for (size_t i = 0; i < target.size(); ++i) {
+    if (target[i] == '@') {
+      const size_t end = std::min(target.find_first_not_of("0123456789", i + 1), target.size());
+      if (end > i + 1 && (end == target.size() || target[end] == '.')) {
+        i = end - 1;
+        continue;
+      }
+    }
+    path += target[i];
+  }
+  return path;
+}
+
 bool IsExportGuard(const Node* node) {
-  return node->op() == Op::kCallModule && node->target() == "_guards_fn";
+  const std::string& target = node->target();
+  return node->op() == Op::kCallModule &&
+         (target == "_guards_fn" || target.ends_with("._guards_fn"));
 }
 
 }  // namespace fxir::internal
