@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
+#include "fxir/passes/analysis/shapes.h"
 #include "fxir/passes/pipeline.h"
 #include "fxir/passes/transforms/common_subexpressions.h"
 #include "fxir/passes/transforms/dead_code.h"
@@ -28,6 +29,8 @@ std::vector<Pass> BuiltinPasses() {
       {"sort", "Move each node behind its inputs, keeping the order otherwise", SortTopologically},
       {"prune", "Delete the submodules and weights that no node reaches", RemoveUnusedState},
       {"inline", "Replace each call of a nested graph by its nodes", InlineGraphs},
+      {"shapes", "Record the inferred shape of each node",
+       [](GraphModule& module) { return PassResult{RecordShapes(module)}; }},
   };
 }
 

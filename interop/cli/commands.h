@@ -14,6 +14,7 @@ std::unique_ptr<Command> MakePrintCommand();
 std::unique_ptr<Command> MakeLintCommand();
 std::unique_ptr<Command> MakeOptCommand();
 std::unique_ptr<Command> MakeDiffCommand();
+std::unique_ptr<Command> MakeCostCommand();
 
 // In the order of the help.
 // clang-format off
@@ -22,6 +23,7 @@ inline constexpr std::array kCommands = {
     &MakeLintCommand,
     &MakeOptCommand,
     &MakeDiffCommand,
+    &MakeCostCommand,
 };
 // clang-format on
 

@@ -54,7 +54,7 @@ struct CostReport {
   // each before the modules within it, whose costs it includes.
   std::vector<Cost> by_operator{};
   std::vector<Cost> by_module{};
-  std::vector<UnknownNode> unknown{};  // Every call that is not counted.
+  std::vector<UnknownNode> unknown{};  // Each call that is not counted, and input without a shape.
   std::vector<SymbolValue> symbols{};
   std::string device{};  // Empty if no time was predicted.
 };
