@@ -1,0 +1,23 @@
+# The Python package, laid out in BUILD/python/fxir: the native module beside links to the sources.
+
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package_dir ${PROJECT_BINARY_DIR}/python/fxir)
+file(MAKE_DIRECTORY ${package_dir})
+file(GLOB python_sources CONFIGURE_DEPENDS fxir/*.py fxir/py.typed)
+foreach(source ${python_sources})
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package_dir}/${name} SYMBOLIC)
+endforeach()
+
+file(GLOB native_sources CONFIGURE_DEPENDS native/*.cc)
+nanobind_add_module(fxir_python NB_DOMAIN fxir NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
+target_link_libraries(fxir_python PRIVATE fxir fxir_internal)
+target_compile_definitions(fxir_python PRIVATE FXIR_VERSION="${PROJECT_VERSION}")
+set_target_properties(fxir_python PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package_dir})
+
+nanobind_add_stub(fxir_python_stub MODULE _native INCLUDE_PRIVATE
+  OUTPUT ${package_dir}/_native.pyi PYTHON_PATH ${package_dir} DEPENDS fxir_python)

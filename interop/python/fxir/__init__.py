@@ -1,0 +1,28 @@
+"""torch.fx's graph IR in C++: export any FX graph, edit and analyse it natively, and run it again.
+
+Importing this package does not import torch.
+"""
+
+from fxir._arguments import map_aggregate, map_arg
+from fxir._bridge import edit, from_fx
+from fxir._error import Error
+from fxir._files import from_bytes, load, parse, save
+from fxir._module import GraphModule
+from fxir._native import Graph, Node
+from fxir._native import version as __version__
+
+__all__ = [
+    "Error",
+    "Graph",
+    "GraphModule",
+    "Node",
+    "__version__",
+    "edit",
+    "from_bytes",
+    "from_fx",
+    "load",
+    "map_aggregate",
+    "map_arg",
+    "parse",
+    "save",
+]

@@ -1,0 +1,233 @@
+"""`fxir.GraphModule`."""
+
+from __future__ import annotations
+
+import warnings
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from fxir import _native
+from fxir._error import Error
+
+if TYPE_CHECKING:
+    import torch
+
+    from fxir._decode import Builder
+    from fxir._read_module import ModuleReader
+
+# torch's records of its own capture. Nearly every graph has some, so losing them is no news.
+BOOKKEEPING = (
+    "from_node",
+    "__dict__",
+    "dynamo_",
+    "eager_input_vals",
+    "attribute:",
+    "graph:",
+    "hooks:",
+    "grapharg",
+    "source_fn_stack",
+    "fwd_",
+)
+
+
+def report_dropped(keys: Iterable[str]) -> None:
+    if notable := [key for key in keys if not key.startswith(BOOKKEEPING)]:
+        warnings.warn(
+            f"metadata with no saved form was left out: {', '.join(notable)}", stacklevel=3
+        )
+
+
+class GraphModule:
+    """A graph with the layers, weights and nested graphs that its nodes name.
+
+    `GraphModule()` is empty. As in FX, `GraphModule(root, graph)` takes `graph` and what it names
+    of `root`, which is another GraphModule, an nn.Module, or a mapping from paths.
+    """
+
+    __module__ = "fxir"
+    _wrappers: weakref.WeakValueDictionary[int, GraphModule] = weakref.WeakValueDictionary()
+
+    def __init__(self, root: Any = None, graph: _native.Graph | None = None):
+        native = _native.GraphModule.create() if graph is None else _module_for(root, graph)
+        self._attach(native)
+
+    def _attach(self, native: _native.GraphModule) -> None:
+        self._native, self._graph = native, native.graph
+        self._wrappers[native.key] = self
+
+    @classmethod
+    def _wrap(cls, native: _native.GraphModule) -> GraphModule:
+        """The one wrapper of a native module."""
+        module = cls._wrappers.get(native.key)
+        if module is None:
+            module = cls.__new__(cls)
+            module._attach(native)
+        return module
+
+    @property
+    def graph(self) -> _native.Graph:
+        return self._graph
+
+    @property
+    def training(self) -> bool:
+        return self._native.training
+
+    @property
+    def code(self) -> str:
+        """The source of a module-level `forward(self, ...)`, with its imports."""
+        return _native.to_python(self._native)
+
+    def recompile(self) -> None:
+        """Does nothing, since `code` is always current. FX passes call it."""
+
+    def lint(self) -> None:
+        """Graph.lint on this graph and each nested one."""
+        self._native.lint()
+
+    def to_fx(self, allow_imports: Iterable[str] = ()) -> torch.fx.GraphModule:
+        """A new torch.fx.GraphModule, which shares the weights that came from torch.
+
+        Only torch's own modules and the packages in `allow_imports` are imported for it.
+        """
+        from fxir._build_module import build_module
+
+        self.lint()
+        if self._native.is_bare:
+            _refuse_unknown_paths(self._native)
+        return build_module(self._native, self._builder(allow_imports))
+
+    def to_bytes(self) -> bytes:
+        """What `fxir.save` writes, without the weights."""
+        data, dropped = _native.to_bytes(self._native)
+        report_dropped(dropped)
+        return data
+
+    def to_text(self, *, values: bool = True, metadata: bool = True) -> str:
+        """The exact text, which `fxir.parse` reads back to an equal module, weights aside."""
+        return _native.to_text(self._native, values, metadata)
+
+    def add_submodule(self, target: str, m: torch.nn.Module | GraphModule) -> bool:
+        """Puts a layer or a nested graph at a dotted path, in place of what is there."""
+        self._native.add_submodule(target, _to_native(m, self._reader))
+        return True
+
+    def get_submodule(self, target: str) -> Any:
+        """A nested GraphModule itself, or else a copy of the layer that shares its weights.
+
+        To change a layer's settings, change the copy and `add_submodule` it again.
+        """
+        native = self._native.find_submodule(target)
+        if native is None:
+            raise AttributeError(f"there is no submodule '{target}'")
+        return self._from_native(native, None)
+
+    def named_modules(self) -> Iterator[tuple[str, Any]]:
+        """Each submodule once, as `get_submodule` gives it."""
+        from fxir._build_module import ModuleBuilder
+
+        modules = ModuleBuilder(self._builder())
+        for path, native in self._native.modules():
+            yield path, self._from_native(native, modules)
+
+    def delete_submodule(self, target: str) -> bool:
+        return self._native.find_submodule(target) is not None and self._native.delete(target)
+
+    def register_parameter(self, name: str, param: torch.nn.Parameter | None) -> None:
+        """As nn.Module's, but `name` may be a dotted path."""
+        self._native.add_parameter(name, self._reader().encoder.constant(param))
+
+    def register_buffer(
+        self, name: str, tensor: torch.Tensor | None, persistent: bool = True
+    ) -> None:
+        """As nn.Module's, but `name` may be a dotted path."""
+        self._native.add_buffer(name, self._reader().encoder.constant(tensor), persistent)
+
+    def get_attribute(self, target: str) -> Any:
+        """The parameter, buffer or setting at a dotted path, such as "conv.kernel_size"."""
+        arg = self._native.find_attribute(target)
+        if arg is None:
+            raise AttributeError(f"there is no parameter, buffer or setting '{target}'")
+        return self._graph._decode(arg)
+
+    get_parameter = get_buffer = get_attribute
+
+    def __str__(self) -> str:
+        return self.to_text(metadata=False)
+
+    def __repr__(self) -> str:
+        return f"<fxir.GraphModule {self._native.name} of {len(self._graph.nodes)} nodes>"
+
+    def __deepcopy__(self, memo: Any = None) -> GraphModule:
+        """Copies graphs and table. Weights, which fxir never writes, are shared."""
+        return self._wrap(self._native.clone())
+
+    __copy__ = __deepcopy__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        graph, weights, dropped = _native.to_bundle(self._native)
+        report_dropped(dropped)
+        return _unpickle, (graph, weights)
+
+    def _builder(self, allow_imports: Iterable[str] = ()) -> Builder:
+        from fxir._decode import Builder
+
+        return Builder(self._native, allow_imports)
+
+    def _reader(self) -> ModuleReader:
+        from fxir._read_module import ModuleReader
+
+        return ModuleReader(self._native)
+
+    def _from_native(self, native: _native.Module, modules: Any) -> Any:
+        if isinstance(native, _native.GraphModule):
+            return self._wrap(native)
+        from fxir._build_module import ModuleBuilder
+
+        modules = modules or ModuleBuilder(self._builder())
+        layer = modules.build(native)
+        modules.finish()
+        return layer
+
+
+def _unpickle(graph: bytes, weights: bytes) -> GraphModule:
+    return GraphModule._wrap(_native.from_bundle(graph, weights))
+
+
+def _to_native(module: Any, reader: Any) -> _native.Module:
+    if isinstance(module, GraphModule):
+        return module._native
+    import torch
+
+    if not isinstance(module, torch.nn.Module):
+        raise Error(
+            f"a submodule must be an nn.Module or a GraphModule, not {type(module).__name__}"
+        )
+    return reader().read(module)
+
+
+def _refuse_unknown_paths(native: _native.GraphModule) -> None:
+    native.is_bare = False
+    try:
+        native.graph.lint()
+    except Error as error:
+        message = f"{error}: a graph in FX's printed form has no layers or weights of its own"
+        raise Error(message, error.code, error.node) from None
+    finally:
+        native.is_bare = True
+
+
+def _module_for(root: Any, graph: _native.Graph) -> _native.GraphModule:
+    """The module of `GraphModule(root, graph)`. A graph that had none becomes its own."""
+    from fxir._read_module import ModuleReader
+
+    table = _native.Module.create()
+    if isinstance(root, Mapping):
+        reader = ModuleReader()
+        for path, value in sorted(root.items(), key=lambda entry: entry[0].count(".")):
+            reader.add(table, path, value)
+    elif root is not None:
+        table = _to_native(root, ModuleReader).clone()
+    native = graph._module if graph._module.is_bare else graph._module.clone()
+    native.adopt_named(table)
+    return native

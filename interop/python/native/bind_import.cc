@@ -1,0 +1,126 @@
+// Reading a torch.fx.Graph.
+
+#include "absl/cleanup/cleanup.h"
+#include "fxir/interop/python/native/meta.h"
+#include "fxir/interop/python/native/objects.h"
+#include "fxir/ir/error.h"
+#include "fxir/ir/graph_module.h"
+#include "fxir/ir/internal/bulk.h"
+#include "fxir/ir/internal/strings.h"
+
+namespace fxir::python {
+namespace {
+
+using internal::Cat;
+
+class Importer {
+ public:
+  Importer(Graph& graph, Encoder& encoder, nb::handle node_type)
+      : graph_(graph), encoder_(encoder), node_type_(node_type) {}
+
+  void Run(const nb::list& fx_nodes) {
+    encoder_.set_find_node([this](nb::handle object) { return Find(object); });
+    const absl::Cleanup reset = [this] { encoder_.set_find_node(nullptr); };
+    nodes_.reserve(fx_nodes.size());
+    for (const nb::handle fx_node : fx_nodes) {
+      try {
+        nodes_.emplace(fx_node.ptr(), Add(fx_node));
+      } catch (const Error& error) {
+        const std::string name(View(nb::str(fx_node)));
+        throw Error(error.code(), Cat("cannot read '", name, "': ", error.what()), name);
+      }
+    }
+  }
+
+ private:
+  Node* Find(nb::handle object) {
+    if (!PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(node_type_.ptr()))) {
+      return nullptr;
+    }
+    const auto found = nodes_.find(object.ptr());
+    if (found == nodes_.end()) {
+      throw Error(ErrorCode::kInvalidGraph, Cat("it uses '", View(nb::str(object)),
+                                                "', which does not come before it in its graph"));
+    }
+    return operands_.emplace_back(found->second);
+  }
+
+  Target TargetOf(nb::handle target, Op op) {
+    if (op != Op::kCallFunction) return graph_.Intern(View(target));
+    if (const auto known = targets_.find(target.ptr()); known != targets_.end())
+      return known->second;
+    return targets_.emplace(target.ptr(), InternCallable(graph_, target)).first->second;
+  }
+
+  Node* Add(nb::handle fx_node) {
+    static const Key kName("name"), kOp("op"), kTarget("target"), kArgs("_args"),
+        kKwargs("_kwargs");
+    const Op op = ToOp(View(kOp.Of(fx_node)));
+    const Target target = TargetOf(kTarget.Of(fx_node), op);
+    operands_.clear();
+    const Arguments call = encoder_.Call(kArgs.Of(fx_node), kKwargs.Of(fx_node));
+
+    // FX lets a name be set to anything, and only mends it in the code that it generates.
+    const nb::object name_object = kName.Of(fx_node);
+    const std::string_view name = View(name_object);
+    std::optional<internal::Name> exact;
+    if (internal::IsIdentifier(name)) exact = internal::ParseName(graph_, name);
+    if (exact && internal::IsNameTaken(graph_, *exact)) exact.reset();
+
+    Node* node = internal::AppendNode(
+        graph_, op, target, internal::InternSkeleton(graph_, call.positional(), call.kwargs),
+        operands_, exact ? exact : internal::ParseName(graph_, Cat("_unnamed_", nodes_.size())));
+    if (!exact) node->Rename(name);
+    AddMeta(fx_node, node);
+    return node;
+  }
+
+  void AddMeta(nb::handle fx_node, Node* node) {
+    static const Key kMeta("meta"), kType("type"), kDict("__dict__");
+    const auto entries = nb::cast<nb::dict>(kMeta.Of(fx_node));
+    const nb::object type = kType.Of(fx_node);
+    const nb::object attributes = kDict.Of(fx_node);
+    if (nb::len(entries) == 0 && type.is_none() && nb::len(attributes) == 0) return;
+    Meta meta{.type = meta_.Type(type)};
+    meta_.SetAll(meta, entries);
+    if (nb::len(attributes) > 0) meta_.Set(meta, kNodeAttributes, attributes.attr("copy")());
+    node->SetMeta(std::move(meta));
+  }
+
+  Graph& graph_;
+  Encoder& encoder_;
+  nb::handle node_type_;
+  MetaEncoder meta_;
+  absl::flat_hash_map<PyObject*, Node*> nodes_;
+  absl::flat_hash_map<PyObject*, Target> targets_;
+  std::vector<Node*> operands_;  // Of the node being read.
+};
+
+// So that new nodes get the names that they would get in the FX graph.
+void ImportNamespace(Graph& graph, const nb::set& used_names, const nb::dict& counters) {
+  if (used_names.size() != graph.size()) {
+    for (const nb::handle name : used_names) {
+      if (!internal::IsIdentifier(View(name))) continue;
+      internal::ReserveName(graph, internal::ParseName(graph, View(name)));
+    }
+  }
+  for (const auto& [base, count] : counters) {
+    const std::string last = Cat(View(base), "_", View(nb::str(count)));
+    if (internal::IsIdentifier(last))
+      internal::SetNameCounter(graph, internal::ParseName(graph, last));
+  }
+}
+
+}  // namespace
+
+void BindImport(nb::module_& m) {
+  m.def("import_nodes",
+        [](GraphModule& module, const nb::list& fx_nodes, nb::handle node_type, Encoder& encoder) {
+          Importer(module.graph(), encoder, node_type).Run(fx_nodes);
+        });
+  m.def("import_namespace", [](GraphModule& module, const nb::set& used, const nb::dict& counters) {
+    ImportNamespace(module.graph(), used, counters);
+  });
+}
+
+}  // namespace fxir::python

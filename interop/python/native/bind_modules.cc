@@ -1,0 +1,178 @@
+// The module table, as the package's Python half fills and reads it. None of this is public.
+
+#include "fxir/interop/python/native/decode.h"
+#include "fxir/interop/python/native/handles.h"
+#include "fxir/interop/python/native/objects.h"
+#include "fxir/ir/error.h"
+#include "fxir/ir/graph_module.h"
+
+namespace fxir::python {
+namespace {
+
+using namespace nb::literals;
+using Entries = std::vector<std::pair<std::string, Arg>>;
+
+Entries ToEntries(const Attributes& table) { return {table.begin(), table.end()}; }
+
+bool SameOwnState(const Module& a, const Module& b) {
+  const auto same_persistence = [&](const auto& buffer) {
+    return a.IsPersistent(buffer.first) == b.IsPersistent(buffer.first);
+  };
+  return a.type() == b.type() && a.training() == b.training() && a.settings() == b.settings() &&
+         a.parameters() == b.parameters() && a.buffers() == b.buffers() &&
+         std::all_of(a.buffers().begin(), a.buffers().end(), same_persistence) &&
+         a.hooks() == b.hooks() && a.meta() == b.meta();
+}
+
+// The first Python object that a value in any of the graphs was read from and `accept` takes.
+nb::object FindValueOrigin(const GraphModule& root, const nb::callable& accept) {
+  nb::object found = nb::none();
+  root.ForEachGraph([&](const std::string&, const GraphModule& module) {
+    for (const Node* node : module.graph().nodes()) {
+      if (!found.is_none()) return;
+      const nb::handle origin = Held(node->value().origin());
+      if (origin && nb::cast<bool>(accept(origin))) found = nb::borrow(origin);
+    }
+  });
+  return found;
+}
+
+// Gives `module` what its nodes name in `source`, as torch.fx.GraphModule's constructor does.
+void AdoptNamed(GraphModule& module, Module& source) {
+  module.set_training(source.training());
+  for (const Node* node : module.graph().nodes()) {
+    if (node->op() != Op::kGetAttr && node->op() != Op::kCallModule) continue;
+    const std::string& path = node->target().str();
+    const size_t dot = path.rfind('.');
+    if (Module* layer = source.FindSubmodule(path)) {
+      module.AddSubmodule(path, layer->shared_from_this());
+    } else if (const Arg* parameter = source.FindParameter(path)) {
+      module.AddParameter(path, *parameter);
+    } else if (const Arg* buffer = source.FindBuffer(path)) {
+      const Module* holder =
+          source.FindSubmodule(dot == std::string::npos ? "" : path.substr(0, dot));
+      module.AddBuffer(path, *buffer, holder->IsPersistent(path.substr(dot + 1)));
+    } else if (const Arg* setting = source.FindAttribute(path)) {
+      module.AddSetting(path, *setting);
+    } else if (!module.Contains(path)) {
+      throw Error(ErrorCode::kNotFound,
+                  "'" + node->name() + "' names '" + path + "', which the root does not have",
+                  node->name());
+    }
+  }
+  module.set_is_bare(false);
+}
+
+void BindConvention(nb::module_& m) {
+  nb::class_<TreeSpec>(m, "TreeSpec")
+      .def(nb::init<>())
+      .def(nb::init<Arg, Arg, std::vector<TreeSpec>>())
+      .def_ro("type", &TreeSpec::type)
+      .def_ro("context", &TreeSpec::context)
+      .def_ro("children", &TreeSpec::children)
+      .def_prop_ro("is_leaf", &TreeSpec::is_leaf);
+
+  nb::class_<CallingConvention> convention(m, "Convention");
+  nb::enum_<CallingConvention::Kind>(convention, "Kind")
+      .value("PLAIN", CallingConvention::Kind::kPlain)
+      .value("PYTREE", CallingConvention::Kind::kPytree)
+      .value("BOXED", CallingConvention::Kind::kBoxed)
+      .value("CUSTOM", CallingConvention::Kind::kCustom);
+  convention.def(nb::init<>())
+      .def_rw("kind", &CallingConvention::kind)
+      .def_rw("arg_names", &CallingConvention::arg_names)
+      .def_rw("in_spec", &CallingConvention::in_spec)
+      .def_rw("out_spec", &CallingConvention::out_spec, nb::for_setter(nb::arg("value").none()))
+      .def_rw("custom", &CallingConvention::custom)
+      .def("equals", [](const CallingConvention& a, const CallingConvention& b) { return a == b; });
+}
+
+void BindModule(nb::module_& m) {
+  nb::class_<Module>(m, "Module")
+      .def_static("create", [] { return Module::Create(); })
+      .def_prop_ro("key", [](const Module& module) { return reinterpret_cast<uintptr_t>(&module); })
+      .def_prop_rw(
+          "type",
+          [](const Module& module) {
+            return std::pair(module.type().module(), module.type().path());
+          },
+          [](Module& module, const std::pair<std::string, std::string>& name) {
+            module.set_type({name.first, name.second});
+          })
+      .def_prop_rw("training", &Module::training, &Module::set_training)
+      .def_prop_rw("is_snapshot", &Module::is_snapshot, &Module::set_is_snapshot)
+      .def_prop_rw(
+          "origin",
+          [](const Module& module) {
+            const nb::handle origin = Held(module.origin());
+            return origin ? nb::borrow(origin) : nb::none();
+          },
+          [](Module& module, nb::handle origin) { module.set_origin(Hold(origin)); })
+      .def_prop_ro("settings", [](const Module& module) { return ToEntries(module.settings()); })
+      .def_prop_ro("parameters",
+                   [](const Module& module) { return ToEntries(module.parameters()); })
+      .def_prop_ro("buffers", [](const Module& module) { return ToEntries(module.buffers()); })
+      .def_prop_ro("hooks", [](const Module& module) { return ToEntries(module.hooks()); })
+      .def_prop_ro("meta", [](const Module& module) { return ToEntries(module.meta()); })
+      .def_prop_ro("children",
+                   [](const Module& module) {
+                     return std::vector<std::pair<std::string, std::shared_ptr<Module>>>(
+                         module.children().begin(), module.children().end());
+                   })
+      .def("is_persistent", &Module::IsPersistent)
+      .def("set_setting", [](Module& module, std::string_view name,
+                             const Arg& value) { module.settings().Set(name, value); })
+      .def("set_hook", [](Module& module, std::string_view name,
+                          const Arg& value) { module.hooks().Set(name, value); })
+      .def("set_meta", [](Module& module, std::string_view name,
+                          const Arg& value) { module.meta().Set(name, value); })
+      .def("add_submodule",
+           [](Module& module, std::string_view path, std::shared_ptr<Module> child) {
+             module.AddSubmodule(path, std::move(child));
+           })
+      .def("add_parameter", &Module::AddParameter)
+      .def("add_buffer", &Module::AddBuffer)
+      .def("add_setting", &Module::AddSetting)
+      .def("delete", &Module::Delete)
+      .def("find_submodule",
+           [](Module& module, std::string_view path) -> std::optional<std::shared_ptr<Module>> {
+             Module* found = module.FindSubmodule(path);
+             if (found == nullptr) return std::nullopt;
+             return found->shared_from_this();
+           })
+      .def("find_attribute",
+           [](const Module& module, std::string_view path) {
+             const Arg* found = module.FindAttribute(path);
+             return found != nullptr ? std::optional(*found) : std::nullopt;
+           })
+      .def("modules",
+           [](Module& root) {
+             std::vector<std::pair<std::string, std::shared_ptr<Module>>> modules;
+             root.ForEachModule([&modules](const std::string& path, Module& module) {
+               modules.emplace_back(path, module.shared_from_this());
+             });
+             return modules;
+           })
+      .def("same_own_state", SameOwnState)
+      .def("clone", &Module::CloneModule);
+}
+
+}  // namespace
+
+void BindModules(nb::module_& m) {
+  BindConvention(m);
+  BindModule(m);
+  nb::class_<GraphModule, Module>(m, "GraphModule")
+      .def_static("create", &GraphModule::Create)
+      .def_prop_ro("graph", [](GraphModule& module) { return Wrap(module); })
+      .def_prop_rw("name", &GraphModule::name, &GraphModule::set_name)
+      .def_prop_rw("is_bare", &GraphModule::is_bare, &GraphModule::set_is_bare)
+      .def_prop_rw("convention", &GraphModule::convention, &GraphModule::set_convention,
+                   nb::rv_policy::copy)
+      .def("find_value_origin", FindValueOrigin)
+      .def("adopt_named", AdoptNamed)
+      .def("lint", &GraphModule::Lint)
+      .def("clone", &GraphModule::Clone);
+}
+
+}  // namespace fxir::python

@@ -1,0 +1,277 @@
+// `fxir.Node`, with torch.fx.Node's names.
+
+#include <algorithm>
+
+#include "fxir/interop/python/native/handles.h"
+#include "fxir/interop/python/native/meta.h"
+#include "fxir/interop/python/native/objects.h"
+#include "fxir/ir/error.h"
+#include "fxir/ir/internal/bulk.h"
+#include "fxir/ir/internal/strings.h"
+#include "fxir/serialization/print.h"
+
+namespace fxir::python {
+namespace {
+
+using namespace nb::literals;
+using internal::Cat;
+using Nodes = nb::typed<nb::list, PyNode>;
+
+Nodes ToList(PyGraph& owner, const NodeList& nodes) {
+  nb::list list;
+  for (Node* node : nodes) list.append(owner.Wrap(node));
+  return list;
+}
+
+Decoder DecoderOf(PyNode& self) {
+  return Decoder([&self] { return self.owner.builder(); },
+                 [&self](Node* node) { return self.owner.Wrap(node); });
+}
+
+// Decoding runs Python code, which may set this node's metadata, so it works on a share of it.
+nb::object ReadMeta(PyNode& self, std::string_view key) {
+  const std::shared_ptr<const Meta> meta = internal::SharedMetaOf(self.node);
+  return meta ? GetMeta(*meta, key, DecoderOf(self)) : nb::object();
+}
+
+template <typename Edit>
+void EditMeta(PyNode& self, Edit edit) {
+  Meta meta = self.node->meta();
+  edit(meta);
+  self.node->SetMeta(std::move(meta));
+}
+
+void WriteMeta(PyNode& self, std::string_view key, nb::handle value) {
+  EditMeta(self, [&](Meta& meta) { MetaEncoder().Set(meta, key, value); });
+}
+
+void ReplaceMeta(PyNode& self, nb::handle mapping) {
+  nb::dict entries;
+  entries.update(mapping);
+  EditMeta(self, [&](Meta& meta) {
+    for (const std::string& key : MetaKeys(meta)) EraseMeta(meta, key);
+    MetaEncoder().SetAll(meta, entries);
+  });
+}
+
+// As in FX, the name is taken as it is; but it must be free.
+void SetName(PyNode& self, std::string_view name) {
+  internal::SetExactName(self.node, internal::ParseName(self.owner.graph(), name));
+}
+
+size_t ToIndex(const PyNode& self, int64_t index) {
+  const auto size = static_cast<int64_t>(self.node->num_args());
+  return static_cast<size_t>(index < 0 && index >= -size ? index + size : index);
+}
+
+Nodes ReplaceAllUses(PyNode& self, PyNode& replacement, nb::handle filter, bool propagate_meta) {
+  if (propagate_meta && !MetaKeys(replacement.node->meta()).empty()) {
+    throw Error(
+        ErrorCode::kInvalidArgument,
+        Cat("cannot propagate metadata to '", replacement.node->name(), "', which has some"),
+        replacement.node->name());
+  }
+  const NodeList users = self.node->users();
+  if (filter.is_none()) {
+    self.node->ReplaceAllUsesWith(replacement.node);
+  } else {
+    self.node->ReplaceAllUsesWith(replacement.node, [&](Node* user) {
+      return static_cast<bool>(nb::bool_(filter(self.owner.Wrap(user))));
+    });
+  }
+  if (propagate_meta) {
+    Meta meta = self.node->meta();
+    meta.type = replacement.node->meta().type;
+    replacement.node->SetMeta(std::move(meta));
+  }
+
+  // Those that kept their use are in the same order as before.
+  const NodeList kept = self.node->users();
+  const auto* next_kept = kept.begin();
+  nb::list changed;
+  for (Node* user : users) {
+    if (next_kept != kept.end() && *next_kept == user) {
+      ++next_kept;
+    } else {
+      changed.append(self.owner.Wrap(user));
+    }
+  }
+  return changed;
+}
+
+// FX's nodes take any attribute. Ours keep them with the metadata, since the object may not last.
+int SetAttribute(PyObject* self, PyObject* name, PyObject* value) {
+  if (PyObject_HasAttr(reinterpret_cast<PyObject*>(Py_TYPE(self)), name) != 0 || value == nullptr) {
+    return PyObject_GenericSetAttr(self, name, value);
+  }
+  const nb::object result =
+      nb::steal(PyObject_CallMethod(self, "_set_attribute", "OO", name, value));
+  return result.is_valid() ? 0 : -1;
+}
+
+void BindAttributes(nb::class_<PyNode>& node) {
+  node.def(
+          "_set_attribute",
+          [](PyNode& self, nb::str name, nb::handle value) {
+            const nb::object old = ReadMeta(self, kNodeAttributes);
+            nb::dict attributes;
+            if (old.is_valid()) attributes.update(old);
+            attributes[name] = value;
+            WriteMeta(self, kNodeAttributes, attributes);
+          },
+          "name"_a, "value"_a.none())
+      .def("__getattr__", [](PyNode& self, const nb::str& name) -> nb::object {
+        const nb::object attributes = ReadMeta(self, kNodeAttributes);
+        if (attributes.is_valid() && PyMapping_HasKey(attributes.ptr(), name.ptr()) != 0) {
+          return attributes[name];
+        }
+        throw nb::attribute_error(Cat("'Node' object has no attribute '", View(name), "'").c_str());
+      });
+}
+
+void BindMeta(nb::class_<PyNode>& node) {
+  node.def_prop_rw(
+          "meta", [](nb::handle self) { return Hook("_meta", "NodeMeta")(self); }, ReplaceMeta,
+          nb::for_getter(
+              nb::sig("def meta(self, /) -> collections.abc.MutableMapping[str, typing.Any]")))
+      .def("_meta_keys", [](PyNode& self) { return MetaKeys(self.node->meta()); })
+      .def("_get_meta",
+           [](PyNode& self, const std::string& key) {
+             nb::object value = ReadMeta(self, key);
+             if (!value.is_valid()) throw nb::key_error(key.c_str());
+             return value;
+           })
+      .def("_set_meta", WriteMeta, "key"_a, "value"_a.none())
+      .def("_delete_meta",
+           [](PyNode& self, const std::string& key) {
+             EditMeta(self, [&key](Meta& meta) {
+               if (!EraseMeta(meta, key)) throw nb::key_error(key.c_str());
+             });
+           })
+      .def_prop_rw(
+          "stack_trace",
+          [](PyNode& self) {
+            const nb::object trace = ReadMeta(self, "stack_trace");
+            return trace.is_valid() ? trace : nb::none();
+          },
+          [](PyNode& self, nb::handle trace) { WriteMeta(self, "stack_trace", trace); },
+          nb::for_setter(nb::arg("value").none()))
+      .def_prop_rw(
+          "type",
+          [](PyNode& self) { return DecoderOf(self).Decode(Annotation(self.node->meta().type)); },
+          [](PyNode& self, nb::handle type) {
+            EditMeta(self, [type](Meta& meta) { meta.type = MetaEncoder().Type(type); });
+          },
+          nb::for_setter(nb::arg("value").none()))
+      .def_prop_ro(
+          "module_type",
+          [](PyNode& self) {
+            std::string type = self.node->module_type();
+            return type.empty() ? std::nullopt : std::optional(std::move(type));
+          },
+          "The public class name of the layer that this call is or came from, or None.");
+}
+
+void BindCall(nb::class_<PyNode>& node) {
+  node.def_prop_rw(
+          "op", [](PyNode& self) { return OpName(self.node->op()); },
+          [](PyNode& self, std::string_view op) {
+            self.node->SetTarget(ToOp(op), self.node->target());
+          })
+      .def_prop_rw(
+          "target", [](PyNode& self) { return self.owner.TargetOf(self.node); },
+          [](PyNode& self, nb::handle target) { self.node->SetTarget(self.owner.Intern(target)); },
+          nb::for_getter(nb::sig("def target(self, /) -> typing.Any")))
+      .def_prop_ro(
+          "target_name", [](PyNode& self) { return self.node->target().str(); },
+          "The target as FX prints it. Unlike `target`, it needs nothing to be imported.")
+      .def_prop_rw(
+          "args", [](PyNode& self) { return self.owner.Decode(self.node->args()); },
+          [](PyNode& self, nb::handle args) {
+            self.node->SetArgs(Encoder().Call(args, nb::none()).positional());
+          },
+          nb::for_getter(nb::sig("def args(self, /) -> tuple[typing.Any, ...]")))
+      .def_prop_rw(
+          "kwargs", [](PyNode& self) { return DecoderOf(self).ReadOnly().Kwargs(self.node); },
+          [](PyNode& self, nb::handle kwargs) {
+            self.node->SetKwargs(Encoder().Call(nb::none(), kwargs).kwargs);
+          },
+          nb::for_getter(nb::sig("def kwargs(self, /) -> dict[str, typing.Any]")))
+      .def(
+          "update_arg",
+          [](PyNode& self, int64_t index, nb::handle arg) {
+            self.node->UpdateArg(ToIndex(self, index), Encoder().Argument(arg));
+          },
+          "idx"_a, "arg"_a.none())
+      .def(
+          "insert_arg",
+          [](PyNode& self, int64_t index, nb::handle arg) {
+            self.node->InsertArg(ToIndex(self, index), Encoder().Argument(arg));
+          },
+          "idx"_a, "arg"_a.none())
+      .def(
+          "update_kwarg",
+          [](PyNode& self, std::string_view key, nb::handle arg) {
+            self.node->UpdateKwarg(key, Encoder().Argument(arg));
+          },
+          "key"_a, "arg"_a.none());
+}
+
+void BindLinks(nb::class_<PyNode>& node) {
+  using MaybeNode = nb::typed<nb::object, std::optional<PyNode*>>;
+  node.def_prop_ro("graph",
+                   [](PyNode& self) -> GraphObject { return nb::borrow(self.owner.self()); })
+      .def_prop_ro("next",
+                   [](PyNode& self) { return MaybeNode(self.owner.Wrap(self.node->next())); })
+      .def_prop_ro("prev",
+                   [](PyNode& self) { return MaybeNode(self.owner.Wrap(self.node->prev())); })
+      .def_prop_ro("all_input_nodes",
+                   [](PyNode& self) { return ToList(self.owner, self.node->inputs()); })
+      .def_prop_ro(
+          "users",
+          [](PyNode& self) {
+            nb::dict users;
+            for (Node* user : self.node->users()) users[self.owner.Wrap(user)] = nb::none();
+            return users;
+          },
+          nb::sig("def users(self, /) -> dict[Node, None]"))
+      .def(
+          "prepend", [](PyNode& self, PyNode& x) { self.node->Prepend(x.node); }, "x"_a)
+      .def(
+          "append", [](PyNode& self, PyNode& x) { self.node->Append(x.node); }, "x"_a)
+      .def(
+          "replace_input_with",
+          [](PyNode& self, PyNode& old_input, PyNode& new_input) {
+            self.node->ReplaceInputWith(old_input.node, new_input.node);
+          },
+          "old_input"_a, "new_input"_a)
+      .def("replace_all_uses_with", ReplaceAllUses, "replace_with"_a,
+           "delete_user_cb"_a = nb::none(), nb::kw_only(), "propagate_meta"_a = false,
+           "Points the uses of this node at `replace_with`, and returns the users that changed.\n"
+           "`replace_with` and what it depends on keep their uses, so no cycle can form.")
+      .def("__lt__", [](PyNode& a, PyNode& b) { return a.node->IsBefore(b.node); })
+      .def("__gt__", [](PyNode& a, PyNode& b) { return b.node->IsBefore(a.node); })
+      .def("__le__", [](PyNode& a, PyNode& b) { return !b.node->IsBefore(a.node); })
+      .def("__ge__", [](PyNode& a, PyNode& b) { return !a.node->IsBefore(b.node); });
+}
+
+}  // namespace
+
+void BindNode(nb::module_& m) {
+  static PyType_Slot slots[] = {{Py_tp_setattro, reinterpret_cast<void*>(SetAttribute)}, {}};
+  nb::class_<PyNode> node(m, "Node", nb::is_final(), nb::is_weak_referenceable(),
+                          nb::type_slots(slots), "One step of a graph, as torch.fx.Node.");
+  node.def_prop_rw(
+          "name", [](PyNode& self) { return self.node->name(); }, SetName)
+      .def("_rename", [](PyNode& self, std::string_view name) { self.node->Rename(name); })
+      .def_prop_ro("_erased", [](PyNode& self) { return self.node->is_erased(); })
+      .def_prop_ro("_id", [](PyNode& self) { return self.node->id(); })
+      .def("format_node", [](PyNode& self) { return ToString(*self.node); })
+      .def("__repr__", [](PyNode& self) { return self.node->name(); });
+  BindCall(node);
+  BindLinks(node);
+  BindMeta(node);
+  BindAttributes(node);
+}
+
+}  // namespace fxir::python

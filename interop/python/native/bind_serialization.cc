@@ -1,0 +1,62 @@
+// Files, bytes and text. A writer also returns the metadata keys that it dropped, and a reader
+// what it has to say of missing weights.
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/tuple.h>
+
+#include "fxir/interop/python/native/bindings.h"
+#include "fxir/ir/graph_module.h"
+#include "fxir/serialization/file.h"
+#include "fxir/serialization/parse.h"
+#include "fxir/serialization/print.h"
+#include "fxir/serialization/python_source.h"
+
+namespace fxir::python {
+namespace {
+
+using namespace nb::literals;
+
+nb::bytes ToPyBytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+std::string_view ViewBytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+}  // namespace
+
+void BindSerialization(nb::module_& m) {
+  m.def("save", [](const GraphModule& module, const std::filesystem::path& path, bool weights) {
+    SaveReport report = Save(module, path, {.weights = weights});
+    return std::pair(std::move(report.dropped_meta), std::move(report.missing_weights));
+  });
+  m.def("load", [](const std::filesystem::path& path) {
+    LoadReport report;
+    std::shared_ptr<GraphModule> module = Load(path, &report);
+    return std::pair(std::move(module), std::move(report.missing_weights));
+  });
+  m.def("to_bytes", [](const GraphModule& module) {
+    SaveReport report;
+    const std::string bytes = ToBytes(module, &report);
+    return std::pair(ToPyBytes(bytes), std::move(report.dropped_meta));
+  });
+  m.def("from_bytes", [](const nb::bytes& bytes) { return FromBytes(ViewBytes(bytes)); });
+  m.def("to_bundle", [](const GraphModule& module) {
+    SaveReport report;
+    const Bundle bundle = ToBundle(module, &report);
+    return std::tuple(ToPyBytes(bundle.graph), ToPyBytes(bundle.weights),
+                      std::move(report.dropped_meta));
+  });
+  m.def("from_bundle", [](const nb::bytes& graph, const nb::bytes& weights) {
+    return FromBundle({std::string(ViewBytes(graph)), std::string(ViewBytes(weights))});
+  });
+
+  m.def(
+      "parse",
+      [](std::string_view text, std::optional<size_t> index) {
+        return Parse(text, "<text>", {.index = index});
+      },
+      "text"_a, "index"_a.none());
+  m.def("to_text", [](const GraphModule& module, bool values, bool metadata) {
+    return ToText(module, {.values = values, .metadata = metadata});
+  });
+  m.def("to_python", &ToPython);
+}
+
+}  // namespace fxir::python

@@ -1,0 +1,260 @@
+#include "fxir/interop/python/native/meta.h"
+
+#include <algorithm>
+
+#include "fxir/interop/python/native/objects.h"
+#include "fxir/ir/error.h"
+#include "fxir/ir/internal/strings.h"
+#include "fxir/ir/limits.h"
+
+namespace fxir::python {
+namespace {
+
+constexpr std::string_view kVal = "val";
+constexpr std::string_view kExampleValue = "example_value";
+constexpr std::string_view kScope = "nn_module_stack";
+constexpr std::string_view kTrace = "stack_trace";
+
+// Stands for an `example_value` beside a `val` that has the same description.
+const Arg& SameAsVal() {
+  static const Arg kMark = Arg::Object("fxir.same_as_val", {});
+  return kMark;
+}
+
+std::string_view KeyOf(ValueKey key) { return key == ValueKey::kVal ? kVal : kExampleValue; }
+
+bool IsTensor(nb::handle object) {
+  static PyTypeObject* tensor_type = nullptr;
+  if (tensor_type == nullptr) {
+    PyObject* torch = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+    if (torch == nullptr) return false;
+    tensor_type = reinterpret_cast<PyTypeObject*>(PyObject_GetAttrString(torch, "Tensor"));
+    if (tensor_type == nullptr) nb::raise_python_error();
+  }
+  return PyObject_TypeCheck(object.ptr(), tensor_type) != 0;
+}
+
+// Only what cannot change is copied. A list stays a handle, so that appending to it is not lost.
+bool IsImmutableData(nb::handle value, size_t depth = 0) {
+  PyObject* raw = value.ptr();
+  if (PyTuple_CheckExact(raw)) {
+    const auto items = nb::borrow<nb::tuple>(value);
+    return depth < kMaxArgDepth &&
+           std::all_of(
+               items.begin(), items.end(),
+               [depth](nb::handle item) { return IsImmutableData(item, depth + 1); });
+  }
+  return raw == Py_None || PyBool_Check(raw) || PyLong_CheckExact(raw) || PyFloat_CheckExact(raw) ||
+         PyUnicode_CheckExact(raw) || PyBytes_CheckExact(raw);
+}
+
+bool IsUtf8(nb::handle text) {
+  if (!PyUnicode_CheckExact(text.ptr())) return false;
+  if (PyUnicode_AsUTF8AndSize(text.ptr(), nullptr) != nullptr) return true;
+  PyErr_Clear();
+  return false;
+}
+
+}  // namespace
+
+void MetaEncoder::SetAll(Meta& meta, const nb::dict& entries) {
+  for (const auto& [key, value] : entries) {
+    if (!IsUtf8(key)) {
+      throw Error(ErrorCode::kUnsupported, internal::Cat("the metadata key ", View(nb::repr(key)),
+                                                         " is not a str; rename or delete it"));
+    }
+    Set(meta, View(key), value);
+  }
+}
+
+void MetaEncoder::Set(Meta& meta, std::string_view key, nb::handle value) {
+  if (key == kVal) return SetValue(meta, ValueKey::kVal, value);
+  if (key == kExampleValue) return SetValue(meta, ValueKey::kExampleValue, value);
+  if (key == kScope || key == kTrace) {
+    EraseMeta(meta, key);
+    if (key == kScope) {
+      meta.scope = ToScope(value);
+    } else if (IsUtf8(value)) {
+      meta.stack_trace = Share(View(value));
+    }
+    if (key == kScope ? !meta.scope.empty() : !meta.stack_trace.empty()) return;
+  }
+  meta.extra.Set(key, Extra(value));
+}
+
+// Of a node with both keys, `val` is the typed value and `example_value` goes in the open map.
+void MetaEncoder::SetValue(Meta& meta, ValueKey key, nb::handle value) {
+  Value described = Describe(value);
+  meta.extra.Erase(KeyOf(key));
+  if (!meta.value.is_known() || meta.value_key == key) {
+    meta.value = std::move(described);
+    meta.value_key = key;
+    return;
+  }
+  if (key == ValueKey::kVal) std::swap(meta.value, described);
+  meta.value_key = ValueKey::kVal;
+  const Arg* stand_in = described == meta.value ? &SameAsVal() : nullptr;
+  if (const nb::handle example = Held(described.origin())) {
+    meta.extra.Set(kExampleValue, Hold(example, Role::kMetadata, stand_in));
+  } else if (stand_in != nullptr) {
+    meta.extra.Set(kExampleValue, *stand_in);
+  }
+}
+
+Arg MetaEncoder::Extra(nb::handle value) {
+  return IsImmutableData(value) ? constants_.Constant(value) : Arg(Hold(value, Role::kMetadata));
+}
+
+Value MetaEncoder::Describe(nb::handle value, size_t depth) {
+  const Origin origin = Hold(value, Role::kMetadata);
+  if (IsTensor(value)) {
+    const Value tensor = DescribeTensor(value);
+    return tensor.is_known() ? values_.insert(tensor).first->WithOrigin(origin)
+                             : Value::Scalar(origin, origin);
+  }
+  const bool is_list = PyList_Check(value.ptr());
+  if ((is_list || PyTuple_Check(value.ptr())) && depth < kMaxArgDepth) {
+    std::vector<Value> items;
+    for (const nb::handle item : value) items.push_back(Describe(item, depth + 1));
+    return is_list ? Value::List(std::move(items), origin) : Value::Tuple(std::move(items), origin);
+  }
+  if (IsImmutableData(value)) return Value::Scalar(constants_.Constant(value));
+  const nb::object scalar = Hook("_encode", "encode_scalar")(value);
+  return Value::Scalar(scalar.is_none() ? Arg(origin) : nb::cast<Arg>(scalar), origin);
+}
+
+// Unknown for a tensor that sizes and strides cannot describe, such as a sparse or nested one.
+Value MetaEncoder::DescribeTensor(nb::handle tensor) {
+  static const Key kShape("shape"), kStride("stride"), kOffset("storage_offset"), kDType("dtype"),
+      kDevice("device"), kRequiresGrad("requires_grad"), kLayout("layout"), kNested("is_nested");
+  static const Key kFakeDevice("fake_device");  // `device` takes a detour through the dispatcher.
+  if (NameOf("bare_name", kLayout.Of(tensor)).view() != "strided" ||
+      kNested.Of(tensor).ptr() == Py_True) {
+    return {};
+  }
+  try {
+    const bool is_fake = std::string_view(Py_TYPE(tensor.ptr())->tp_name) == "FakeTensor";
+    nb::object device = (is_fake ? kFakeDevice : kDevice).Of(tensor);
+    if (!last_device_.is_valid() || !device.equal(last_device_)) {
+      last_device_name_ = View(nb::str(device));
+      last_device_ = std::move(device);
+    }
+    return TensorType{.dtype = ToDType(NameOf("bare_name", kDType.Of(tensor)).view()),
+                      .sizes = Sizes(kShape.Of(tensor)),
+                      .strides = Sizes(kStride.CallOn(tensor)),
+                      .offset = Size(kOffset.CallOn(tensor)),
+                      .device = last_device_name_,
+                      .requires_grad = kRequiresGrad.Of(tensor).ptr() == Py_True};
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    return {};
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+std::vector<Expr> MetaEncoder::Sizes(nb::handle sizes) {
+  std::vector<Expr> exprs;
+  const auto tuple = nb::cast<nb::tuple>(sizes);
+  exprs.reserve(tuple.size());
+  for (const nb::handle size : tuple) exprs.push_back(Size(size));
+  return exprs;
+}
+
+Expr MetaEncoder::Size(nb::handle size) {
+  if (PyLong_CheckExact(size.ptr())) return nb::cast<int64_t>(size);
+  return nb::cast<Arg>(Hook("_symbolic", "encode_number")(size)).as_symbolic().expr;
+}
+
+// Empty unless `stack` has FX's form: key -> (path, class or its name).
+Scope MetaEncoder::ToScope(nb::handle stack) {
+  if (!PyDict_Check(stack.ptr())) return {};
+  struct Frame {
+    std::string_view key, path, type;
+    bool type_is_text;
+  };
+  absl::InlinedVector<Frame, 8> frames;
+  std::string spelling;
+  for (const auto& [key, entry] : nb::borrow<nb::dict>(stack)) {
+    if (!PyTuple_Check(entry.ptr()) || PyTuple_GET_SIZE(entry.ptr()) != 2) return {};
+    const nb::handle path = PyTuple_GET_ITEM(entry.ptr(), 0);
+    const nb::handle type = PyTuple_GET_ITEM(entry.ptr(), 1);
+    const bool is_text = IsUtf8(type);
+    if (!IsUtf8(key) || !IsUtf8(path) || !(is_text || PyType_Check(type.ptr()))) return {};
+    const Frame& frame = frames.emplace_back(Frame{
+        View(key), View(path), is_text ? View(type) : NameOf("type_text", type).view(), is_text});
+    internal::Append(spelling, frame.key, "\n", frame.path, is_text ? "\n'" : "\n", frame.type,
+                     "\n");
+  }
+  Scope& scope = scopes_[spelling];
+  if (scope.empty()) {
+    std::vector<ScopeFrame> owned;
+    for (const Frame& frame : frames) {
+      owned.push_back({std::string(frame.key), std::string(frame.path), std::string(frame.type),
+                       frame.type_is_text});
+    }
+    scope = Scope(std::move(owned));
+  }
+  return scope.WithOrigin(Hold(stack, Role::kMetadata));
+}
+
+Annotation MetaEncoder::Type(nb::handle type) {
+  if (type.is_none()) return {};
+  return {NameOf("type_text", type), Hold(type, Role::kMetadata)};
+}
+
+SharedText MetaEncoder::Share(std::string_view text) {
+  if (const auto known = texts_.find(internal::Piece(text)); known != texts_.end()) {
+    return known->second;
+  }
+  const SharedText shared{std::string(text)};
+  texts_.emplace(internal::Piece(shared.view()), shared);
+  return shared;
+}
+
+const SharedText& MetaEncoder::NameOf(const char* function, nb::handle object) {
+  auto& [kept, name] = names_[{function, object.ptr()}];
+  if (!kept.is_valid()) {
+    name = nb::cast<std::string>(Hook("_names", function)(object));
+    kept = nb::borrow(object);
+  }
+  return name;
+}
+
+std::vector<std::string> MetaKeys(const Meta& meta) {
+  std::vector<std::string> keys;
+  if (meta.value.is_known()) keys.emplace_back(KeyOf(meta.value_key));
+  if (!meta.scope.empty()) keys.emplace_back(kScope);
+  if (!meta.stack_trace.empty()) keys.emplace_back(kTrace);
+  const auto typed = static_cast<ptrdiff_t>(keys.size());
+  for (const auto& [key, value] : meta.extra) {
+    const bool shadowed = std::count(keys.begin(), keys.begin() + typed, key) > 0;
+    if (key != kNodeAttributes && !shadowed) keys.push_back(key);
+  }
+  return keys;
+}
+
+nb::object GetMeta(const Meta& meta, std::string_view key, const Decoder& decoder) {
+  if (meta.value.is_known() && key == KeyOf(meta.value_key)) return decoder.Decode(meta.value);
+  if (!meta.scope.empty() && key == kScope) return decoder.Decode(meta.scope);
+  if (!meta.stack_trace.empty() && key == kTrace) return ToStr(meta.stack_trace.view());
+  const Arg* extra = meta.extra.Find(key);
+  if (extra == nullptr) return {};
+  return *extra == SameAsVal() ? decoder.Decode(meta.value) : decoder.Decode(*extra);
+}
+
+bool EraseMeta(Meta& meta, std::string_view key) {
+  const bool was_extra = meta.extra.Erase(key);
+  if (meta.value.is_known() && key == KeyOf(meta.value_key)) {
+    meta.value = {};
+  } else if (!meta.scope.empty() && key == kScope) {
+    meta.scope = {};
+  } else if (!meta.stack_trace.empty() && key == kTrace) {
+    meta.stack_trace = {};
+  } else {
+    return was_extra;
+  }
+  return true;
+}
+
+}  // namespace fxir::python

@@ -1,0 +1,65 @@
+// FX's `node.meta` dict and the typed Meta, both ways.
+
+#ifndef FXIR_INTEROP_PYTHON_NATIVE_META_H_
+#define FXIR_INTEROP_PYTHON_NATIVE_META_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "fxir/interop/python/native/decode.h"
+#include "fxir/interop/python/native/encode.h"
+#include "fxir/ir/meta.h"
+
+namespace fxir::python {
+
+// The key of `Meta::extra` that holds the attributes set on a node object, such as `node.tag`.
+inline constexpr char kNodeAttributes[] = "__dict__";
+
+// Shares the values, scopes and texts that repeat among the nodes that it reads.
+class MetaEncoder {
+ public:
+  void Set(Meta& meta, std::string_view key, nb::handle value);
+  void SetAll(Meta& meta, const nb::dict& entries);
+  Annotation Type(nb::handle type);
+  Value Describe(nb::handle value, size_t depth = 0);
+
+ private:
+  struct ValueHash {
+    size_t operator()(const Value& value) const { return value.Hash(); }
+  };
+
+  void SetValue(Meta& meta, ValueKey key, nb::handle value);
+  Value DescribeTensor(nb::handle tensor);
+  std::vector<Expr> Sizes(nb::handle sizes);
+  Expr Size(nb::handle size);
+  Scope ToScope(nb::handle stack);
+  Arg Extra(nb::handle value);
+  SharedText Share(std::string_view text);
+
+  // `_names.function(object)`, asked once for each object.
+  const SharedText& NameOf(const char* function, nb::handle object);
+
+  Encoder constants_;
+  absl::flat_hash_set<Value, ValueHash> values_;
+  absl::flat_hash_map<std::string, Scope> scopes_;
+  absl::flat_hash_map<absl::string_view, SharedText> texts_;
+  absl::flat_hash_map<std::pair<const char*, PyObject*>, std::pair<nb::object, SharedText>> names_;
+  nb::object last_device_;
+  std::string last_device_name_;
+};
+
+// The keys that FX would have, in a fixed order.
+std::vector<std::string> MetaKeys(const Meta& meta);
+
+// A null object if there is no such key.
+nb::object GetMeta(const Meta& meta, std::string_view key, const Decoder& decoder);
+
+// Returns whether there was such a key.
+bool EraseMeta(Meta& meta, std::string_view key);
+
+}  // namespace fxir::python
+
+#endif  // FXIR_INTEROP_PYTHON_NATIVE_META_H_

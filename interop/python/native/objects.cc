@@ -1,0 +1,151 @@
+#include "fxir/interop/python/native/objects.h"
+
+#include <cstring>
+#include <optional>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "fxir/interop/python/native/encode.h"
+#include "fxir/ir/error.h"
+#include "fxir/ir/internal/strings.h"
+
+namespace fxir::python {
+namespace {
+
+// A reference that C++ may drop on any thread, and even after Python has shut down.
+class Owned {
+ public:
+  explicit Owned(nb::handle object) : object_(object.inc_ref()) {}
+  Owned(const Owned&) = delete;
+  Owned& operator=(const Owned&) = delete;
+  ~Owned() {
+    if (!nb::is_alive()) return;
+    const nb::gil_scoped_acquire gil;
+    object_.dec_ref();
+  }
+
+  nb::handle get() const { return object_; }
+
+ private:
+  nb::handle object_;
+};
+
+class PyOpaque final : public Opaque {
+ public:
+  PyOpaque(nb::handle object, Role role, const Arg* stand_in)
+      : object_(object), role_(role), stand_in_(stand_in != nullptr ? *stand_in : Arg()) {}
+
+  nb::handle object() const { return object_.get(); }
+  const void* identity() const override { return object().ptr(); }
+
+  std::string Describe() const override {
+    const nb::gil_scoped_acquire gil;
+    try {
+      return std::string(View(nb::repr(object())));
+    } catch (const nb::python_error&) {
+      return internal::Cat("<", Py_TYPE(object().ptr())->tp_name, " object>");
+    }
+  }
+
+  Arg Portable() const override {
+    if (!stand_in_.is_none()) return stand_in_;
+    const nb::gil_scoped_acquire gil;
+    try {
+      const nb::object lowered =
+          Hook("_portable", role_ == Role::kMetadata ? "lower_metadata" : "lower")(object());
+      return lowered.is_none() ? Arg() : nb::cast<Arg>(lowered);
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_Exception)) throw;
+      throw Error(ErrorCode::kUnsupported, std::string(View(nb::str(error.value()))));
+    }
+  }
+
+ private:
+  Owned object_;
+  Role role_;
+  Arg stand_in_;
+};
+
+class PyStorage final : public Storage {
+ public:
+  PyStorage(nb::handle storage, uintptr_t key, bool has_data)
+      : storage_(storage),
+        key_(key),
+        size_(nb::cast<size_t>(storage.attr("nbytes")())),
+        has_data_(has_data) {}
+
+  ~PyStorage() override {
+    if (!nb::is_alive()) return;
+    const nb::gil_scoped_acquire gil;
+    const auto entry = Live().find(key_);
+    if (entry != Live().end() && entry->second.expired()) Live().erase(entry);
+  }
+
+  // By torch's address. The interpreter's lock guards it.
+  static absl::flat_hash_map<uintptr_t, std::weak_ptr<const Storage>>& Live() {
+    static auto* live = new absl::flat_hash_map<uintptr_t, std::weak_ptr<const Storage>>;
+    return *live;
+  }
+
+  nb::handle object() const { return storage_.get(); }
+  size_t size() const override { return size_; }
+  bool has_data() const override { return has_data_; }
+
+ private:
+  void ReadChecked(size_t offset, std::span<std::byte> out) const override {
+    if (!has_data_) throw Error(ErrorCode::kNotFound, "the tensor has no data: it is meta or fake");
+    if (out.empty()) return;
+    const nb::gil_scoped_acquire gil;
+    const nb::object part = Hook("_tensors", "host_slice")(object(), offset, out.size());
+    std::memcpy(out.data(), PyLong_AsVoidPtr(part.attr("data_ptr")().ptr()), out.size());
+  }
+
+  Owned storage_;
+  uintptr_t key_;
+  size_t size_;
+  bool has_data_;
+};
+
+}  // namespace
+
+OpaquePtr Hold(nb::handle object, Role role, const Arg* stand_in) {
+  return std::make_shared<const PyOpaque>(object, role, stand_in);
+}
+
+nb::handle Held(const OpaquePtr& opaque) {
+  const auto* held = dynamic_cast<const PyOpaque*>(opaque.get());
+  return held != nullptr ? held->object() : nb::handle();
+}
+
+std::shared_ptr<const Storage> ShareStorage(nb::handle storage, uintptr_t key, bool has_data) {
+  auto fresh = std::make_shared<const PyStorage>(storage, key, has_data);
+  std::weak_ptr<const Storage>& entry = PyStorage::Live()[key];
+  if (auto known = entry.lock(); known != nullptr && known->size() == fresh->size()) return known;
+  entry = fresh;
+  return fresh;
+}
+
+nb::handle HeldStorage(const Storage& storage) {
+  const auto* held = dynamic_cast<const PyStorage*>(&storage);
+  return held != nullptr ? held->object() : nb::handle();
+}
+
+nb::object Hook(const char* module, const char* name) {
+  const nb::str full_name = ToStr(internal::Cat("fxir.", module));
+  nb::object loaded = nb::steal(PyImport_GetModule(full_name.ptr()));
+  if (!loaded.is_valid()) loaded = nb::module_::import_(full_name);
+  return loaded.attr(name);
+}
+
+std::string_view View(nb::handle text) {
+  if (!PyUnicode_Check(text.ptr())) {
+    throw Error(ErrorCode::kInvalidArgument,
+                internal::Cat("expected a str, not ", Py_TYPE(text.ptr())->tp_name));
+  }
+  Py_ssize_t size = 0;
+  const char* data = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (data == nullptr) nb::raise_python_error();
+  return {data, static_cast<size_t>(size)};
+}
+
+}  // namespace fxir::python

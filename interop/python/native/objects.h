@@ -1,0 +1,60 @@
+// Python objects held by the IR, and small conveniences for reading them.
+
+#ifndef FXIR_INTEROP_PYTHON_NATIVE_OBJECTS_H_
+#define FXIR_INTEROP_PYTHON_NATIVE_OBJECTS_H_
+
+#include <memory>
+#include <string_view>
+
+#include "fxir/interop/python/native/bindings.h"
+#include "fxir/ir/opaque.h"
+#include "fxir/ir/tensor.h"
+
+namespace fxir::python {
+
+// What a save does with an object that has no portable form: refuse, or drop it.
+enum class Role : uint8_t { kBehaviour, kMetadata };
+
+// `stand_in`, if given, is saved in the object's place.
+OpaquePtr Hold(nb::handle object, Role role = Role::kBehaviour, const Arg* stand_in = nullptr);
+
+// A null handle unless `opaque` came from Hold.
+nb::handle Held(const OpaquePtr& opaque);
+
+// The one Storage for a torch.UntypedStorage, whose address is `key`.
+std::shared_ptr<const Storage> ShareStorage(nb::handle storage, uintptr_t key, bool has_data);
+
+// A null handle unless `storage` came from ShareStorage.
+nb::handle HeldStorage(const Storage& storage);
+
+// A function or class of the package's Python half, such as Hook("_names", "describe_target").
+nb::object Hook(const char* module, const char* name);
+
+// Valid while `text` lives. Throws if it is no str.
+std::string_view View(nb::handle text);
+
+inline nb::str ToStr(std::string_view text) { return nb::str(text.data(), text.size()); }
+
+// Takes over the result of a call to Python's C API, or throws its error.
+inline nb::object Checked(PyObject* result) {
+  if (result == nullptr) nb::raise_python_error();
+  return nb::steal(result);
+}
+
+// An attribute's name, interned once and never freed.
+class Key {
+ public:
+  explicit Key(const char* name) : name_(PyUnicode_InternFromString(name)) {}
+
+  nb::object Of(nb::handle object) const { return Checked(PyObject_GetAttr(object.ptr(), name_)); }
+  nb::object CallOn(nb::handle object) const {
+    return Checked(PyObject_CallMethodNoArgs(object.ptr(), name_));
+  }
+
+ private:
+  PyObject* name_;
+};
+
+}  // namespace fxir::python
+
+#endif  // FXIR_INTEROP_PYTHON_NATIVE_OBJECTS_H_
