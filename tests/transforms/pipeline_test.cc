@@ -1,0 +1,68 @@
+#include "fxir/passes/pipeline.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "fxir/ir/error.h"
+#include "fxir/serialization/parse.h"
+
+namespace fxir {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+class Pipeline : public ::testing::Test {
+ protected:
+  std::shared_ptr<GraphModule> module_ = Parse(R"(
+    graph():
+      %x = placeholder[target=x]
+      %a = call_method[target=sin](args = (%x,))
+      %b = call_method[target=sin](args = (%x,))
+      %c = call_method[target=cos](args = (%b,))
+      return a)");
+};
+
+TEST_F(Pipeline, ReportsEachPass) {
+  const std::vector<PassReport> reports = RunPasses(*module_, "cse, dce,dce");
+  ASSERT_EQ(reports.size(), 3);
+  EXPECT_EQ(reports[0].name, "cse");
+  EXPECT_EQ(reports[0].changes, 1);
+  EXPECT_EQ(reports[1].changes, 1);
+  EXPECT_EQ(reports[2].changes, 0);
+}
+
+TEST_F(Pipeline, RunsNothingIfANameIsUnknown) {
+  EXPECT_THAT([&] { RunPasses(*module_, "dce,prun"); },
+              ThrowsMessage<Error>(HasSubstr("did you mean 'prune'")));
+  EXPECT_EQ(module_->graph().size(), 5);
+}
+
+TEST_F(Pipeline, NamesThePassThatBreaksTheGraph) {
+  RegisterPass({"scramble", "Break the order", [](GraphModule& module) {
+                  module.graph().FindNode("c")->Append(module.graph().FindNode("b"));
+                  return PassResult{1};
+                }});
+  EXPECT_EQ(ListPasses().back().name, "scramble");
+  EXPECT_THAT([&] { RunPasses(*module_, "sort,scramble,dce"); },
+              ThrowsMessage<Error>(HasSubstr("invalid after the pass 'scramble'")));
+}
+
+TEST_F(Pipeline, NamesThePassThatThrows) {
+  const Pass pass{"erase", "", [](GraphModule& module) {
+                    module.graph().EraseNode(module.graph().FindNode("a"));
+                    return PassResult{1};
+                  }};
+  EXPECT_THAT([&] { RunPasses(*module_, {&pass, 1}); },
+              ThrowsMessage<Error>(HasSubstr("the pass 'erase' failed")));
+}
+
+TEST_F(Pipeline, RefusesABadOrBuiltinName) {
+  const auto nothing = [](GraphModule&) { return PassResult(); };
+  EXPECT_THROW(RegisterPass({"a,b", "", nothing}), Error);
+  EXPECT_THROW(RegisterPass({"dce", "", nothing}), Error);
+  EXPECT_THROW(RegisterPass({"empty", "", nullptr}), Error);
+}
+
+}  // namespace
+}  // namespace fxir
