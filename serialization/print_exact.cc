@@ -101,9 +101,10 @@ class ModuleWriter final : private ExactWriter {
     std::string& name = names_by_address_[scope.frames().data()];
     if (!name.empty()) return name;
     const auto frame_text = [](std::string* out, const ScopeFrame& frame) {
-      const std::string type = Quote(frame.type);
+      std::string type = Quote(frame.type);
+      if (!frame.type_is_text) type = frame.type.empty() ? "None" : Cat("Class(", type, ")");
       Append(*out, "(", frame.key == frame.path ? "" : Quote(frame.key) + ", ", Quote(frame.path),
-             ", ", frame.type_is_text ? type : Cat("Class(", type, ")"), ")");
+             ", ", type, ")");
     };
     return name = Shorten(Cat("[", absl::StrJoin(scope.frames(), ", ", frame_text), "]"));
   }

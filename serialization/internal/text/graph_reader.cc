@@ -73,10 +73,12 @@ ScopeFrame FrameOf(const Arg& frame, std::string_view at) {
     Fail(at, "a scope is a list of (path, class) or (key, path, class)");
   }
   const Arg type = frame[frame.size() - 1];
-  return {.key = std::string(frame[0].text()),
-          .path = std::string(frame[frame.size() - 2].text()),
-          .type = type.is_string() ? std::string(type.text()) : type.reference().str(),
-          .type_is_text = type.is_string()};
+  ScopeFrame read{.key = std::string(frame[0].text()),
+                  .path = std::string(frame[frame.size() - 2].text()),
+                  .type = "",
+                  .type_is_text = type.is_string()};
+  if (!type.is_none()) read.type = type.is_string() ? type.text() : type.reference().str();
+  return read;
 }
 
 // Returns whether either was given.

@@ -87,14 +87,15 @@ class PieceReader {
   TreeSpec ReadSpec(std::string_view text);
 
  private:
-  // Bounds the reader's recursion. The IR checks its own, tighter limits.
+  // Bounds the reader's recursion at a multiple of one of the IR's limits, since a spec or a value
+  // holds arguments in turn. The IR checks the limit itself.
   class Level {
    public:
-    Level(PieceReader& reader, std::string_view at);
-    ~Level() { --reader_.depth_; }
+    Level(size_t& depth, size_t limit, std::string_view at);
+    ~Level() { --depth_; }
 
    private:
-    PieceReader& reader_;
+    size_t& depth_;
   };
 
   struct Entry {
@@ -138,7 +139,8 @@ class PieceReader {
   Names& names_;
   const Scanner scanner_;
   const bool printed_;
-  size_t depth_ = 0;
+  size_t arg_depth_ = 0;
+  size_t expr_depth_ = 0;
   size_t definition_depth_ = 0;  // How many definitions were opened to get here.
 };
 

@@ -78,15 +78,11 @@ std::string_view AfterSeparator(std::string_view piece) {
 
 }  // namespace
 
-PieceReader::Level::Level(PieceReader& reader, std::string_view at) : reader_(reader) {
-  constexpr size_t kDeepest = 2 * kMaxExprDepth + 2 * kMaxArgDepth;
-  if (reader.depth_ == kDeepest) {
-    Fail(at,
-         Cat("brackets nest too deeply: arguments may nest ", kMaxArgDepth, " deep, and sizes ",
-             kMaxExprDepth),
-         ErrorCode::kLimitExceeded);
+PieceReader::Level::Level(size_t& depth, size_t limit, std::string_view at) : depth_(depth) {
+  if (depth > 2 * limit + 1) {
+    Fail(at, Cat("this nests deeper than the limit of ", limit), ErrorCode::kLimitExceeded);
   }
-  ++reader.depth_;
+  ++depth;
 }
 
 Arg PieceReader::Read(std::string_view text, Words words) {
@@ -120,7 +116,7 @@ std::optional<Arg> PieceReader::TryRead(std::string_view text, Words words) {
       (scanner_.IsGroup(text.substr(1), '\'') || scanner_.IsGroup(text.substr(1), '"'))) {
     return Arg::Bytes(ReadLiteral(text.substr(1), true));
   }
-  const Level level(*this, text);
+  const Level level(arg_depth_, kMaxArgDepth, text);
   return Located(text, [&]() -> std::optional<Arg> {
     if (!printed_ && (text[0] == '@' || text[0] == '!')) return ReadTensorName(text);
     if (!printed_ && StartsTensor(text)) return ReadTensor(text);

@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "fxir/ir/internal/strings.h"
+#include "fxir/ir/limits.h"
 #include "fxir/serialization/internal/text/exact_writer.h"
 #include "fxir/serialization/internal/text/literals.h"
 #include "fxir/serialization/internal/text/piece_reader.h"
@@ -104,7 +105,7 @@ Expr PieceReader::ReadProduct(std::string_view& rest) {
 
 Expr PieceReader::ReadFactor(std::string_view& rest) {
   rest = Trim(rest);
-  const Level level(*this, rest);
+  const Level level(expr_depth_, kMaxExprDepth, rest);
   if (NumberLength(rest) == 0 && Consume(rest, "-")) return Negated(ReadFactor(rest));
   const Expr base = ReadAtom(rest);
   return Consume(rest, "**") ? Expr("Pow", {base, ReadFactor(rest)}) : base;
@@ -178,7 +179,7 @@ TensorType PieceReader::ReadShape(std::string_view& rest) {
 }
 
 Value PieceReader::ReadValue(std::string_view text) {
-  const Level level(*this, text);
+  const Level level(arg_depth_, kMaxArgDepth, text);
   if (text == "?") return {};
   if (std::string_view rest = text; StartsTensor(text)) {
     TensorType tensor = ReadShape(rest);
@@ -273,7 +274,7 @@ Tensor PieceReader::ReadTensor(std::string_view text) {
 // ---- Calling conventions.
 
 TreeSpec PieceReader::ReadSpec(std::string_view text) {
-  const Level level(*this, text);
+  const Level level(arg_depth_, kMaxArgDepth, text);
   if (text == "*") return {};
   const std::optional<WrittenCall> call = AsCall(text);
   const std::vector<std::string_view> items = scanner_.Items(call ? call->inside : "");

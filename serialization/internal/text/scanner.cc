@@ -27,8 +27,11 @@ std::string_view ConsumeWhile(std::string_view& rest, Predicate accepts) {
 }
 
 bool StartsItem(std::string_view text, size_t index) {
-  const size_t before = text.substr(0, index).find_last_not_of(kSpace);
-  return before == npos || std::string_view("([{,:=@&").find(text[before]) != npos;
+  const std::string_view before =
+      text.substr(0, text.substr(0, index).find_last_not_of(kSpace) + 1);
+  return before.empty() || std::string_view("([{,:=@&").find(before.back()) != npos ||
+         before.ends_with("return") || before.ends_with("= module") ||
+         before.ends_with("= setting");
 }
 
 bool EndsItem(std::string_view text, size_t index) {

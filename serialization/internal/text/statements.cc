@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "fxir/serialization/internal/text/literals.h"
 #include "fxir/serialization/internal/text/scanner.h"
 
@@ -84,6 +85,38 @@ bool EndsWithHeader(std::string_view line) {
   if (line.empty()) return true;
   const bool continues_word = absl::ascii_isalnum(line.back()) || line.back() == '_';
   return !continues_word && !line.ends_with("def ");
+}
+
+// A terminal breaks long lines at its width, even within a word. That is taken to have happened if
+// several of FX's lines go on below, and are just as long as the longest line. Blank lines make up
+// for those that are joined.
+std::string Unwrapped(std::string text) {
+  const std::vector<absl::string_view> lines = absl::StrSplit(text, '\n');
+  const auto line_at = [&lines](size_t i) {
+    return i < lines.size() ? std::string_view(lines[i].data(), lines[i].size()) : "";
+  };
+  size_t width = 0;
+  for (const absl::string_view line : lines) width = std::max(width, line.size());
+
+  std::vector<bool> is_cut(lines.size());
+  bool is_printed = false;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const std::string_view line = Trim(line_at(i));
+    if (StartsNode(line)) is_printed = HasUserCount(line);
+    if (!is_printed || lines[i].size() != width || line.ends_with("})")) continue;
+    const std::string_view below = line_at(i + 1);
+    is_cut[i] = !below.empty() && !below.starts_with("  ") && !KindAtFront(Trim(below));
+  }
+  if (std::count(is_cut.begin(), is_cut.end(), true) < 2) return text;
+
+  std::string out;
+  size_t line_ends = 0;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    out += line_at(i);
+    ++line_ends;
+    if (!is_cut[i]) out.append(std::exchange(line_ends, 0), '\n');
+  }
+  return out;
 }
 
 class Finder {
@@ -237,21 +270,26 @@ class Finder {
 
 std::string CleanText(std::string_view text) {
   const bool is_utf16 = text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff");
-  return absl::StrReplaceAll(WithoutColours(is_utf16 ? FromUtf16(text) : text), {{"\r\r\n", "\n"},
-                                                                                 {"\r\n", "\n"},
-                                                                                 {"\r", "\n"},
-                                                                                 {"\ufeff", ""},
-                                                                                 {"\u200b", ""},
-                                                                                 {"\u00a0", " "},
-                                                                                 {"\u202f", " "},
-                                                                                 {"\u3000", " "}});
+  return Unwrapped(
+      absl::StrReplaceAll(WithoutColours(is_utf16 ? FromUtf16(text) : text), {{"\r\r\n", "\n"},
+                                                                              {"\r\n", "\n"},
+                                                                              {"\r", "\n"},
+                                                                              {"\ufeff", ""},
+                                                                              {"\u200b", ""},
+                                                                              {"\u00a0", " "},
+                                                                              {"\u202f", " "},
+                                                                              {"\u3000", " "}}));
 }
 
 std::vector<Listing> FindListings(std::string& text) { return Finder(text).Find(); }
 
 bool HasUserCount(std::string_view statement) {
-  const std::string_view head = statement.substr(0, statement.find("[target="));
-  return head.find("[num_users=") != npos || head.find("[#users=") != npos;
+  for (size_t i = 0; i < statement.size(); i += std::max<size_t>(QuotedLength(statement, i), 1)) {
+    const std::string_view rest = statement.substr(i);
+    if (rest.starts_with("[target=")) break;
+    if (rest.starts_with("[num_users=") || rest.starts_with("[#users=")) return true;
+  }
+  return false;
 }
 
 }  // namespace fxir::internal::text

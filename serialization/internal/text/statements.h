@@ -28,8 +28,8 @@ struct Listing {
   std::vector<Statement> statements;
 };
 
-// UTF-8 with Unix line ends, and without byte order mark, colours or invisible spaces.
-// Lines keep their numbers.
+// UTF-8 with Unix line ends, and without byte order mark, colours, invisible spaces or a
+// terminal's line breaks. Lines keep their numbers.
 std::string CleanText(std::string_view text);
 
 // Blanks out the comments of `text`, to which the results refer. Throws SyntaxError.
