@@ -15,6 +15,8 @@ std::unique_ptr<Command> MakeLintCommand();
 std::unique_ptr<Command> MakeOptCommand();
 std::unique_ptr<Command> MakeDiffCommand();
 std::unique_ptr<Command> MakeCostCommand();
+std::unique_ptr<Command> MakeLayersCommand();
+std::unique_ptr<Command> MakeDrawCommand();
 
 // In the order of the help.
 // clang-format off
@@ -24,6 +26,8 @@ inline constexpr std::array kCommands = {
     &MakeOptCommand,
     &MakeDiffCommand,
     &MakeCostCommand,
+    &MakeLayersCommand,
+    &MakeDrawCommand,
 };
 // clang-format on
 

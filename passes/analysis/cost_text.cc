@@ -1,41 +1,26 @@
 // A cost report for people, as a table, and for programs, as JSON.
 
 #include <algorithm>
-#include <initializer_list>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_format.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/cost.h"
+#include "fxir/passes/analysis/internal/report_text.h"
 
 namespace fxir {
 namespace {
 
 using internal::Append;
+using internal::BytesText;
 using internal::Cat;
+using internal::CountText;
+using internal::TimeText;
 using Json = nlohmann::ordered_json;
 using Row = std::vector<std::string>;
 
 constexpr size_t kMostUnknownListed = 20;
-
-// `amount` in the largest of `units` that leaves it at least 1; each is 1000 times the last.
-std::string Scaled(double amount, std::initializer_list<const char*> units) {
-  const auto* unit = units.begin();
-  for (; amount >= 999.95 && unit + 1 != units.end(); ++unit) amount /= 1000;
-  return absl::StrFormat("%.4g%s", amount, *unit);
-}
-
-std::string Count(int64_t count) {
-  return Scaled(static_cast<double>(count), {"", " k", " M", " G", " T", " P"});
-}
-
-std::string Bytes(int64_t bytes) {
-  return Scaled(static_cast<double>(bytes), {" B", " kB", " MB", " GB", " TB", " PB"});
-}
-
-std::string Time(double seconds) { return Scaled(seconds * 1e6, {" us", " ms", " s"}); }
 
 class Table {
  public:
@@ -54,35 +39,19 @@ class Table {
     };
     const Work& work = cost.work;
     row.resize(labels_);
-    row.insert(row.end(), {Cat(cost.calls), figure(work.macs() == 0, Count(work.macs())),
-                           figure(work.other_flops == 0, Count(work.other_flops)),
-                           figure(work.bytes_moved == 0, Bytes(work.bytes_moved)),
-                           cost.params == 0 ? "-" : Count(cost.params), Bytes(cost.peak_memory)});
+    row.insert(row.end(),
+               {Cat(cost.calls), figure(work.macs() == 0, CountText(work.macs())),
+                figure(work.other_flops == 0, CountText(work.other_flops)),
+                figure(work.bytes_moved == 0, BytesText(work.bytes_moved)),
+                cost.params == 0 ? "-" : CountText(cost.params), BytesText(cost.peak_memory)});
     if (has_times_) {
-      row.push_back(figure(cost.seconds == 0, Time(cost.seconds)));
+      row.push_back(figure(cost.seconds == 0, TimeText(cost.seconds)));
       row.emplace_back(cost.bound == Bound::kNone ? "-" : BoundName(cost.bound));
     }
     rows_.push_back(std::move(row));
   }
 
-  std::string ToString() const {
-    constexpr size_t kWidestColumn = 60;  // A longer cell pushes the rest of its own row only.
-    std::vector<size_t> widths(rows_[0].size());
-    for (const Row& row : rows_) {
-      for (size_t i = 0; i < row.size(); ++i) {
-        widths[i] = std::max(widths[i], std::min(row[i].size(), kWidestColumn));
-      }
-    }
-    std::string text;
-    for (const Row& row : rows_) {
-      for (size_t i = 0; i < row.size(); ++i) {
-        const std::string padding(widths[i] - std::min(widths[i], row[i].size()), ' ');
-        Append(text, i == 0 ? "" : "  ", i < labels_ ? row[i] + padding : padding + row[i]);
-      }
-      text += '\n';
-    }
-    return text;
-  }
+  std::string ToString() const { return internal::AlignColumns(rows_, labels_); }
 
  private:
   size_t labels_;
@@ -117,12 +86,12 @@ std::string ViewTable(const CostReport& report, CostView view, int depth) {
 std::string Summary(const CostReport& report) {
   const Work& work = report.total.work;
   std::string text =
-      Cat("MACs: ", Count(work.macs()), " (matrix products ", Count(work.matmul_macs),
-          ", convolutions ", Count(work.conv_macs), ", attention ", Count(work.attention_macs),
-          ")\nFLOPs: ", Count(work.flops()), " in those, at 2 a MAC, and ", Count(work.other_flops),
-          " besides\n");
+      Cat("MACs: ", CountText(work.macs()), " (matrix products ", CountText(work.matmul_macs),
+          ", convolutions ", CountText(work.conv_macs), ", attention ",
+          CountText(work.attention_macs), ")\nFLOPs: ", CountText(work.flops()),
+          " in those, at 2 a MAC, and ", CountText(work.other_flops), " besides\n");
   if (!report.device.empty()) {
-    Append(text, "Predicted on ", report.device, ": ", Time(report.total.seconds), "\n");
+    Append(text, "Predicted on ", report.device, ": ", TimeText(report.total.seconds), "\n");
   }
   for (const SymbolValue& symbol : report.symbols) {
     Append(text, symbol.name, " = ", symbol.value,

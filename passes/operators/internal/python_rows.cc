@@ -152,6 +152,7 @@ void AddFrontEndHelpers(std::vector<Operator>& rows) {
               .Signature("(...) -> ()")
               .Checks()
               .Module("torch.export._unlift.GuardsFn"),
+          Operator("is_grad_enabled").Signature("() -> Scalar").Function("torch.is_grad_enabled"),
           Operator("call_graph").Signature("(...) -> Any").Module("torch.fx.GraphModule"),
           Operator("stochastic_depth")
               .Signature("(Tensor(a) self, float p, str mode, bool training=True) -> Tensor(a)")

@@ -1,0 +1,140 @@
+// The rules here are what makes the layer graph the same from every front end: one records
+// `x.size(0)` where another has a constant, and one passes on the result of `relu_` where another
+// goes on using its argument.
+
+#include "fxir/passes/analysis/internal/layer_flow.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "fxir/passes/analysis/effects.h"
+#include "fxir/passes/analysis/internal/run.h"
+#include "fxir/passes/analysis/internal/scope_path.h"
+#include "fxir/passes/transforms/internal/inliner.h"
+
+namespace fxir::internal {
+namespace {
+
+// The classes that symbolic_trace does not look into.
+bool IsTorchLayer(std::string_view type) {
+  constexpr std::string_view kWrappers[] = {"torch.nn.Module", "torch.nn.Sequential",
+                                            "torch.nn.DataParallel"};
+  return (type.starts_with("torch.nn.") || type.starts_with("torch.ao.nn.")) &&
+         !type.starts_with("torch.nn.parallel.") && std::ranges::count(kWrappers, type) == 0;
+}
+
+bool ReadsNoElements(const Call& call) {
+  constexpr std::string_view kQueries[] = {
+      "size",  "sym_size",  "shape",  "stride",         "sym_stride",
+      "numel", "sym_numel", "dim",    "ndim",           "len",
+      "dtype", "device",    "layout", "storage_offset", "sym_storage_offset"};
+  std::string_view name = call.name();
+  const Arg attribute = name == "getattr" && call.num_args() > 1 ? call.arg(1) : Arg();
+  if (attribute.is_string()) name = attribute.text();
+  return std::ranges::count(kQueries, name) > 0;
+}
+
+// What a call overwrites as its very purpose. A batch norm's statistics are no such thing.
+NodeList Overwritten(const Call& call, const EffectAnalysis& effects) {
+  const bool writes = call.is_in_place() || call.is_out() || call.name() == "setitem";
+  return writes ? effects.WrittenInputs(call.node()) : NodeList();
+}
+
+}  // namespace
+
+FlatModule::FlatModule(const GraphModule& module) : original_(module) {
+  module.Lint();
+  std::vector<Node*> by_id;
+  bool is_nested = false;
+  for (Node* node : module.graph().nodes()) {
+    by_id.push_back(node);
+    is_nested = is_nested || FindCallee(node, Regions::kInline) != nullptr;
+  }
+  if (!is_nested) return;
+  copy_ = module.Clone();
+  const Inlined inlined = InlineCalls(*copy_, Regions::kInline);
+  for (const Node* node : copy_->graph().nodes()) {
+    const Node* outer = inlined.made_for[node] != nullptr ? inlined.made_for[node] : node;
+    originals_[node] = by_id[outer->id()];
+  }
+}
+
+const ModuleCall* LayerOf(const Node* node, const ModuleCalls& calls, int depth, bool expand) {
+  const ModuleCall* innermost = calls.Of(node);
+  if (innermost == nullptr) return nullptr;
+  const bool is_whole = node->op() == Op::kCallModule;
+  const ModuleCall* layer = is_whole || !innermost->has_children ? innermost : nullptr;
+  for (const ModuleCall* call = innermost; call != nullptr; call = call->parent) {
+    if (call->depth == depth || (!expand && !is_whole && IsTorchLayer(call->type))) layer = call;
+  }
+  return layer;
+}
+
+std::string OperatorName(const Call& call) {
+  if (call.is_known()) return std::string(call.name());
+  return call.node()->target().str();
+}
+
+bool OnlyShapesAreLost(const Error& error, const ShapeOptions& options) {
+  return options.dims.empty() && options.inputs.empty() &&
+         (error.code() == ErrorCode::kInvalidGraph || error.code() == ErrorCode::kLimitExceeded);
+}
+
+DataFlow::DataFlow(const Graph& graph) : roles_(graph), sources_(graph) {
+  CallResolver resolver(graph);
+  const EffectAnalysis effects(graph);
+  NodeMap<Node*> base(graph);        // What a view is a view of; any other value is its own.
+  NodeMap<Node*> last_write(graph);  // By base.
+  for (Node* node : graph.nodes()) {
+    const Call call = resolver.Resolve(node);
+    roles_[node] = FindRole(call);
+    base[node] = node;
+    if (!IsData(node)) continue;
+    for (Node* input : node->inputs()) {
+      if (!IsData(input)) continue;
+      Node* write = last_write[base[input]];
+      sources_[node].push_back(write != nullptr && input->IsBefore(write) ? write : input);
+    }
+    if (!call.is_known() || call.effects().unknown) continue;
+    // The items of a tuple are separate tensors, unless it is itself a tuple of views.
+    if (const NodeList aliased = effects.AliasedInputs(node); aliased.size() == 1) {
+      Node* viewed = aliased.front();
+      const bool unpacks = call.name() == "getitem" && viewed->value().is_sequence();
+      if (IsData(viewed) && !(unpacks && base[viewed] == viewed)) base[node] = base[viewed];
+    }
+    for (const Node* written : Overwritten(call, effects)) last_write[base[written]] = node;
+  }
+}
+
+DataFlow::Role DataFlow::FindRole(const Call& call) const {
+  const Node* node = call.node();
+  if (node->op() == Op::kOutput) return Role::kData;
+  if (node->op() == Op::kGetAttr) return Role::kWeight;
+  if (node->op() == Op::kPlaceholder) {
+    if (node->value().is_scalar()) return Role::kSize;
+    return inference::IsLiftedWeight(node) ? Role::kWeight : Role::kData;
+  }
+  const Effects& effects = call.effects();
+  const bool is_control = (effects.checks || effects.changes_modes) && !effects.unknown &&
+                          call.module() == nullptr && !node->value().is_tensor() &&
+                          !node->value().is_sequence();
+  if (IsExportGuard(node) || is_control) return Role::kControl;
+  if (ReadsNoElements(call)) return Role::kSize;
+  const bool is_arithmetic = call.is_python_operator() || node->value().is_scalar();
+  const bool only_of_sizes = std::ranges::all_of(
+      node->inputs(), [&](const Node* input) { return roles_[input] == Role::kSize; });
+  return is_arithmetic && only_of_sizes && !node->value().is_tensor() ? Role::kSize : Role::kData;
+}
+
+std::vector<Node*> DataFlow::ResultsOf(std::span<Node* const> nodes,
+                                       const std::function<bool(const Node*)>& is_inside) const {
+  std::vector<Node*> results;
+  for (Node* node : nodes) {
+    const auto reads_it = [&](const Node* user) { return IsData(user) && !is_inside(user); };
+    if (std::ranges::any_of(node->users(), reads_it)) results.push_back(node);
+  }
+  if (results.empty() && !nodes.empty()) results.push_back(nodes.back());
+  return results;
+}
+
+}  // namespace fxir::internal
