@@ -46,4 +46,4 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
     LINKER:-Bsymbolic-functions LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
 endif()
 
-include(${PROJECT_SOURCE_DIR}/serialization/Schema.cmake OPTIONAL)
+include(${PROJECT_SOURCE_DIR}/serialization/Schema.cmake)

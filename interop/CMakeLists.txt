@@ -1,13 +1,14 @@
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
-if(FXIR_BUILD_CLI AND cli_sources)
+if(FXIR_BUILD_CLI)
+  file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
   add_executable(fxir_cli ${cli_sources})
   target_link_libraries(fxir_cli PRIVATE fxir fxir_internal CLI11::CLI11)
   target_compile_definitions(fxir_cli PRIVATE FXIR_VERSION="${PROJECT_VERSION}")
   set_target_properties(fxir_cli PROPERTIES
     OUTPUT_NAME fxir RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  fxir_precompile(fxir_cli)
   fxir_install_with_rpath(fxir_cli ${CMAKE_INSTALL_BINDIR})
 endif()
 
-if(FXIR_BUILD_PYTHON AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/python/CMakeLists.txt)
+if(FXIR_BUILD_PYTHON)
   add_subdirectory(python)
 endif()

@@ -11,6 +11,9 @@ foreach(source ${python_sources})
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package_dir}/${name} SYMBOLIC)
 endforeach()
+# As in a wheel, so that extensions can be built against either.
+file(MAKE_DIRECTORY ${package_dir}/lib/cmake)
+file(CREATE_LINK ${FXIR_PACKAGE_DIR} ${package_dir}/lib/cmake/fxir SYMBOLIC)
 
 file(GLOB native_sources CONFIGURE_DEPENDS native/*.cc)
 nanobind_add_module(fxir_python NB_DOMAIN fxir NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
@@ -18,6 +21,14 @@ target_link_libraries(fxir_python PRIVATE fxir fxir_internal)
 target_compile_definitions(fxir_python PRIVATE FXIR_VERSION="${PROJECT_VERSION}")
 set_target_properties(fxir_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package_dir})
+fxir_precompile(fxir_python <nanobind/nanobind.h> <absl/container/flat_hash_map.h>)
 
 nanobind_add_stub(fxir_python_stub MODULE _native INCLUDE_PRIVATE
   OUTPUT ${package_dir}/_native.pyi PYTHON_PATH ${package_dir} DEPENDS fxir_python)
+
+# In a wheel the prefix is the package's folder; pyproject.toml adds the Python sources.
+if(SKBUILD)
+  fxir_install_with_rpath(fxir_python .)
+  install(FILES ${package_dir}/_native.pyi DESTINATION .)
+  install(FILES _fxir_command.py DESTINATION ${SKBUILD_PLATLIB_DIR})
+endif()

@@ -3,9 +3,11 @@
 Importing this package does not import torch.
 """
 
+from fxir import _loader  # noqa: F401 (it must load the native module before any other does)
 from fxir._arguments import map_aggregate, map_arg
 from fxir._bridge import edit, from_fx
 from fxir._error import Error
+from fxir._extension import load_plugin
 from fxir._files import from_bytes, load, parse, save
 from fxir._module import GraphModule
 from fxir._native import Graph, Node
@@ -21,6 +23,7 @@ __all__ = [
     "from_bytes",
     "from_fx",
     "load",
+    "load_plugin",
     "map_aggregate",
     "map_arg",
     "parse",

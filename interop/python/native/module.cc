@@ -41,6 +41,7 @@ void Bind(nb::module_& m) {
   BindImport(m);
   BindExport(m);
   BindSerialization(m);
+  BindExtension(m);
 }
 
 }  // namespace
