@@ -50,7 +50,7 @@ def read(function: Any, input_names: Sequence[str]) -> list[Guard] | None:
     if hasattr(function, "fxir_guards"):
         return list(function.fxir_guards)
     try:
-        code = inspect.unwrap(function).__code__
+        code = _torch_private.unwrap_traceable(function).__code__
         constants = [i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_CONST"]
         messages = [c for c in constants if isinstance(c, str) and c.startswith(PREFIX)]
         numbering = _Numbering(input_names)

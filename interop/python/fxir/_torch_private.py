@@ -348,6 +348,13 @@ def guard_globals() -> dict[str, Any]:
     return dict(SYMPY_INTERP)
 
 
+def unwrap_traceable(function: Any) -> Any:
+    function = inspect.unwrap(function)
+    if function.__module__ != "torch._dynamo.external_utils":
+        return function
+    return unwrap_traceable(inspect.getclosurevars(function).nonlocals["func"])
+
+
 def traceable(function: Any) -> Any:
     import torch._dynamo
 
