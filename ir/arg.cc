@@ -5,6 +5,10 @@
 #include <charconv>
 #include <memory>
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
+
 #include "absl/strings/ascii.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/arg_rep.h"
@@ -65,6 +69,18 @@ Arg WithReference(Kind kind, const Reference& name, std::string_view member = {}
     throw Error(ErrorCode::kInvalidArgument, Cat("a ", KindName(kind), " needs a name"));
   }
   return Boxed(kind, Mix(Mix(0, name.str()), member), Member(name, member));
+}
+
+// Returns the count before. As for std::shared_ptr, a process with one thread takes no bus lock.
+uint32_t AddOwners(ArgRep& rep, int change) {
+#if __has_include(<sys/single_threaded.h>)
+  if (__libc_single_threaded) {
+    const uint32_t before = rep.owners.load(std::memory_order_relaxed);
+    rep.owners.store(before + change, std::memory_order_relaxed);
+    return before;
+  }
+#endif
+  return rep.owners.fetch_add(change, std::memory_order_acq_rel);
 }
 
 size_t AddressHash(const void* address) { return Mix(0, std::bit_cast<uintptr_t>(address)); }
@@ -280,15 +296,12 @@ bool Arg::SameContents(const Arg& other) const {
   return mine.hash == theirs.hash && mine.Equals(theirs);
 }
 
-void Arg::Retain() const { ArgAccess::Rep(*this)->owners.fetch_add(1, std::memory_order_relaxed); }
+void Arg::Retain() const { AddOwners(*ArgAccess::Rep(*this), 1); }
 
 void Arg::Release() {
-  // The only owner, which most temporaries are, needs no atomic write.
+  // The only owner, which most temporaries are, needs no write.
   ArgRep* rep = ArgAccess::Rep(*this);
-  if (rep->owners.load(std::memory_order_acquire) == 1 ||
-      rep->owners.fetch_sub(1, std::memory_order_acq_rel) == 1) {
-    delete rep;
-  }
+  if (rep->owners.load(std::memory_order_acquire) == 1 || AddOwners(*rep, -1) == 1) delete rep;
 }
 
 std::string_view KindName(Kind kind) {

@@ -12,11 +12,13 @@
 namespace fxir {
 
 using internal::Access;
+using internal::ArgAccess;
 using internal::Cat;
 using internal::Cursor;
 using internal::GraphState;
 using internal::Name;
 using internal::NameTable;
+using internal::RecentCall;
 using internal::Skeleton;
 using internal::TargetSlot;
 using internal::Use;
@@ -25,36 +27,37 @@ static_assert(std::is_trivially_destructible_v<Node>, "the arena runs no destruc
 
 namespace {
 
-// The usual case of Skeleton::Matches: no keywords, and no node inside a container.
-inline bool MatchesFlat(const Skeleton& skeleton, ArgSpan args) {
-  if (args.size() != skeleton.items.size() || !skeleton.keys.empty()) return false;
-  const Arg* item = skeleton.items.data();
-  for (const Arg& arg : args) {
-    if (arg.is_node() ? !item->is_node() : arg != *item) return false;
-    ++item;
+// A quick Skeleton::Matches for plain arguments. It misses a container that is only equal.
+template <size_t kArity>
+inline bool Repeats(const RecentCall& recent, const Arg* args) {
+  if (recent.plain_args.size() != kArity) return false;
+  for (size_t i = 0; i < kArity; ++i) {
+    const Arg& item = recent.plain_args[i];
+    if (args[i].kind() != item.kind()) return false;
+    if (!args[i].is_node() && ArgAccess::Bits(args[i]) != ArgAccess::Bits(item)) return false;
   }
   return true;
 }
 
-[[gnu::noinline]] const Skeleton* InternAndRemember(GraphState& state, const TargetSlot& target,
-                                                    ArgSpan args, KwargSpan kwargs) {
-  for (const Skeleton* recent : target.recent) {
-    if (recent != nullptr && recent->Matches(args, kwargs)) return recent;
-  }
-  target.recent = {state.skeletons.Intern(args, kwargs), target.recent[0]};
-  return target.recent[0];
+template <size_t kArity>
+inline const Skeleton* FindRecent(const TargetSlot& target, const Arg* args) {
+  if (Repeats<kArity>(target.recent[0], args)) [[likely]]
+    return target.recent[0].skeleton;
+  return Repeats<kArity>(target.recent[1], args) ? target.recent[1].skeleton : nullptr;
 }
 
-[[gnu::always_inline]] inline const Skeleton* SkeletonFor(GraphState& state,
-                                                          const TargetSlot& target, ArgSpan args,
-                                                          KwargSpan kwargs) {
-  if (kwargs.empty()) {
-    for (const Skeleton* recent : target.recent) {
-      if (recent != nullptr && MatchesFlat(*recent, args)) [[likely]]
-        return recent;
-    }
+const Skeleton* SkeletonFor(GraphState& state, const TargetSlot& target, ArgSpan args,
+                            KwargSpan kwargs) {
+  for (const RecentCall& recent : target.recent) {
+    if (recent.skeleton != nullptr && recent.skeleton->Matches(args, kwargs))
+      return recent.skeleton;
   }
-  return InternAndRemember(state, target, args, kwargs);
+  RecentCall call{state.skeletons.Intern(args, kwargs)};
+  if (kwargs.empty() && call.skeleton->leading_holes == call.skeleton->num_holes) {
+    call.plain_args = {call.skeleton->items.data(), args.size()};
+  }
+  target.recent = {call, target.recent[0]};
+  return call.skeleton;
 }
 
 [[gnu::noinline]] NameTable::Candidate DefaultCandidate(GraphState& state, const TargetSlot& target,
@@ -68,6 +71,12 @@ inline Name TakeDefaultName(GraphState& state, const TargetSlot& target, Op op) 
   if (!candidate) [[unlikely]]
     candidate = DefaultCandidate(state, target, is_function);
   return state.names.TakeFirstFree(*candidate);
+}
+
+[[gnu::noinline]] Node* InternAndCall(Graph& graph, const TargetRef& function, ArgSpan args,
+                                      KwargSpan kwargs) {
+  const Target own = Access::MakeTarget(Access::Resolve(Access::State(graph), function));
+  return graph.CallFunction(own, args, kwargs);
 }
 
 [[noreturn]] void RefuseTooManyNodes() {
@@ -170,19 +179,17 @@ Node* Access::NewSentinel(Graph& graph) {
 }
 
 template <size_t kCount>
-[[gnu::noinline]] Node* Access::CallOnNodes(Graph& graph, const TargetRef& function,
-                                            const Arg* args) {
+[[gnu::noinline]] Node* Access::CallOnNodes(Graph& graph, const TargetSlot& function,
+                                            const Skeleton* skeleton, const Arg* args) {
   constexpr Op kOp = Op::kCallFunction;
   GraphState& state = State(graph);
-  const TargetSlot* slot = Resolve(state, function);
-  const Skeleton*& skeleton = std::get<kCount - 1>(state.only_nodes);
-  if (skeleton == nullptr) [[unlikely]] {
-    skeleton = state.skeletons.Intern(std::span(args, kCount), {});
-  }
   const Draft draft = Reserve(state, skeleton, kCount);
-  Gather(&graph, {args, kCount}, draft.uses.data());
-  const Name name = TakeDefaultName(state, *slot, kOp);
-  Add(graph, state, draft, kOp, slot, name, InsertionPoint(graph, state, draft, kOp));
+  for (size_t i = 0; i < kCount; ++i) {
+    draft.uses[i].value = ArgAccess::NodeOf(args[i]);
+    CheckLive(&graph, draft.uses[i].value, "use");
+  }
+  const Name name = TakeDefaultName(state, function, kOp);
+  Add(graph, state, draft, kOp, &function, name, InsertionPoint(graph, state, draft, kOp));
   LinkOperands(state, draft.node, draft.uses);
   return draft.node;
 }
@@ -298,11 +305,16 @@ Node* Graph::Placeholder(std::string_view name, const Arg& default_value) {
 Node* Graph::Output(const Arg& result) { return CreateNode(Op::kOutput, "output", {result}); }
 
 Node* Graph::CallFunction(const TargetRef& function, ArgSpan args, KwargSpan kwargs) {
-  if (kwargs.empty() && !args.empty() && args[0].is_node()) {
-    if (args.size() == 1) return Access::CallOnNodes<1>(*this, function, args.data());
-    if (args.size() == 2 && args[1].is_node()) {
-      return Access::CallOnNodes<2>(*this, function, args.data());
-    }
+  const TargetSlot* slot = Access::FindOwn(*state_, function);
+  if (slot == nullptr) [[unlikely]]
+    return InternAndCall(*this, function, args, kwargs);
+  if (kwargs.empty()) [[likely]] {
+    const Skeleton* skeleton = args.size() == 1   ? FindRecent<1>(*slot, args.data())
+                               : args.size() == 2 ? FindRecent<2>(*slot, args.data())
+                                                  : nullptr;
+    const size_t num_nodes = skeleton != nullptr ? skeleton->num_holes : 0;
+    if (num_nodes == 1) return Access::CallOnNodes<1>(*this, *slot, skeleton, args.data());
+    if (num_nodes == 2) return Access::CallOnNodes<2>(*this, *slot, skeleton, args.data());
   }
   return CreateNode(Op::kCallFunction, function, args, kwargs);
 }

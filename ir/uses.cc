@@ -187,17 +187,21 @@ Node* Node::only_user() const {
   return first_use_->user;
 }
 
+// The usual case, in which both inputs come before this node, needs nothing of the graph's state.
 void Node::UpdateArgToNode(size_t index, Node* input) {
-  if (index >= skeleton_->leading_holes) [[unlikely]] {  // As in any tombstone.
+  const bool is_usual = index < skeleton_->leading_holes &&  // A tombstone has none.
+                        Access::IsLiveIn(graph_, input) && input->order_ < order_ &&
+                        operand(index)->order_ < order_;
+  if (!is_usual) [[unlikely]]
     return UpdateAnyArg(index, input);
-  }
-  CheckInput(this, input);
-  internal::PrefetchAhead(this);
   Use& use = operands_[index];
-  if (use.value != input) Access::Relink(Access::State(this), use, input);
+  if (use.value == input) return;
+  Access::RemoveUse(use);
+  use.value = input;
+  Access::AppendUses(input, use, use);
 }
 
-void Node::UpdateAnyArg(size_t index, const Arg& value) {
+[[gnu::noinline]] void Node::UpdateAnyArg(size_t index, const Arg& value) {
   Access::CheckLive(graph_, this, "edit");
   const Arg old_value = arg(index);
   if (old_value == value) return;

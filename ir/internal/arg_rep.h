@@ -45,6 +45,12 @@ struct ContainerRep final : ArgRep {
 };
 
 struct ArgAccess {
+  static uint64_t Bits(const Arg& arg) { return arg.bits_; }
+  // For a kNode only.
+  static Node* NodeOf(const Arg& arg) {
+    return std::bit_cast<Node*>(static_cast<uintptr_t>(arg.bits_));
+  }
+
   // For a shared kind only.
   static ArgRep* Rep(const Arg& arg) {
     return std::bit_cast<ArgRep*>(static_cast<uintptr_t>(arg.bits_));

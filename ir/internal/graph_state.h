@@ -5,7 +5,6 @@
 #define FXIR_IR_INTERNAL_GRAPH_STATE_H_
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -49,7 +48,6 @@ struct GraphState {
   NameTable names;
   TargetTable targets;
   SkeletonTable skeletons;
-  std::array<const Skeleton*, 2> only_nodes{};     // Of `(a,)` and `(a, b)`, once they are used.
   const Skeleton no_arguments{};                   // What tombstones have.
   std::vector<std::shared_ptr<const Meta>> metas;  // By id; only as long as needed.
   std::vector<Move> moves;
@@ -66,6 +64,11 @@ struct Access {
   static const TargetSlot* Resolve(GraphState& state, const TargetRef& target) {
     return target.entry_ != nullptr ? state.targets.Own(target.entry_)
                                     : state.targets.Intern(target.name_);
+  }
+  // Null for a name, or for another graph's target.
+  static const TargetSlot* FindOwn(const GraphState& state, const TargetRef& target) {
+    const bool is_own = target.entry_ != nullptr && target.entry_->table == &state.targets;
+    return is_own ? static_cast<const TargetSlot*>(target.entry_) : nullptr;
   }
   static bool Names(TargetRef name, Target target) {
     return name.entry_ != nullptr ? target == Target(name.entry_) : target == name.name_;
@@ -124,9 +127,10 @@ struct Access {
   // The node after which the open scope puts a new one.
   static Node* InsertionPoint(const Graph& graph, const GraphState& state, Draft draft, Op op);
 
-  // Graph::CallFunction where the arguments are `kCount` nodes and nothing else, as most are.
+  // Graph::CallFunction where the first `kCount` arguments are the only nodes, as in most calls.
   template <size_t kCount>
-  static Node* CallOnNodes(Graph& graph, const TargetRef& function, const Arg* args);
+  static Node* CallOnNodes(Graph& graph, const TargetSlot& function, const Skeleton* skeleton,
+                           const Arg* args);
 
   static Node* Append(Graph& graph, Op op, Target target, const Skeleton* skeleton,
                       std::span<Node* const> operands, std::optional<Name> name);
@@ -198,10 +202,17 @@ struct Access {
       ++state.early_uses;
   }
 
+  static void RemoveUse(Use& use) {
+    Node* value = use.value;
+    Use* first = value->first_use_;
+    Use* next = use.next;
+    Use* prev = use.prev;
+    (next != nullptr ? next : first)->prev = prev;
+    (&use == first ? value->first_use_ : prev->next) = next;
+  }
+
   static void Unlink(GraphState& state, Use& use) {
-    Use*& first = use.value->first_use_;
-    (use.next != nullptr ? use.next : first)->prev = use.prev;
-    (&use == first ? first : use.prev->next) = use.next;
+    RemoveUse(use);
     if (state.early_uses > 0 && IsEarly(use)) [[unlikely]]
       --state.early_uses;
   }

@@ -6,6 +6,7 @@
 #include <array>
 #include <deque>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,11 +18,17 @@
 
 namespace fxir::internal {
 
+// The skeleton of one of a target's latest calls, which the next call most likely repeats.
+struct RecentCall {
+  const Skeleton* skeleton = nullptr;
+  // Its arguments, if they are some nodes, then constants, and no keywords. Else none.
+  std::span<const Arg> plain_args{};
+};
+
 struct TargetSlot : TargetEntry {
   // The name that FX derives from the target, as a function and as a string.
   mutable std::array<std::optional<NameTable::Candidate>, 2> candidates{};
-  // The skeletons of its latest calls, which the next one most likely repeats.
-  mutable std::array<const Skeleton*, 2> recent{};
+  mutable std::array<RecentCall, 2> recent{};
 };
 
 class TargetTable {
