@@ -109,7 +109,7 @@ struct Access {
   static Use* GatherItems(const Graph* graph, const Arg& container, Use* uses);
   static void GatherKwargs(const Graph* graph, KwargSpan kwargs, Use* uses);
 
-  // ---- Nodes (graph.cc).
+  // ---- Making nodes (new_nodes.cc).
 
   static Node* NewSentinel(Graph& graph);
 
@@ -137,6 +137,8 @@ struct Access {
 
   // Copies every node of `source` into the new graph `copy`.
   static void CopyAll(const Graph& source, Graph& copy);
+
+  // ---- Scopes (graph.cc).
 
   static InsertionScope Open(Graph& graph, Cursor::Side side, Node* anchor);
   static void MakePermanent(InsertionScope& scope);
