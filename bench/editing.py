@@ -107,7 +107,7 @@ def misses(results: dict[str, Any]) -> list[str]:
     wanted = [("mlir", row.name, row.target) for row in ROWS if row.target]
     wanted += [("torch_fx", name, times) for name, times in TIMES_TORCH_FX.items()]
     found = [
-        f"{name} is {figure(ratio)} times {PEERS[peer]}; the target is {target}"
+        f"{name} is {ratio:.2f} times {PEERS[peer]}; the target is {target}"
         for peer, name, target in wanted
         if peer in results["ns"] and (ratio := speedup(results, peer, name)) < target
     ]

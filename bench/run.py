@@ -37,7 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=3, help="editing, models: take the least of this many rounds")
     add("--peers", nargs="*", choices=editing.PEERS, help="editing: default: all that are found")
     add("--sizes", nargs=2, type=int, default=[10_000, 1_000_000], help="scaling: small and large")
-    add("--only", default=".", metavar="REGEX", help="scaling: the workloads to count")
+    add("--only", default=scaling.USUAL, metavar="REGEX", help="scaling: the workloads to count")
     add("--json", type=Path, metavar="FILE", help="write the figures there too")
     add("--load", type=Path, metavar="FILE", help="measure nothing, and show such a file")
     add("--write-docs", action="store_true", help="put the figures in docs/performance.md")

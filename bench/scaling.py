@@ -14,6 +14,8 @@ from tables import figure, markdown
 from timing import run_program, selecting
 
 MOST_GROWTH = 2
+# All but the graphs that "mixed" is made of.
+USUAL = "^[^:]*$|:mixed|:fan"
 # Quadratic in MLIR.
 NOT_ON_MLIR = {row.name for row in editing.ROWS if "mlir" in row.shrink}
 
