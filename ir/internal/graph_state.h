@@ -21,6 +21,7 @@
 #include "fxir/ir/internal/scope_stack.h"
 #include "fxir/ir/internal/skeleton.h"
 #include "fxir/ir/internal/target_table.h"
+#include "fxir/ir/internal/uses.h"
 
 namespace fxir::internal {
 
@@ -239,6 +240,11 @@ struct Access {
   // Moves the leading uses of `value` whose users follow `replacement`, and returns their number.
   // The graph must be in order.
   static size_t MoveLeadingUses(Node* value, Node* replacement);
+
+  // See uses.h.
+  static std::vector<Operand> UsesOf(const Node* value, size_t limit);
+  static void SetOperand(const Operand& operand, Node* value);
+  static void Revive(Node* node, Node* next, ArgSpan args, KwargSpan kwargs);
 
   template <typename Filter>
   static size_t ReplaceUses(Node* value, Node* replacement, const Filter& filter);
