@@ -5,6 +5,7 @@
 
 // IWYU pragma: begin_exports
 #include "fxir/interop/extension/plugin.h"
+#include "fxir/interop/extension/rules_file.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/limits.h"
@@ -21,10 +22,14 @@
 #include "fxir/passes/operators/call.h"
 #include "fxir/passes/operators/operator.h"
 #include "fxir/passes/pipeline.h"
+#include "fxir/passes/rewrite/pattern.h"
+#include "fxir/passes/rewrite/rewrite.h"
 #include "fxir/passes/transforms/common_subexpressions.h"
 #include "fxir/passes/transforms/dead_code.h"
 #include "fxir/passes/transforms/extract.h"
+#include "fxir/passes/transforms/fold_batch_norm.h"
 #include "fxir/passes/transforms/inline.h"
+#include "fxir/passes/transforms/simplify.h"
 #include "fxir/passes/transforms/split.h"
 #include "fxir/passes/transforms/topological_sort.h"
 #include "fxir/passes/transforms/unused_state.h"

@@ -13,6 +13,7 @@ namespace fxir::cli {
 std::unique_ptr<Command> MakePrintCommand();
 std::unique_ptr<Command> MakeLintCommand();
 std::unique_ptr<Command> MakeOptCommand();
+std::unique_ptr<Command> MakeMatchCommand();
 std::unique_ptr<Command> MakeDiffCommand();
 std::unique_ptr<Command> MakeCostCommand();
 std::unique_ptr<Command> MakeLayersCommand();
@@ -24,6 +25,7 @@ inline constexpr std::array kCommands = {
     &MakePrintCommand,
     &MakeLintCommand,
     &MakeOptCommand,
+    &MakeMatchCommand,
     &MakeDiffCommand,
     &MakeCostCommand,
     &MakeLayersCommand,

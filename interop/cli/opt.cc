@@ -1,9 +1,11 @@
 // `fxir opt`: read a module, change it, and write it in any form.
 
 #include <memory>
+#include <vector>
 
 #include "fxir/interop/cli/commands.h"
 #include "fxir/interop/cli/io.h"
+#include "fxir/interop/cli/rules.h"
 
 namespace fxir::cli {
 namespace {
@@ -16,11 +18,14 @@ class OptCommand final : public Command {
                 .footer = "The output may be the input itself."};
     input_.AddTo(usage);
     output_.AddTo(usage);
+    rules_.AddTo(usage);
     return usage;
   }
 
   int Run() override {
+    const std::vector<Pass> passes = rules_.ReadPasses();
     const std::shared_ptr<GraphModule> module = input_.Read();
+    RunPasses(*module, passes);
     output_.Write(*module);
     return 0;
   }
@@ -28,6 +33,7 @@ class OptCommand final : public Command {
  private:
   Input input_;
   Output output_;
+  RuleFlags rules_;
 };
 
 }  // namespace

@@ -12,14 +12,19 @@ from fxir._files import from_bytes, load, parse, save
 from fxir._module import GraphModule
 from fxir._native import Graph, Node
 from fxir._native import version as __version__
+from fxir._rewrite import Match, apply_rules, explain_pattern, find_pattern, replace_pattern
 
 __all__ = [
     "Error",
     "Graph",
     "GraphModule",
+    "Match",
     "Node",
     "__version__",
+    "apply_rules",
     "edit",
+    "explain_pattern",
+    "find_pattern",
     "from_bytes",
     "from_fx",
     "load",
@@ -27,5 +32,6 @@ __all__ = [
     "map_aggregate",
     "map_arg",
     "parse",
+    "replace_pattern",
     "save",
 ]

@@ -28,6 +28,7 @@ void BindImport(nb::module_& m);
 void BindExport(nb::module_& m);
 void BindSerialization(nb::module_& m);
 void BindExtension(nb::module_& m);
+void BindRewrite(nb::module_& m);
 
 }  // namespace fxir::python
 

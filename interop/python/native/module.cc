@@ -42,6 +42,7 @@ void Bind(nb::module_& m) {
   BindExport(m);
   BindSerialization(m);
   BindExtension(m);
+  BindRewrite(m);
 }
 
 }  // namespace

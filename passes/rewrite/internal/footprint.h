@@ -1,0 +1,43 @@
+// What a few calls do to memory, seen from outside: what they write, and what their results share.
+// A rewrite compares the footprint of the matched nodes with that of the replacement.
+
+#ifndef FXIR_PASSES_REWRITE_INTERNAL_FOOTPRINT_H_
+#define FXIR_PASSES_REWRITE_INTERNAL_FOOTPRINT_H_
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "fxir/passes/rewrite/internal/facts.h"
+
+namespace fxir::internal {
+
+// Where the memory of a value may come from.
+struct Sharing {
+  std::vector<const Node*> outside;  // Values that the calls were given.
+  std::vector<const Node*> inside;   // Calls that allocate it.
+  // Zero if it is certain. Otherwise it tells which operators may copy or not, such as `reshape`.
+  size_t doubt = 0;
+  bool is_unknown = false;  // It comes from an unknown call, which counts as allocating.
+};
+
+struct Footprint {
+  std::vector<Sharing> outputs;
+  std::vector<const Node*> written;  // Outside values, by known calls.
+  bool has_unknown = false;
+
+  // Of a replacement's nodes only.
+  NodeMap<bool> is_fresh;      // Whether the result surely has memory of its own.
+  NodeMap<bool> needs_tensor;  // Whether the first argument cannot be a Python number.
+};
+
+// `nodes` are in graph order. Those among them that are `out_of_place` count as such.
+Footprint FootprintOfMatch(Facts& facts, std::span<Node* const> nodes,
+                           std::span<Node* const> outputs, std::span<Node* const> out_of_place);
+
+// The outside of a whole graph is its placeholders and get_attr nodes.
+Footprint FootprintOfBody(const Graph& graph, std::span<Node* const> outputs);
+
+}  // namespace fxir::internal
+
+#endif  // FXIR_PASSES_REWRITE_INTERNAL_FOOTPRINT_H_

@@ -1,0 +1,250 @@
+#include "fxir/passes/rewrite/internal/instance.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "fxir/ir/internal/bulk.h"
+#include "fxir/passes/rewrite/internal/weights.h"
+
+namespace fxir::internal {
+namespace {
+
+bool NamesTable(const Node* node) {
+  return node->op() == Op::kGetAttr || node->op() == Op::kCallModule;
+}
+
+// Copies a replacement into a new module, with what one match captured.
+class Specializer {
+ public:
+  Specializer(const Pattern& replacement, const Candidate& candidate, Facts& facts,
+              LayerCalls& layers, Reason& reason)
+      : replacement_(replacement),
+        candidate_(candidate),
+        plan_(candidate.plan),
+        facts_(facts),
+        layers_(layers),
+        reason_(reason) {}
+
+  std::optional<Instance> Run(std::span<const Node* const> pattern_inputs) {
+    size_t next_input = 0;
+    for (Node* node : replacement_.module()->graph().nodes()) {
+      std::optional<Arg> value;
+      if (node->op() == Op::kPlaceholder) {
+        const Node* input = pattern_inputs[next_input++];
+        value = node->has_users() ? Import(candidate_.ValueOf(input)) : Arg();
+      } else {
+        value = node->op() == Op::kGetAttr ? Fetch(node) : Translate(node);
+      }
+      if (!value) return std::nullopt;
+      values_[node] = *value;
+    }
+    auto body = std::make_shared<const Body>(std::move(module_), std::move(sources_));
+    return Instance{replacement_, std::move(body), std::move(inputs_)};
+  }
+
+ private:
+  const GraphModule& table() const { return *facts_.graph().owner(); }
+
+  // What stands in the body for an argument of the graph.
+  Arg Import(const Arg& arg) {
+    if (arg.kind() == Arg::Kind::kTensor) return ImportWeight(arg);
+    return arg.MapNodes([this](Node* node) {
+      Node*& placeholder = placeholders_[node];
+      if (placeholder == nullptr) {
+        placeholder = graph_.Placeholder("input");
+        inputs_[placeholder] = node;
+      }
+      return placeholder;
+    });
+  }
+
+  // A layer that matched a function hands its weights over as tensors.
+  Arg ImportWeight(const Arg& tensor) {
+    for (const Node* node : candidate_.nodes) {
+      const Module* layer = LayerOf(node);
+      const std::string_view name = layer ? NameOfWeight(*layer, tensor.as_tensor()) : "";
+      if (!name.empty()) return Refer(Op::kGetAttr, table(), JoinPath(node->target(), name));
+    }
+    return tensor;
+  }
+
+  // A node that names what `from` has at `path`. The body's table shares it.
+  Node* Refer(Op op, const GraphModule& from, const std::string& path, ArgSpan args = {},
+              KwargSpan kwargs = {}) {
+    const std::string name = Cat("entry_", graph_.id_bound());
+    const auto [parent, last] = SplitLastName(path);
+    if (const Arg* attribute = from.FindAttribute(path)) {
+      module_->AddSetting(name, *attribute);
+    } else if (!path.empty() && from.FindSubmodule(path) != nullptr) {
+      module_->AddSubmodule(name, *from.FindSubmodule(parent)->children().Find(last));
+    } else if (&from == replacement_.module().get()) {
+      plan_.Refuse(Cat("the replacement names '", path, "', which neither it nor the pattern has"));
+    }
+    Node* node = graph_.CreateNode(op, name, args, kwargs);
+    sources_[node] = {.path = path, .is_in_graph = &from != replacement_.module().get()};
+    return node;
+  }
+
+  std::optional<Arg> Fetch(const Node* node) {
+    if (const Node* shared = plan_.FindSharedParameter(replacement_, node->target());
+        shared != nullptr && candidate_.bound[shared].value) {
+      return Import(candidate_.ValueOf(shared));
+    }
+    const auto [parent, name] = SplitLastName(node->target());
+    const Node* layer = SharedLayer(parent);
+    if (layer == nullptr) return Refer(Op::kGetAttr, *replacement_.module(), node->target());
+
+    const Bound& bound = candidate_.bound[layer];
+    Node* matched = bound.value->as_node();
+    if (bound.layer == nullptr && matched->op() == Op::kCallModule) {
+      const std::string path = JoinPath(matched->target(), name);
+      if (const Arg* value = table().FindAttribute(path)) {
+        return TensorOf(*value) != nullptr ? Refer(Op::kGetAttr, table(), path) : *value;
+      }
+    }
+    for (const Node* part : bound.layer != nullptr ? bound.layer->nodes : std::vector{matched}) {
+      const Call call = facts_.Resolve(part);
+      if (call.FindArg(name)) return Import(call.arg(name));
+    }
+    reason_.Fail("the ", name, " of the layer at ", matched, " cannot be found");
+    return std::nullopt;
+  }
+
+  const Node* SharedLayer(std::string_view path) const {
+    const Node* layer = plan_.FindSharedLayer(replacement_, path);
+    return layer != nullptr && candidate_.bound[layer].value ? layer : nullptr;
+  }
+
+  std::optional<Arg> Translate(const Node* node) {
+    const auto map = [this](Node* input) { return values_[input]; };
+    const Arg args = node->args().MapNodes(map);
+    std::vector<Kwarg> kwargs = node->kwargs();
+    for (Kwarg& kwarg : kwargs) kwarg.value = kwarg.value.MapNodes(map);
+
+    if (node->op() == Op::kOutput) {
+      for (const Node* output : node->inputs()) {
+        if (values_[output].is_node()) continue;
+        reason_.Fail("the replacement would return ", values_[output], ", which is no node");
+        return std::nullopt;
+      }
+    }
+    if (node->op() != Op::kCallModule) return graph_.NodeCopy(node, map);
+    const Node* layer = SharedLayer(node->target());
+    if (layer == nullptr) {
+      return Refer(Op::kCallModule, *replacement_.module(), node->target(), args, kwargs);
+    }
+    const Bound& bound = candidate_.bound[layer];
+    Node* matched = bound.value->as_node();
+    if (bound.layer == nullptr && matched->op() == Op::kCallModule) {
+      Node* call = Refer(Op::kCallModule, table(), matched->target(), args, kwargs);
+      sources_[call].copy_of = matched;
+      return call;
+    }
+    return Repeat(bound.layer != nullptr ? *bound.layer : LayerCall{"", {matched}, matched}, args);
+  }
+
+  // Calling a layer that is only left as operators means copying those.
+  std::optional<Arg> Repeat(const LayerCall& layer, const Arg& args) {
+    const std::vector<Node*> inputs = layers_.InputsOf(layer);
+    if (inputs.size() != args.size()) {
+      reason_.Fail("the replacement gives ", args.size(), " inputs to the layer at ", layer.result,
+                   ", which has ", inputs.size());
+      return std::nullopt;
+    }
+    absl::flat_hash_map<const Node*, Arg> copies;
+    for (size_t i = 0; i < inputs.size(); ++i) copies[inputs[i]] = args[i];
+    const auto map = [&](Node* input) {
+      const auto copy = copies.find(input);
+      return copy != copies.end() ? copy->second : Import(input);
+    };
+    for (const Node* part : layer.nodes) {
+      Node* copy = graph_.NodeCopy(part, map);
+      if (part->op() == Op::kCallModule) {
+        Node* call = Refer(Op::kCallModule, table(), part->target(), copy->args(), copy->kwargs());
+        graph_.EraseNode(std::exchange(copy, call));
+      }
+      sources_[copy].copy_of = part;
+      copies[part] = copy;
+    }
+    return copies[layer.result];
+  }
+
+  const Pattern& replacement_;
+  const Candidate& candidate_;
+  const Plan& plan_;
+  Facts& facts_;
+  LayerCalls& layers_;
+  Reason& reason_;
+
+  std::shared_ptr<GraphModule> module_ = GraphModule::Create();
+  Graph& graph_ = module_->graph();
+  NodeMap<Arg> values_;  // By the replacement's nodes.
+  NodeMap<Body::Source> sources_;
+  NodeMap<Node*> inputs_;
+  absl::flat_hash_map<const Node*, Node*> placeholders_;  // By the graph's nodes.
+};
+
+// `a + b` also matches `n + 1` and `2 + x`, but `a.add(b)` and `torch.neg(a)` need a tensor.
+bool GetsTensors(const Instance& instance, Facts& facts, Reason& reason) {
+  const auto is_number = [&](const Arg& arg) {
+    if (!arg.is_node()) return arg.node_count() == 0 && arg.kind() != Arg::Kind::kTensor;
+    const Node* input = instance.inputs[arg.as_node()];
+    return input != nullptr && facts.IsNumber(input);
+  };
+  for (const Node* node : instance.body->nodes) {
+    const bool is_method = node->op() == Op::kCallMethod;
+    if (node->num_args() == 0 || (!is_method && !instance.body->footprint.needs_tensor[node])) {
+      continue;
+    }
+    const bool lacks_tensor =
+        is_number(node->arg(0)) &&
+        (is_method || std::ranges::all_of(node->inputs(), [&](Node* n) { return is_number(n); }));
+    if (lacks_tensor) {
+      return reason.Fail("the replacement's ", node->target(), " would be given no tensor");
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+Body::Body(std::shared_ptr<const GraphModule> graph_module, NodeMap<Source> node_sources)
+    : module(std::move(graph_module)), sources(std::move(node_sources)) {
+  const Graph& graph = module->graph();
+  for (Node* node : graph.nodes()) {
+    if (node->op() != Op::kPlaceholder && node->op() != Op::kOutput) nodes.push_back(node);
+  }
+  outputs = OutputsOf(graph, "the replacement");
+  footprint = FootprintOfBody(graph, outputs);
+}
+
+std::optional<Instance> Instantiator::Make(const Pattern& replacement, const Candidate& candidate,
+                                           Reason& reason) {
+  if (replacement.module() != latest_.module()) {
+    const Graph& graph = replacement.module()->graph();
+    pattern_inputs_ = plan_.InputsFor(replacement);
+    placeholders_ = graph.FindNodes(Op::kPlaceholder);
+    plain_body_ = std::ranges::any_of(graph.nodes(), NamesTable)
+                      ? nullptr
+                      : std::make_shared<const Body>(replacement.module(), NodeMap<Body::Source>());
+    latest_ = replacement;
+  }
+
+  std::optional<Instance> instance = Instance{replacement, plain_body_, {}};
+  for (size_t i = 0; i < placeholders_.size() && instance->body != nullptr; ++i) {
+    if (!placeholders_[i]->has_users()) continue;
+    const Arg& captured = candidate.ValueOf(pattern_inputs_[i]);
+    if (captured.is_node()) {
+      instance->inputs[placeholders_[i]] = captured.as_node();
+    } else {
+      instance->body = nullptr;
+    }
+  }
+  if (instance->body == nullptr) {
+    instance = Specializer(replacement, candidate, facts_, layers_, reason).Run(pattern_inputs_);
+  }
+  return instance && GetsTensors(*instance, facts_, reason) ? instance : std::nullopt;
+}
+
+}  // namespace fxir::internal

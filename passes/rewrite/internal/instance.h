@@ -1,0 +1,68 @@
+// A replacement made ready for one match, but not yet in the graph.
+//
+// It is a small graph of its own, in which the captured constants are filled in and the layers
+// that it shares with the pattern are the ones that matched. So the effect analysis can say
+// exactly what it would do, before anything is changed.
+
+#ifndef FXIR_PASSES_REWRITE_INTERNAL_INSTANCE_H_
+#define FXIR_PASSES_REWRITE_INTERNAL_INSTANCE_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fxir/passes/rewrite/internal/footprint.h"
+#include "fxir/passes/rewrite/internal/matcher.h"
+
+namespace fxir::internal {
+
+struct Body {
+  struct Source {
+    // For a get_attr or call_module: where its target is, in the replacement's table or the
+    // graph's.
+    std::string path;
+    bool is_in_graph = false;
+    const Node* copy_of = nullptr;  // The matched node that this one repeats.
+  };
+
+  Body(std::shared_ptr<const GraphModule> graph_module, NodeMap<Source> node_sources);
+
+  std::shared_ptr<const GraphModule> module;
+  NodeMap<Source> sources;
+  std::vector<Node*> nodes;  // All but the placeholders and the output.
+  std::vector<Node*> outputs;
+  Footprint footprint;
+};
+
+struct Instance {
+  Pattern replacement;
+  std::shared_ptr<const Body> body;
+  NodeMap<Node*> inputs;  // The graph's node for each placeholder of the body.
+};
+
+// Makes the instances of one rule's replacements.
+class Instantiator {
+ public:
+  Instantiator(const Plan& plan, Facts& facts, LayerCalls& layers)
+      : plan_(plan), facts_(facts), layers_(layers) {}
+
+  // Nothing if the replacement cannot take what was captured. Throws if it does not fit the rule.
+  std::optional<Instance> Make(const Pattern& replacement, const Candidate& candidate,
+                               Reason& reason);
+
+ private:
+  const Plan& plan_;
+  Facts& facts_;
+  LayerCalls& layers_;
+
+  // Of the latest replacement. Where only nodes are captured, one body serves every match.
+  Pattern latest_;
+  std::vector<const Node*> pattern_inputs_;
+  std::vector<Node*> placeholders_;
+  std::shared_ptr<const Body> plain_body_;
+};
+
+}  // namespace fxir::internal
+
+#endif  // FXIR_PASSES_REWRITE_INTERNAL_INSTANCE_H_

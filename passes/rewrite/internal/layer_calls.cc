@@ -1,0 +1,77 @@
+// One call of a layer may be many nodes: a decomposed Linear is `t` and `addmm`.
+
+#include "fxir/passes/rewrite/internal/layer_calls.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+
+namespace fxir::internal {
+namespace {
+
+Node* ResultOf(const std::vector<Node*>& nodes) {
+  const absl::flat_hash_set<const Node*> inside(nodes.begin(), nodes.end());
+  const auto result = std::find_if(nodes.rbegin(), nodes.rend(), [&](const Node* node) {
+    return std::ranges::any_of(node->users(), [&](Node* user) { return !inside.contains(user); });
+  });
+  return result != nodes.rend() ? *result : nodes.back();
+}
+
+// torch.compile and torch.export name the inputs that stand for weights in their own ways.
+bool IsLiftedWeight(const Node* node) {
+  if (node->op() != Op::kPlaceholder) return false;
+  const std::string name = node->name();
+  return name.starts_with("p_") || name.starts_with("b_") ||
+         name.find("_parameters_") != std::string::npos ||
+         name.find("_buffers_") != std::string::npos;
+}
+
+}  // namespace
+
+const LayerCall* LayerCalls::Around(const Node* node, const std::string& type) {
+  if (node->meta().scope.empty()) return nullptr;
+  auto index = by_type_.find(type);
+  if (index == by_type_.end()) index = by_type_.emplace(type, Find(type)).first;
+  const auto found = index->second.find(node);
+  return found != index->second.end() ? found->second : nullptr;
+}
+
+LayerCalls::Index LayerCalls::Find(const std::string& type) {
+  if (!scopes_) scopes_.emplace(facts_.graph());
+  std::vector<LayerCall*> by_call(scopes_->all().size());
+  Index index;
+  for (Node* node : facts_.graph().nodes()) {
+    for (const ModuleCall* scope = scopes_->Of(node); scope != nullptr; scope = scope->parent) {
+      if (scope->type != type) continue;
+      LayerCall*& call = by_call[scope->index];
+      if (call == nullptr) call = &calls_.emplace_back(LayerCall{scope->path, {}});
+      call->nodes.push_back(node);
+      index.emplace(node, call);
+    }
+  }
+  for (LayerCall* call : by_call) {
+    if (call != nullptr) call->result = ResultOf(call->nodes);
+  }
+  return index;
+}
+
+std::vector<Node*> LayerCalls::InputsOf(const LayerCall& layer) {
+  absl::flat_hash_set<const Node*> seen(layer.nodes.begin(), layer.nodes.end());
+  std::vector<Node*> inputs;
+  for (const Node* node : layer.nodes) {
+    const Call call = facts_.Resolve(node);
+    for (const char* name : {"weight", "bias", "running_mean", "running_var"}) {
+      if (const Arg weight = call.arg(name); weight.is_node()) seen.insert(weight.as_node());
+    }
+    for (Node* input : node->inputs()) {
+      const bool is_data = input->op() != Op::kGetAttr && !facts_.IsNumber(input);
+      if (is_data && seen.insert(input).second) inputs.push_back(input);
+    }
+  }
+  // A name is a weak sign, so it only settles a doubt.
+  if (inputs.size() > 1) std::erase_if(inputs, IsLiftedWeight);
+  return inputs;
+}
+
+}  // namespace fxir::internal

@@ -1,0 +1,182 @@
+// The search: from the anchor back along arguments, where there is nothing to choose, then forward
+// to each further end of the pattern, where there is.
+
+#include "fxir/passes/rewrite/internal/matcher.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "fxir/ir/internal/uses.h"
+#include "fxir/passes/rewrite/internal/weights.h"
+
+namespace fxir::internal {
+namespace {
+
+constexpr size_t kSpareTries = 64;       // At one anchor, beyond one for each step.
+constexpr size_t kMostUnusedItems = 32;  // Of the tuples in one match.
+
+bool Earlier(const Node* a, const Node* b) { return a->IsBefore(b); }
+
+}  // namespace
+
+const Node* FirstNodeIn(const Arg& arg) {
+  if (arg.is_node()) return arg.as_node();
+  const Arg* item =
+      std::ranges::find_if(arg, [](const Arg& each) { return each.node_count() > 0; });
+  return item != arg.end() ? FirstNodeIn(*item) : nullptr;
+}
+
+bool Candidate::Contains(const Node* node) const {
+  return std::binary_search(nodes.begin(), nodes.end(), node, Earlier);
+}
+
+Matcher::Matcher(const Plan& plan, Facts& facts, LayerCalls& layers, IsWritten is_written)
+    : plan_(plan),
+      facts_(facts),
+      layers_(layers),
+      is_written_(std::move(is_written)),
+      bound_(plan.module().graph()) {}
+
+bool Matcher::SameSpelling(const Node* wanted, const Node* node) const {
+  return wanted->op() == node->op() && node->op() != Op::kCallModule &&
+         wanted->target() == node->target();
+}
+
+bool Matcher::Resembles(const Node* wanted, const Node* node) {
+  if (!node->is_call()) return false;
+  if (plan_.TestOf(wanted) == Plan::Test::kLayerClass) {
+    const std::string& type = LayerOf(wanted)->type().str();
+    if (node->op() == Op::kCallModule && node->module_type() == type) return true;
+    const LayerCall* layer = layers_.Around(node, type);
+    return layer != nullptr && layer->result == node;
+  }
+  const std::string_view name = plan_.Resolve(wanted).name();
+  return (!name.empty() && facts_.Resolve(node).name() == name) || SameSpelling(wanted, node);
+}
+
+bool Matcher::Search(Node* anchor, Reason& reason, const Accept& accept) {
+  Backtrack({});
+  anchor_ = anchor;
+  reason_ = &reason;
+  accept_ = &accept;
+  tries_left_ = plan_.steps().size() + kSpareTries;
+  return TryStep(0, anchor);
+}
+
+bool Matcher::TryStep(size_t step, Node* node) {
+  const Mark mark{bindings_.size(), nodes_.size(), in_place_.size()};
+  --tries_left_;
+  pending_.clear();
+  bool fits = Bind(plan_.steps()[step].node, node, node);
+  while (fits && !pending_.empty()) {
+    const auto [wanted, given] = pending_.back();
+    pending_.pop_back();
+    reason_->set_progress(bindings_.size());
+    fits = MatchNode(wanted, given);
+  }
+  if (fits && (step + 1 == plan_.steps().size() ? Finish() : ChooseFor(step + 1))) return true;
+  Backtrack(mark);
+  return false;
+}
+
+void Matcher::Backtrack(const Mark& mark) {
+  for (; bindings_.size() > mark.bindings; bindings_.pop_back()) bound_[bindings_.back()] = {};
+  for (; nodes_.size() > mark.nodes; nodes_.pop_back()) claimed_.erase(nodes_.back());
+  in_place_.resize(mark.in_place);
+}
+
+// Walks outwards from the anchor, and forgets the options that earlier matches took.
+bool Matcher::ChooseFor(size_t step) {
+  Options& options = OptionsFor(step);
+  const uint32_t rank = facts_.RankOf(anchor_);
+  auto after = options.lower_bound(rank);
+  auto tried = after;  // Those from here up to `after` are done with.
+  while (tries_left_ > 0 && (tried != options.begin() || after != options.end())) {
+    const bool goes_back =
+        after == options.end() ||
+        (tried != options.begin() && rank - std::prev(tried)->first <= after->first - rank);
+    const auto option = goes_back ? --tried : after++;
+    Node* node = option->second;
+    if (!facts_.IsAvailable(node)) {
+      if (tried == option) ++tried;
+      options.erase(option);
+    } else if (!claimed_.contains(node) && TryStep(step, node)) {
+      return true;
+    }
+  }
+  const auto [wanted, via] = plan_.steps()[step];
+  reason_->set_progress(bindings_.size());
+  return via == nullptr
+             ? reason_->Fail("no other call is left for the pattern's ", wanted->target())
+             : reason_->Fail("no user of ", *bound_[via].value, " is left for the pattern's ",
+                             wanted->target());
+}
+
+Matcher::Options& Matcher::OptionsFor(size_t step) {
+  const auto [wanted, via] = plan_.steps()[step];
+  const Node* source = via != nullptr ? FirstNodeIn(*bound_[via].value) : nullptr;
+  const auto [entry, is_new] = options_.try_emplace({step, source ? source->id() : UINT32_MAX});
+  if (!is_new) return entry->second;
+
+  const bool is_layer = plan_.TestOf(wanted) == Plan::Test::kLayerClass;
+  const auto consider = [&, wanted = wanted, &options = entry->second](Node* node) {
+    if (is_layer && facts_.IsAvailable(node)) {
+      const LayerCall* layer = layers_.Around(node, LayerOf(wanted)->type().str());
+      if (layer != nullptr) node = layer->result;
+    }
+    if (facts_.IsAvailable(node) && Resembles(wanted, node)) options[facts_.RankOf(node)] = node;
+  };
+  if (source != nullptr) {
+    std::ranges::for_each(source->users(), consider);
+  } else {
+    std::ranges::for_each(facts_.originals(), consider);
+  }
+  return entry->second;
+}
+
+bool Matcher::Finish() {
+  reason_->set_progress(bindings_.size() + 1);
+  Candidate candidate{.plan = plan_, .bound = bound_, .nodes = nodes_, .in_place = in_place_};
+  for (const Node* output : plan_.outputs()) {
+    candidate.outputs.push_back(candidate.ValueOf(output).as_node());
+  }
+  if (!CheckUsers(candidate)) return false;
+  std::ranges::sort(candidate.nodes, Earlier);
+
+  for (const Node* input : plan_.inputs()) {
+    if (!bound_[input].value) continue;
+    const Node* inside = nullptr;
+    bound_[input].value->MapNodes([&](Node* node) {
+      if (claimed_.contains(node)) inside = node;
+      return node;
+    });
+    if (inside != nullptr) {
+      return reason_->Fail("the input ", input->target(), " would be ", inside,
+                           ", which is part of the match");
+    }
+  }
+  return (*accept_)(candidate);
+}
+
+// An item of a tuple that nothing uses joins the match.
+bool Matcher::CheckUsers(Candidate& candidate) {
+  size_t most_uses = kMostUnusedItems + 1;
+  for (const Node* node : nodes_) most_uses += node->num_operands();
+  for (const Node* node : nodes_) {
+    if (std::ranges::count(candidate.outputs, node) > 0) continue;
+    const std::vector<Operand> uses = UsesOf(node, most_uses);
+    for (const auto& [user, index] : uses) {
+      if (claimed_.contains(user)) continue;
+      const bool is_unused_item = uses.size() < most_uses && !user->has_users() &&
+                                  user->num_operands() == 1 && facts_.IsAvailable(user) &&
+                                  facts_.Resolve(user).name() == "getitem";
+      if (!is_unused_item) {
+        return reason_->Fail(node, " is also used by ", user, ", outside the match");
+      }
+      candidate.nodes.push_back(user);
+    }
+  }
+  return true;
+}
+
+}  // namespace fxir::internal

@@ -1,0 +1,269 @@
+// Comparing one node of the pattern with one of the graph.
+//
+// Two calls that are written alike are compared as written, which also serves operators that the
+// table does not know. All others are compared by operator and by the names of their arguments.
+
+#include <algorithm>
+
+#include "fxir/ir/internal/bulk.h"
+#include "fxir/ir/internal/skeleton.h"
+#include "fxir/passes/rewrite/internal/matcher.h"
+#include "fxir/passes/rewrite/internal/weights.h"
+
+namespace fxir::internal {
+namespace {
+
+bool SameContainer(const Arg& a, const Arg& b) {
+  const bool has_class = a.kind() == Arg::Kind::kNamedTuple || a.kind() == Arg::Kind::kObject;
+  return a.kind() == b.kind() && a.size() == b.size() &&
+         (!has_class || a.reference() == b.reference());
+}
+
+// Whether `given` has the constants of `wanted`, and anything where that has a node.
+bool Fits(const Arg& wanted, const Arg& given) {
+  if (wanted.is_node()) return true;
+  if (wanted.node_count() == 0) return wanted == given;
+  return SameContainer(wanted, given) && std::ranges::equal(wanted, given, Fits);
+}
+
+bool IsWrittenAlike(const Node* wanted, const Node* node) {
+  const Skeleton& ours = SkeletonOf(wanted);
+  const Skeleton& theirs = SkeletonOf(node);
+  return ours.keys == theirs.keys && std::ranges::equal(ours.items, theirs.items, Fits);
+}
+
+// Two get_attr nodes of one path are one value.
+bool IsSameValue(const Arg& a, const Arg& b) {
+  if (a == b) return true;
+  return a.is_node() && b.is_node() && a.as_node()->op() == Op::kGetAttr &&
+         b.as_node()->op() == Op::kGetAttr && a.as_node()->target() == b.as_node()->target();
+}
+
+// A constructor takes `3` for `(3, 3)`, and `1` for `1.0`.
+bool IsSameSetting(const Arg& wanted, const Arg& given) {
+  if (wanted.is_sequence() && given.is_sequence()) {
+    return std::ranges::equal(wanted, given, IsSameSetting);
+  }
+  if (wanted.is_sequence() != given.is_sequence()) {
+    const Arg& items = wanted.is_sequence() ? wanted : given;
+    const Arg& one = wanted.is_sequence() ? given : wanted;
+    return items.size() > 0 && std::ranges::all_of(items, [&](const Arg& a) { return a == one; });
+  }
+  const auto widen = [](const Arg& a) { return a.is_int() ? Arg(1.0 * a.as_int()) : a; };
+  return wanted.kind() == given.kind() ? wanted == given : widen(wanted) == widen(given);
+}
+
+// The settings that a layer in a pattern insists on. A live layer with weights had to be given
+// some sizes to be built at all, and what it was given cannot be told from the defaults.
+std::vector<Kwarg> StatedSettings(const Module& layer, const Rule& rule) {
+  const bool has_weights =
+      !layer.parameters().empty() || !layer.buffers().empty() || !layer.children().empty();
+  std::vector<Kwarg> stated;
+  if (rule.ignore_constants || (layer.is_snapshot() && has_weights)) return stated;
+  for (const auto& [name, value] : layer.settings()) {
+    if (!name.starts_with('_') && name != "inplace") stated.push_back({name, value});
+  }
+  return stated;
+}
+
+}  // namespace
+
+bool Matcher::Claim(Node* node) {
+  if (!facts_.IsAvailable(node)) return reason_->Fail(node, " belongs to an earlier match");
+  if (!claimed_.insert(node).second) {
+    return reason_->Fail(node, " would stand for two nodes of the pattern");
+  }
+  nodes_.push_back(node);
+  return true;
+}
+
+bool Matcher::Bind(const Node* wanted, const Arg& given, const Node* user) {
+  std::optional<Arg>& value = bound_[wanted].value;
+  if (value) {
+    return IsSameValue(*value, given) ||
+           reason_->Fail(user, " uses ", given, " where the pattern has ", *value, " again");
+  }
+  if (wanted->is_call()) {
+    if (!given.is_node()) {
+      return reason_->Fail(user, " uses ", given, " where the pattern calls ", wanted->target());
+    }
+    pending_.emplace_back(wanted, given.as_node());
+  } else if (wanted->op() == Op::kGetAttr && !MatchWeight(wanted, given)) {
+    return false;
+  }
+  value = given;
+  bindings_.push_back(wanted);
+  return true;
+}
+
+bool Matcher::MatchWeight(const Node* wanted, const Arg& given) {
+  const Tensor* tensor = TensorOf(given);
+  if (tensor == nullptr) return reason_->Fail(given, " is not a tensor of the module table");
+  if (plan_.TestOf(wanted) == Plan::Test::kAnyWeight || plan_.rule().ignore_constants) return true;
+
+  const Arg constant = const_cast<Node*>(wanted);
+  const Tensor& expected = *TensorOf(constant);
+  if (!SameValues(expected, *tensor)) {
+    return reason_->Fail(given, " differs from the pattern's tensor ", wanted->target());
+  }
+  if (tensor->layout().requires_grad && !expected.layout().requires_grad) {
+    return reason_->Fail(given, " is trained, and the pattern's ", wanted->target(), " is not");
+  }
+  return !is_written_(*tensor) || reason_->Fail(given, " is no constant: it may be written");
+}
+
+bool Matcher::MatchArg(const Arg& wanted, const Arg& given, const Node* user,
+                       std::string_view name) {
+  if (wanted.is_node()) return Bind(wanted.as_node(), given, user);
+  if (wanted.node_count() > 0 && SameContainer(wanted, given)) {
+    return std::ranges::equal(
+        wanted, given, [&](const Arg& a, const Arg& b) { return MatchArg(a, b, user, name); });
+  }
+  if (wanted.node_count() == 0 && given.node_count() == 0) {
+    if (wanted == given || plan_.rule().ignore_constants) return true;
+    if (TensorOf(wanted) && TensorOf(given) && SameValues(wanted.as_tensor(), given.as_tensor())) {
+      return true;
+    }
+  }
+  return reason_->Fail("argument ", name, " of ", user, " is ", given, ", and the pattern's is ",
+                       wanted);
+}
+
+bool Matcher::MatchNode(const Node* wanted, Node* node) {
+  if (!Resembles(wanted, node)) {
+    const Module* layer = LayerOf(wanted);
+    return reason_->Fail(node, " is not a call of ",
+                         layer != nullptr ? layer->type().str() : wanted->target().str());
+  }
+  return plan_.TestOf(wanted) == Plan::Test::kLayerClass ? MatchLayer(wanted, node)
+                                                         : MatchCall(wanted, node);
+}
+
+bool Matcher::MatchCall(const Node* wanted, Node* node) {
+  if (!Claim(node)) return false;
+  const bool are_known = plan_.Resolve(wanted).is_known() && facts_.Resolve(node).is_known();
+  // As an index, a list is not a tuple, so its arguments must not be normalised.
+  const bool is_index =
+      facts_.Resolve(node).name() == "getitem" && wanted->num_args() == 2 && node->num_args() == 2;
+  const bool as_written =
+      is_index || !are_known || (SameSpelling(wanted, node) && IsWrittenAlike(wanted, node));
+  return as_written ? MatchAsWritten(wanted, node) : MatchByName(wanted, node);
+}
+
+bool Matcher::MatchAsWritten(const Node* wanted, Node* node) {
+  if (wanted->num_args() != node->num_args() ||
+      SkeletonOf(wanted).keys.size() != SkeletonOf(node).keys.size()) {
+    return reason_->Fail(node, " is given other arguments than the pattern's ", wanted->target());
+  }
+  for (size_t i = 0; i < wanted->num_args(); ++i) {
+    if (!MatchArg(wanted->arg(i), node->arg(i), node, Cat(i))) return false;
+  }
+  for (const auto& [key, value] : wanted->kwargs()) {
+    const std::optional<Arg> given = node->kwarg(key);
+    if (!given) return reason_->Fail(node, " is not given ", key);
+    if (!MatchArg(value, *given, node, key)) return false;
+  }
+  return true;
+}
+
+bool Matcher::MatchInPlace(const Node* wanted, Node* node) {
+  // Dropout in eval mode writes nothing, whatever its flag says.
+  const auto overwrites = [](const Call& call) {
+    return call.is_in_place() && call.effects().writes;
+  };
+  const bool is_in_place = overwrites(facts_.Resolve(node));
+  if (is_in_place == overwrites(plan_.Resolve(wanted))) return true;
+  if (!is_in_place) return reason_->Fail(node, " does not work in place, and the pattern does");
+  in_place_.push_back(node);
+  return plan_.rule().in_place ||
+         reason_->Fail(node, " works in place; give the rule `in_place` to match that too");
+}
+
+// Overloads of one operator differ in their parameters. One that a side lacks counts as None.
+bool Matcher::MatchByName(const Node* wanted, Node* node) {
+  const Call ours = plan_.Resolve(wanted);
+  const Call theirs = facts_.Resolve(node);
+  if (ours.is_out() || theirs.is_out()) {
+    return reason_->Fail(node, " or the pattern has `out=`, which only matches as it is written");
+  }
+  if (node->op() == Op::kCallModule && theirs.effects().writes && !theirs.is_in_place()) {
+    return reason_->Fail(node, " updates its layer's state");
+  }
+  if (!MatchInPlace(wanted, node)) return false;
+
+  for (size_t i = 0; i < ours.num_args(); ++i) {
+    const std::string_view name = ours.arg_name(i);
+    const Arg value = ours.arg(i);
+    if (!theirs.FindArg(name) && !value.is_none()) return reason_->Fail(node, " has no ", name);
+    const Arg given = theirs.arg(name);
+    const bool is_weight = wanted->op() == Op::kCallModule && TensorOf(value) && !value.is_node();
+    if (is_weight && !given.is_none()) continue;
+    if (!MatchArg(value, given, node, name)) return false;
+  }
+  for (size_t i = 0; i < theirs.num_args(); ++i) {
+    const std::string_view name = theirs.arg_name(i);
+    if (!ours.FindArg(name) && !MatchArg(nullptr, theirs.arg(i), node, name)) return false;
+  }
+  return true;
+}
+
+bool Matcher::MatchLayer(const Node* wanted, Node* node) {
+  const Module& ours = *LayerOf(wanted);
+  if (node->op() != Op::kCallModule || node->module_type() != ours.type().str()) {
+    return MatchLayerByScope(wanted, node);
+  }
+  if (!Claim(node) || !MatchInPlace(wanted, node)) return false;
+  const Module* theirs = LayerOf(node);
+  if (theirs != nullptr && theirs->has_custom_call() && plan_.replaces()) {
+    return reason_->Fail("the layer of ", node, " has hooks");
+  }
+  for (const auto& [name, value] : StatedSettings(ours, plan_.rule())) {
+    const Arg* given = theirs != nullptr ? theirs->settings().Find(name) : nullptr;
+    const Arg actual = given != nullptr ? *given : facts_.Resolve(node).arg(name);
+    if (!IsSameSetting(value, actual)) {
+      return reason_->Fail(name, " of ", node, " is ", actual, ", and the pattern's is ", value);
+    }
+  }
+  return MatchAsWritten(wanted, node);
+}
+
+// Its settings are gone, except for those that have become arguments of the same name.
+bool Matcher::MatchLayerByScope(const Node* wanted, Node* node) {
+  const Module& ours = *LayerOf(wanted);
+  const LayerCall& layer = *layers_.Around(node, ours.type().str());
+  for (Node* part : layer.nodes) {
+    if (!Claim(part)) return false;
+    if (part->meta().extra.Contains(kRewrittenKey)) {
+      return reason_->Fail("the layer ", layer.path, " has been rewritten");
+    }
+  }
+  bound_[wanted].layer = &layer;
+
+  const std::vector<Node*> inputs = layers_.InputsOf(layer);
+  if (inputs.size() != wanted->num_args() || !wanted->kwargs().empty()) {
+    return reason_->Fail("the layer ", layer.path, " has ", inputs.size(),
+                         " inputs beside its weights, and the pattern's has ", wanted->num_args());
+  }
+  for (Node* part : layer.nodes) {
+    const Call call = facts_.Resolve(part);
+    const bool writes_input = call.is_in_place() && call.num_args() > 0 &&
+                              std::ranges::count(inputs, FirstNodeIn(call.arg(0))) > 0;
+    if (writes_input && !MatchInPlace(wanted, part)) return false;
+  }
+  for (const auto& [name, value] : StatedSettings(ours, plan_.rule())) {
+    const auto states_it = [&, &name = name, &value = value](const Node* part) {
+      const Call call = facts_.Resolve(part);
+      return call.FindArg(name) && IsSameSetting(value, call.arg(name));
+    };
+    if (std::ranges::none_of(layer.nodes, states_it)) {
+      return reason_->Fail("no node of the layer ", layer.path, " shows that ", name, " is ",
+                           value);
+    }
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!MatchArg(wanted->arg(i), inputs[i], node, Cat(i))) return false;
+  }
+  return true;
+}
+
+}  // namespace fxir::internal

@@ -1,0 +1,168 @@
+#include "fxir/passes/rewrite/internal/memory_changes.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+
+namespace fxir::internal {
+namespace {
+
+using NodeSet = absl::flat_hash_set<const Node*>;
+
+bool Overlap(const std::vector<const Node*>& a, const std::vector<const Node*>& b) {
+  const NodeSet set(a.begin(), a.end());
+  return std::ranges::any_of(b, [&](const Node* node) { return set.contains(node); });
+}
+
+class Comparison {
+ public:
+  Comparison(const Candidate& candidate, const Instance& instance, const Node* point, Facts& facts,
+             Reason& reason)
+      : candidate_(candidate),
+        instance_(instance),
+        point_(point),
+        facts_(facts),
+        reason_(reason),
+        before_(FootprintOfMatch(facts, candidate.nodes, candidate.outputs, candidate.in_place)),
+        after_(instance.body->footprint) {}
+
+  std::optional<MemoryChanges> Run() {
+    if (!CompareWrites()) return std::nullopt;
+    for (size_t i = 0; i < candidate_.outputs.size(); ++i) {
+      if (!CompareOutput(i)) return std::nullopt;
+      for (size_t j = 0; j < i; ++j) {
+        if (!ComparePair(i, j)) return std::nullopt;
+      }
+    }
+    changes_.keeps_layout &= candidate_.in_place.empty();
+    return std::move(changes_);
+  }
+
+ private:
+  // The graph's nodes for those of the body's that are placeholders.
+  std::vector<const Node*> InGraph(const std::vector<const Node*>& outside) const {
+    std::vector<const Node*> nodes;
+    for (const Node* node : outside) {
+      if (instance_.inputs[node] != nullptr) nodes.push_back(instance_.inputs[node]);
+    }
+    return nodes;
+  }
+
+  bool Dies(const Node* input) {
+    return facts_.DiesAt(input, point_,
+                         [&](const Node* user) { return candidate_.Contains(user); });
+  }
+
+  bool CompareWrites() {
+    const std::vector<const Node*> written = InGraph(after_.written);
+    const NodeSet was_written(before_.written.begin(), before_.written.end());
+    is_written_.insert(written.begin(), written.end());
+    for (const Node* input : before_.written) {
+      if (is_written_.contains(input) || after_.has_unknown || Dies(input)) continue;
+      return reason_.Fail("the replacement does not write to ", input, ", which is still seen");
+    }
+    for (const Node* input : written) {
+      if (was_written.contains(input) || before_.has_unknown) continue;
+      if (!Dies(input)) {
+        return reason_.Fail("the replacement writes to ", input, ", which is still seen");
+      }
+      changes_.overwritten.push_back(input);
+    }
+    return true;
+  }
+
+  bool CompareOutput(size_t index) {
+    const Node* output = candidate_.outputs[index];
+    const Sharing& before = before_.outputs[index];
+    const Sharing& after = after_.outputs[index];
+    changes_.keeps_layout &= before.outside.empty() && after.outside.empty();
+    if (after.is_unknown) return true;
+
+    const std::vector<const Node*> sources = InGraph(after.outside);
+    if (sources.size() < after.outside.size() && !CanShareWithWeight(output, after)) return false;
+    const NodeSet had(before.outside.begin(), before.outside.end());
+    const NodeSet has(sources.begin(), sources.end());
+    for (const Node* input : before.outside) {
+      if (has.contains(input) ? SharesAlike(output, input, before, after)
+                              : facts_.SharingIsUnseen(output, input, point_)) {
+        continue;
+      }
+      if (Dies(input)) continue;
+      return reason_.Fail(output, " might no longer share memory with ", input,
+                          " as it does now, and a later write or the caller could tell");
+    }
+    for (const Node* input : sources) {
+      if (had.contains(input)) continue;
+      const bool takes_over = is_written_.contains(input) && Dies(input);
+      if (!takes_over && !facts_.SharingIsUnseen(output, input, point_)) {
+        return reason_.Fail(output, " would come to share memory with ", input,
+                            ", and a later write or the caller could tell");
+      }
+      if (!takes_over) changes_.shared.emplace_back(output, input);
+    }
+    return true;
+  }
+
+  // Both sides may share memory with `input`, but one may also copy it, or be the input itself.
+  bool SharesAlike(const Node* output, const Node* input, const Sharing& before,
+                   const Sharing& after) {
+    if (before.doubt == after.doubt && !facts_.HasInPlaceViews()) return true;
+    if (facts_.EitherIsWritten(output, input, point_)) return false;
+    return before.doubt == 0 || after.doubt != 0 || !facts_.BothAreSeen(output, input);
+  }
+
+  bool CanShareWithWeight(const Node* output, const Sharing& after) {
+    const bool is_own = std::ranges::none_of(
+        after.outside, [&](const Node* node) { return instance_.body->sources[node].is_in_graph; });
+    changes_.shared_with_weight.push_back(output);
+    return (is_own && !facts_.EitherIsWritten(output, output, point_) &&
+            !facts_.effects().IsReturned(output)) ||
+           reason_.Fail(output, " would come to share memory with a weight, and a later write or ",
+                        "the caller could tell");
+  }
+
+  bool ComparePair(size_t i, size_t j) {
+    const Sharing& first = after_.outputs[i];
+    const Sharing& second = after_.outputs[j];
+    const bool shared = Overlap(before_.outputs[i].inside, before_.outputs[j].inside) ||
+                        Overlap(before_.outputs[i].outside, before_.outputs[j].outside);
+    const bool shares = Overlap(first.inside, second.inside) ||
+                        Overlap(InGraph(first.outside), InGraph(second.outside));
+    if (shared == shares || first.is_unknown || second.is_unknown) return true;
+
+    const Node* a = candidate_.outputs[i];
+    const Node* b = candidate_.outputs[j];
+    if (shares) {
+      changes_.shared.emplace_back(a, b);
+      changes_.keeps_layout = false;
+    }
+    return facts_.SharingIsUnseen(a, b, point_) ||
+           reason_.Fail(a, " and ", b, shares ? " would come to" : " would no longer",
+                        " share memory, and a later write or the caller could tell");
+  }
+
+  const Candidate& candidate_;
+  const Instance& instance_;
+  const Node* point_;
+  Facts& facts_;
+  Reason& reason_;
+  const Footprint before_;
+  const Footprint& after_;
+  NodeSet is_written_;
+  MemoryChanges changes_;
+};
+
+}  // namespace
+
+void MemoryChanges::NoteIn(Facts& facts) const {
+  for (const auto& [output, source] : shared) facts.NoteShared(output, source);
+  for (const Node* output : shared_with_weight) facts.NoteVisible(output);
+  for (const Node* input : overwritten) facts.NoteOverwritten(input);
+}
+
+std::optional<MemoryChanges> FindMemoryChanges(const Candidate& candidate, const Instance& instance,
+                                               const Node* point, Facts& facts, Reason& reason) {
+  return Comparison(candidate, instance, point, facts, reason).Run();
+}
+
+}  // namespace fxir::internal

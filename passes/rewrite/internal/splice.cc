@@ -1,0 +1,151 @@
+#include "fxir/passes/rewrite/internal/splice.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "fxir/ir/error.h"
+#include "fxir/passes/analysis/shapes.h"
+#include "fxir/passes/rewrite/internal/weights.h"
+
+namespace fxir::internal {
+namespace {
+
+// For each node of the body, the matched output that it first goes into.
+NodeMap<const Node*> FindForebears(const Body& body, const Match& match) {
+  NodeMap<const Node*> forebears(body.module->graph());
+  for (size_t i = body.outputs.size(); i-- > 0;) forebears[body.outputs[i]] = match.outputs[i];
+  for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
+    if (forebears[*node] == nullptr) forebears[*node] = match.anchor;
+    for (const Node* input : (*node)->inputs()) {
+      if (forebears[input] == nullptr) forebears[input] = forebears[*node];
+    }
+  }
+  return forebears;
+}
+
+// The scope and trace of `forebear`, or if it has none, of the last matched node that does.
+Meta InheritedMeta(const Node* node, const Node* forebear, const Match& match) {
+  const Meta& old = forebear->meta();
+  Meta meta{.value_key = old.value_key, .scope = old.scope, .stack_trace = old.stack_trace};
+  for (auto other = match.nodes.rbegin(); other != match.nodes.rend(); ++other) {
+    if (meta.scope.empty()) meta.scope = (*other)->meta().scope;
+    if (meta.stack_trace.empty()) meta.stack_trace = (*other)->meta().stack_trace;
+  }
+  if (!meta.scope.empty()) meta.extra.Set(kRewrittenKey, match.rule);
+  if (const Arg* is_wrapped = node->meta().extra.Find("is_wrapped")) {
+    meta.extra.Set("is_wrapped", *is_wrapped);
+  }
+  return meta;
+}
+
+// Recorded shapes may be out of date, so a mismatch among them does not stop a rewrite.
+Value TryToInfer(const Node* node) {
+  try {
+    return InferValue(node);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+// What was recorded says more than what is inferred, so it stays where the two agree.
+Value ValueOfOutput(const Value& inferred, const Value& recorded, bool keeps_layout) {
+  bool agree = !inferred.is_known();
+  if (inferred.is_tensor() && recorded.is_tensor()) {
+    const TensorType& a = inferred.tensor();
+    const TensorType& b = recorded.tensor();
+    agree = a.dtype == b.dtype && a.sizes == b.sizes && (!a.strides || a.strides == b.strides);
+  }
+  if (!agree) return inferred;
+  return keeps_layout ? recorded : recorded.WithOrigin(nullptr);
+}
+
+}  // namespace
+
+void Splicer::Apply(const Edit& edit, Facts& facts, Match& match) {
+  const Body& body = *edit.instance.body;
+  for (Node* node : edit.hoists) {
+    journal_.Hoist(node, edit.point);
+    facts.NoteMoved(node, edit.point);
+  }
+
+  const NodeMap<const Node*> forebears = FindForebears(body, match);
+  const bool has_shapes =
+      std::ranges::any_of(match.nodes, [](const Node* node) { return node->value().is_known(); });
+  NodeMap<Node*> copies = edit.instance.inputs;
+  const InsertionScope scope = module_.graph().InsertingBefore(edit.point);
+  for (const Node* node : body.nodes) {
+    Node* copy = Create(node, edit.instance, copies);
+    copies[node] = copy;
+    match.replacements.push_back(copy);
+    facts.NoteNew(copy, edit.point, body.footprint.is_fresh[node]);
+
+    const Node* original = body.sources[node].copy_of;
+    Meta meta = original ? original->meta() : InheritedMeta(node, forebears[node], match);
+    meta.value = has_shapes ? TryToInfer(copy) : Value();
+    if (std::ranges::count(body.outputs, node) > 0) {
+      meta.value = ValueOfOutput(meta.value, forebears[node]->value(), edit.memory.keeps_layout);
+    }
+    if (meta != Meta()) copy->SetMeta(std::move(meta));
+  }
+
+  const absl::flat_hash_set<const Node*> matched(match.nodes.begin(), match.nodes.end());
+  for (size_t i = 0; i < match.outputs.size(); ++i) {
+    Node* successor = copies[body.outputs[i]];
+    for (const Operand& use : UsesOf(match.outputs[i])) {
+      if (!matched.contains(use.user)) journal_.Redirect(use, successor);
+    }
+    facts.NoteReplaced(match.outputs[i], successor);
+  }
+  EraseMatch(match);
+}
+
+Node* Splicer::Create(const Node* node, const Instance& instance, const NodeMap<Node*>& copies) {
+  const auto map = [&](Node* input) { return copies[input]; };
+  const Arg args = node->args().MapNodes(map);
+  std::vector<Kwarg> kwargs = node->kwargs();
+  for (Kwarg& kwarg : kwargs) kwarg.value = kwarg.value.MapNodes(map);
+
+  const Body::Source& source = instance.body->sources[node];
+  TargetRef target = node->target();
+  if (!source.path.empty()) {
+    target = source.is_in_graph ? source.path : Import(instance.replacement, source.path);
+  }
+  Node* copy = module_.graph().CreateNode(node->op(), target, args, kwargs);
+  journal_.NoteCreated(copy);
+  return copy;
+}
+
+const std::string& Splicer::Import(const Pattern& replacement, const std::string& path) {
+  std::string& imported = imported_[{replacement.module(), path}];
+  if (!imported.empty()) return imported;
+
+  std::string flat = path;
+  std::ranges::replace(flat, '.', '_');
+  imported = module_.UniquePath(flat);
+  journal_.NoteAdded(module_, imported);
+  const GraphModule& from = *replacement.module();
+  if (const Arg* parameter = from.FindParameter(path)) {
+    module_.AddParameter(imported, *parameter);
+  } else if (const Arg* buffer = from.FindBuffer(path)) {
+    const auto [parent, name] = SplitLastName(path);
+    module_.AddBuffer(imported, *buffer, from.FindSubmodule(parent)->IsPersistent(name));
+  } else if (const Arg* setting = from.FindAttribute(path)) {
+    module_.AddSetting(imported, *setting);
+  } else {
+    module_.AddSubmodule(imported, from.FindSubmodule(path)->CloneModule());
+  }
+  return imported;
+}
+
+// A get_attr that only the match used goes with it. The table keeps what it has.
+void Splicer::EraseMatch(const Match& match) {
+  for (auto node = match.nodes.rbegin(); node != match.nodes.rend(); ++node) {
+    const NodeList inputs = (*node)->inputs();
+    journal_.Erase(*node);
+    for (Node* input : inputs) {
+      if (input->op() == Op::kGetAttr && !input->has_users()) journal_.Erase(input);
+    }
+  }
+}
+
+}  // namespace fxir::internal

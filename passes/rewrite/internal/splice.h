@@ -1,0 +1,48 @@
+// Putting a replacement into the graph, once it is known to be safe.
+
+#ifndef FXIR_PASSES_REWRITE_INTERNAL_SPLICE_H_
+#define FXIR_PASSES_REWRITE_INTERNAL_SPLICE_H_
+
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "fxir/passes/rewrite/internal/instance.h"
+#include "fxir/passes/rewrite/internal/journal.h"
+#include "fxir/passes/rewrite/internal/memory_changes.h"
+
+namespace fxir::internal {
+
+// Everything that was decided about one match.
+struct Edit {
+  Instance instance;
+  Node* point;
+  std::vector<Node*> hoists;
+  MemoryChanges memory;
+};
+
+// Edits one graph, through all sweeps.
+class Splicer {
+ public:
+  Splicer(GraphModule& module, Journal& journal) : module_(module), journal_(journal) {}
+
+  // Replaces the nodes of `match`, and fills in its `replacements`.
+  void Apply(const Edit& edit, Facts& facts, Match& match);
+
+ private:
+  Node* Create(const Node* node, const Instance& instance, const NodeMap<Node*>& copies);
+  // Where the replacement's layer or tensor at `path` is in the graph's table. It is copied there
+  // the first time, so that all matches share it.
+  const std::string& Import(const Pattern& replacement, const std::string& path);
+  void EraseMatch(const Match& match);
+
+  GraphModule& module_;
+  Journal& journal_;
+  std::map<std::pair<std::shared_ptr<const GraphModule>, std::string>, std::string> imported_;
+};
+
+}  // namespace fxir::internal
+
+#endif  // FXIR_PASSES_REWRITE_INTERNAL_SPLICE_H_

@@ -1,0 +1,254 @@
+// A sweep tries each rule at each node, and takes a match through these stages:
+//
+//   matcher          Has it the pattern's structure?
+//   placement        Can all of it run at one point?
+//   instance         What is the replacement here?
+//   memory_changes   Could anything tell the difference?
+//   splice           Replace it, in a way that the journal can undo.
+
+#include "fxir/passes/rewrite/rewrite.h"
+
+#include <algorithm>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "fxir/ir/error.h"
+#include "fxir/ir/internal/bulk.h"
+#include "fxir/passes/rewrite/internal/placement.h"
+#include "fxir/passes/rewrite/internal/splice.h"
+#include "fxir/passes/rewrite/internal/weights.h"
+
+namespace fxir {
+namespace internal {
+namespace {
+
+Match Publish(const Candidate& candidate) {
+  const Plan& plan = candidate.plan;
+  Match match{.rule = plan.rule().name,
+              .anchor = candidate.ValueOf(plan.steps().front().node).as_node(),
+              .nodes = candidate.nodes,
+              .outputs = candidate.outputs};
+  for (const Node* node : plan.module().graph().nodes()) {
+    const std::optional<Arg>& value = candidate.bound[node].value;
+    if (node->op() == Op::kPlaceholder) {
+      match.inputs.push_back({node->target(), value.value_or(Arg())});
+    } else if (value && node->is_call()) {
+      match.calls.push_back({node->name(), *value});
+    }
+  }
+  return match;
+}
+
+// Enough of a graph to notice each edit by a callback on which the rest of a match could trip.
+auto Fingerprint(const Match& match) {
+  const Graph& graph = match.anchor->graph();
+  std::vector<const void*> parts;
+  for (const Node* node : match.nodes) {
+    parts.insert(parts.end(), {node->prev(), &node->target().str(), &SkeletonOf(node)});
+    for (size_t i = 0; i < node->num_operands(); ++i) parts.push_back(node->operand(i));
+  }
+  return std::tuple(graph.size(), graph.id_bound(), std::move(parts));
+}
+
+template <typename Callback>
+auto CallBack(const Callback& callback, const Match& match, const Plan& plan) {
+  const auto before = Fingerprint(match);
+  auto result = callback(match);
+  if (Fingerprint(match) != before) {
+    plan.Refuse("a callback edited the graph; it may only read it, and return a replacement");
+  }
+  return result;
+}
+
+// What all sweeps of one call share.
+struct Session {
+  Session(const GraphModule& outermost, std::span<const Rule> rules) : root(outermost) {
+    for (const Rule& rule : rules) plans.emplace_back(rule);
+    root.ForEachModule([&](const std::string&, const Module& module) {
+      for (const auto& child : module.children()) modules.push_back(child.second);
+      if (module.as_graph_module() != nullptr) graphs.push_back(module.as_graph_module());
+    });
+  }
+
+  bool IsWritten(const Tensor& tensor) {
+    if (!written) written.emplace(root);
+    return written->Contains(tensor);
+  }
+
+  const GraphModule& root;
+  std::deque<Plan> plans;
+  std::vector<const GraphModule*> graphs;
+  std::vector<std::shared_ptr<Module>> modules;  // Kept alive, whatever a callback deletes.
+  std::optional<WrittenWeights> written;
+
+  std::vector<Match> matches;
+  std::optional<std::vector<Mismatch>> mismatches;  // If they are wanted.
+};
+
+class Sweep {
+ public:
+  // Without a splicer, nothing is changed.
+  Sweep(Session& session, const Graph& graph, Splicer* splicer)
+      : session_(session), facts_(graph), layers_(facts_), splicer_(splicer) {
+    const auto is_written = [&session](const Tensor& tensor) { return session.IsWritten(tensor); };
+    for (const Plan& plan : session.plans) {
+      rules_.push_back({Matcher(plan, facts_, layers_, is_written), {plan, facts_, layers_}});
+    }
+  }
+
+  void Run() {
+    for (Node* node : facts_.originals()) {
+      for (size_t i = 0; i < rules_.size() && facts_.IsAvailable(node); ++i) {
+        if (rules_[i].matcher.CouldEndAt(node)) TryAt(node, i);
+      }
+    }
+    // A node that failed as an anchor may since have become part of a match.
+    if (session_.mismatches) {
+      std::erase_if(*session_.mismatches, [&](const Mismatch& each) {
+        return &each.anchor->graph() == &facts_.graph() && !facts_.IsAvailable(each.anchor);
+      });
+    }
+  }
+
+ private:
+  struct Tools {
+    Matcher matcher;
+    Instantiator instantiator;
+  };
+
+  void TryAt(Node* anchor, size_t rule) {
+    Reason reason(session_.mismatches.has_value());
+    Match match;
+    std::optional<Edit> edit;
+    const bool found = rules_[rule].matcher.Search(anchor, reason, [&](const Candidate& candidate) {
+      match = Publish(candidate);
+      const Plan& plan = candidate.plan;
+      if (plan.rule().filter && !CallBack(plan.rule().filter, match, plan)) {
+        return reason.Fail("the filter declined it");
+      }
+      if (plan.replaces()) edit = Prepare(candidate, match, rules_[rule].instantiator, reason);
+      return edit || !plan.replaces();
+    });
+    if (!found) {
+      if (session_.mismatches) {
+        session_.mismatches->push_back({session_.plans[rule].rule().name, anchor, reason.Take()});
+      }
+      return;
+    }
+    for (const Node* node : match.nodes) facts_.NoteTaken(node);
+    if (edit) edit->memory.NoteIn(facts_);
+    if (splicer_ != nullptr) splicer_->Apply(*edit, facts_, match);
+    session_.matches.push_back(std::move(match));
+  }
+
+  std::optional<Edit> Prepare(const Candidate& candidate, const Match& match,
+                              Instantiator& instantiator, Reason& reason) {
+    facts_.effects();  // It must see the graph before any edit.
+    Node* point = FindPoint(candidate, facts_, reason);
+    if (point == nullptr) return std::nullopt;
+
+    const Rule& rule = candidate.plan.rule();
+    const Pattern replacement = rule.make_replacement
+                                    ? CallBack(rule.make_replacement, match, candidate.plan)
+                                    : rule.replacement;
+    if (!replacement) {
+      reason.Fail("the callback gave no replacement");
+      return std::nullopt;
+    }
+    auto instance = instantiator.Make(replacement, candidate, reason);
+    if (!instance) return std::nullopt;
+    auto hoists = FindHoists(candidate, *instance, point, facts_, reason);
+    if (!hoists) return std::nullopt;
+    auto memory = FindMemoryChanges(candidate, *instance, point, facts_, reason);
+    if (!memory) return std::nullopt;
+    return Edit{std::move(*instance), point, std::move(*hoists), std::move(*memory)};
+  }
+
+  Session& session_;
+  Facts facts_;
+  LayerCalls layers_;
+  Splicer* splicer_;
+  std::deque<Tools> rules_;
+};
+
+void SweepWithoutEditing(Session& session) {
+  for (const GraphModule* each : session.graphs) Sweep(session, each->graph(), nullptr).Run();
+}
+
+bool SweepToFixedPoint(Session& session, GraphModule& module, size_t max_sweeps, Journal& journal) {
+  Splicer splicer(module, journal);
+  for (size_t sweep = 0; sweep < max_sweeps; ++sweep) {
+    const size_t before = session.matches.size();
+    Sweep(session, module.graph(), &splicer).Run();
+    if (session.matches.size() == before) return true;
+    session.written.reset();
+  }
+  return false;
+}
+
+}  // namespace
+}  // namespace internal
+
+using internal::Session;
+
+const Arg& Match::operator[](std::string_view name) const {
+  std::vector<std::string> names;
+  for (const std::vector<Kwarg>* entries : {&inputs, &calls}) {
+    for (const auto& [key, value] : *entries) {
+      if (key == name) return value;
+      names.push_back(key);
+    }
+  }
+  throw Error(ErrorCode::kNotFound, internal::Cat("the pattern has no input or call '", name, "'",
+                                                  internal::DidYouMean(name, names)));
+}
+
+RewriteResult Rewrite(GraphModule& module, std::span<const Rule> rules,
+                      const RewriteOptions& options) {
+  Session session(module, rules);
+  for (const internal::Plan& plan : session.plans) {
+    if (!plan.replaces()) plan.Refuse("it has no replacement, so it can only be matched");
+  }
+  internal::Journal journal;
+  bool reached_fixed_point = true;
+  try {
+    for (const GraphModule* each : session.graphs) {
+      reached_fixed_point &= internal::SweepToFixedPoint(session, const_cast<GraphModule&>(*each),
+                                                         options.max_sweeps, journal);
+    }
+  } catch (...) {
+    journal.Undo();
+    throw;
+  }
+  return {std::move(session.matches), reached_fixed_point};
+}
+
+RewriteResult Rewrite(GraphModule& module, const Rule& rule, const RewriteOptions& options) {
+  return Rewrite(module, std::span(&rule, 1), options);
+}
+
+std::vector<Match> FindMatches(const GraphModule& module, std::span<const Rule> rules) {
+  Session session(module, rules);
+  internal::SweepWithoutEditing(session);
+  return std::move(session.matches);
+}
+
+std::vector<Match> FindMatches(const GraphModule& module, const Rule& rule) {
+  return FindMatches(module, std::span(&rule, 1));
+}
+
+std::vector<Mismatch> ExplainMismatches(const GraphModule& module, std::span<const Rule> rules) {
+  Session session(module, rules);
+  session.mismatches.emplace();
+  internal::SweepWithoutEditing(session);
+  return std::move(*session.mismatches);
+}
+
+std::vector<Mismatch> ExplainMismatches(const GraphModule& module, const Rule& rule) {
+  return ExplainMismatches(module, std::span(&rule, 1));
+}
+
+}  // namespace fxir
