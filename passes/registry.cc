@@ -13,7 +13,9 @@
 #include "fxir/passes/pipeline.h"
 #include "fxir/passes/transforms/common_subexpressions.h"
 #include "fxir/passes/transforms/dead_code.h"
+#include "fxir/passes/transforms/fold_batch_norm.h"
 #include "fxir/passes/transforms/inline.h"
+#include "fxir/passes/transforms/simplify.h"
 #include "fxir/passes/transforms/topological_sort.h"
 #include "fxir/passes/transforms/unused_state.h"
 
@@ -31,6 +33,8 @@ std::vector<Pass> BuiltinPasses() {
       {"inline", "Replace each call of a nested graph by its nodes", InlineGraphs},
       {"shapes", "Record the inferred shape of each node",
        [](GraphModule& module) { return PassResult{RecordShapes(module)}; }},
+      {"fold_batch_norm", "Fold eval-mode batch norm into the layer before it", FoldBatchNorm},
+      {"simplify", "Remove eval-mode dropout, identity layers and other no-ops", Simplify},
   };
 }
 

@@ -1,0 +1,38 @@
+// Finding the batch norms that can be folded, and into what.
+
+#ifndef FXIR_PASSES_TRANSFORMS_INTERNAL_FOLD_SITES_H_
+#define FXIR_PASSES_TRANSFORMS_INTERNAL_FOLD_SITES_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "fxir/ir/graph_module.h"
+#include "fxir/passes/rewrite/internal/weights.h"
+#include "fxir/passes/transforms/internal/folded_weights.h"
+
+namespace fxir::internal {
+
+// A convolution or linear layer, and the batch norms that follow it one after the other.
+struct FoldSite {
+  enum class Kind : uint8_t { kLayer, kFunction, kAddmm, kMm };
+
+  Kind kind;
+  Node* node;
+  LinearMap map;
+
+  // Unless `node` calls a layer:
+  Node* weight = nullptr;     // A get_attr.
+  Node* bias = nullptr;       // A get_attr, if there is one.
+  Node* transpose = nullptr;  // Between `weight` and a matrix product, if there is one.
+
+  std::vector<Norm> norms{};
+  std::vector<Node*> removed{};  // The batch norms and their getitem nodes, inputs first.
+  Node* result = nullptr;        // Of the last batch norm.
+};
+
+// In graph order. O(size).
+std::vector<FoldSite> FindFoldSites(const GraphModule& module, const WrittenWeights& written);
+
+}  // namespace fxir::internal
+
+#endif  // FXIR_PASSES_TRANSFORMS_INTERNAL_FOLD_SITES_H_

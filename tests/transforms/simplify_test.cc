@@ -1,0 +1,92 @@
+#include "fxir/passes/transforms/simplify.h"
+
+#include "fxir/tests/rewrite/support.h"
+
+namespace fxir {
+namespace {
+
+constexpr char kTable[] = R"(
+  @same = module torch.nn.Identity()
+  @idle = module torch.nn.Dropout(inplace=True) {eval}
+  @busy = module torch.nn.Dropout())";
+
+// `y` is made from `s` by `calls`, and then used.
+std::string Around(std::vector<std::string> calls, const std::string& result = "e") {
+  calls.insert(calls.begin(), "s : float32[2, 3] = .sin(%x)");
+  calls.push_back("e = .exp(%y)");
+  return Program("x : float32[2, 3]", calls, result, kTable);
+}
+
+const std::string kWithout = Program("x", {"s = .sin(%x)", "e = .exp(%s)"}, "e", kTable);
+
+// As torch.compile records it.
+void SimplifyCompiled(GraphModule& module) {
+  for (Node* node : module.graph().nodes()) {
+    node->SetMeta({.value = node->value(), .value_key = ValueKey::kExampleValue});
+  }
+  Simplify(module);
+}
+
+TEST(Simplify, RemovesWhatDoesNothingToAnyInput) {
+  for (const char* call :
+       {"y = @same(%s)", "y = @idle(%s)", "y = torch.nn.functional.dropout(%s, 0.5, False)",
+        "y = torch.nn.functional.dropout2d(%s | p: 0)", "y = torch.ops.aten.alias.default(%s)",
+        "y = torch.ops.aten.slice.Tensor(%s, 0, 0, 9223372036854775807)", "y = .permute(%s, 0, 1)",
+        "y = .clone(%s)"}) {
+    SCOPED_TRACE(call);
+    ExpectBecomes(Simplify, Around({call}), kWithout);
+  }
+  ExpectBecomes(Simplify, Around({"t = .transpose(%s, 0, 1)", "y = .transpose(%t, 1, 0)"}),
+                kWithout);
+}
+
+TEST(Simplify, KeepsWhatDoesSomething) {
+  for (const char* call :
+       {"y = @busy(%s)", "y = torch.nn.functional.dropout(%s)", "y = .permute(%s, 1, 0)",
+        "y = torch.nn.functional.dropout(%s, 0.5, %x)", "y = torch.dropout(%s, 1.5, False)",
+        "y = torch.ops.aten.slice.Tensor(%s, 0, 1)", "y = .detach(%s)", "y = .contiguous(%s)",
+        "y = .clone(%s | memory_format: torch.channels_last)"}) {
+    SCOPED_TRACE(call);
+    ExpectUnchanged(Simplify, Around({call}));
+  }
+}
+
+TEST(Simplify, DropoutGoesEvenIfItsResultIsWritten) {
+  ExpectBecomes(Simplify, Program("x", {"y = @idle(%x)", "w = .zero_(%y)"}, "y", kTable),
+                Program("x", {"w = .zero_(%x)"}, "x", kTable));
+}
+
+TEST(Simplify, KeepsACopyThatCanBeToldFromItsSource) {
+  ExpectUnchanged(Simplify, Around({"y = .clone(%s)"}, "(s, y)"));
+  ExpectUnchanged(Simplify, Around({"y = .clone(%s)", "w = .zero_(%s)"}));
+  ExpectUnchanged(Simplify, Around({"y = .clone(%s)", "w = .zero_(%y)"}, "s"));
+  ExpectUnchanged(Simplify, Around({"v = .expand(%s, 4, 2, 3)", "y = .clone(%v)"}));
+  ExpectUnchanged(Simplify, Around({"m = torch._C._set_grad_enabled(False)", "y = .clone(%s)"}));
+  ExpectBecomes(Simplify,
+                Program("x", {"s = .sin(%x)", "p = .clone(%s)", "q = .clone(%s)"}, "(p, q)"),
+                Program("x", {"s = .sin(%x)", "q = .clone(%s)"}, "(s, q)"));
+}
+
+TEST(Simplify, KeepsAViewWhoseShapeChangesLater) {
+  ExpectUnchanged(Simplify, Around({"y = .permute(%s, 0, 1)", "w = .t_(%y)"}, "s"));
+}
+
+TEST(Simplify, TrustsShapesOnlyWhereTheGraphIsFixedToThem) {
+  for (const char* call :
+       {".view(%s, 2, 3)", ".float(%s)", "operator.mul(%s, 1)", ".sub(%s, 0.0)"}) {
+    SCOPED_TRACE(call);
+    const std::string text = Around({absl::StrCat("y : float32[2, 3] = ", call)});
+    ExpectUnchanged(Simplify, text);
+    ExpectBecomes(SimplifyCompiled, text, kWithout);
+  }
+}
+
+TEST(Simplify, KeepsWhatOnlySeemsNeutral) {
+  ExpectUnchanged(SimplifyCompiled, Around({"y : float32[2, 3] = .add(%s, 0)"}));      // -0.0 + 0
+  ExpectUnchanged(SimplifyCompiled, Around({"y : float32[2, 3] = .view(%s, 3, 2)"}));  // Outdated.
+  ExpectUnchanged(SimplifyCompiled,
+                  Around({"n : int64[2, 3] = .long(%s)", "y : float32[2, 3] = .mul(%n, 1.0)"}));
+}
+
+}  // namespace
+}  // namespace fxir
