@@ -21,15 +21,6 @@ Arg Integer(nb::handle object) {
   return overflow == 0 ? Arg(value) : Arg::BigInt(View(nb::str(object)));
 }
 
-Arg Text(nb::handle object) {
-  Py_ssize_t size = 0;
-  if (const char* data = PyUnicode_AsUTF8AndSize(object.ptr(), &size)) {
-    return std::string_view(data, size);
-  }
-  PyErr_Clear();  // A lone surrogate, which UTF-8 cannot hold.
-  return Hold(object);
-}
-
 Number ToNumber(nb::handle number) {
   if (PyBool_Check(number.ptr())) return number.ptr() == Py_True;
   if (PyFloat_Check(number.ptr())) return nb::cast<double>(number);
@@ -89,7 +80,7 @@ Arg Encoder::Encode(nb::handle object, bool exact) {
   if (PyFloat_CheckExact(raw)) return PyFloat_AS_DOUBLE(raw);
   if (raw == Py_None) return {};
   if (PyBool_Check(raw)) return raw == Py_True;
-  if (PyUnicode_CheckExact(raw)) return Text(object);
+  if (IsUtf8(object)) return View(object);
   if (!exact) {
     if (Node* node = find_node_ ? find_node_(object) : Unwrap(object)) return node;
   }

@@ -48,13 +48,6 @@ bool IsImmutableData(nb::handle value, size_t depth = 0) {
          PyUnicode_CheckExact(raw) || PyBytes_CheckExact(raw);
 }
 
-bool IsUtf8(nb::handle text) {
-  if (!PyUnicode_CheckExact(text.ptr())) return false;
-  if (PyUnicode_AsUTF8AndSize(text.ptr(), nullptr) != nullptr) return true;
-  PyErr_Clear();
-  return false;
-}
-
 }  // namespace
 
 void MetaEncoder::SetAll(Meta& meta, const nb::dict& entries) {

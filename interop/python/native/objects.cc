@@ -137,6 +137,13 @@ nb::object Hook(const char* module, const char* name) {
   return loaded.attr(name);
 }
 
+bool IsUtf8(nb::handle text) {
+  if (!PyUnicode_CheckExact(text.ptr())) return false;
+  if (PyUnicode_AsUTF8AndSize(text.ptr(), nullptr) != nullptr) return true;
+  PyErr_Clear();
+  return false;
+}
+
 std::string_view View(nb::handle text) {
   if (!PyUnicode_Check(text.ptr())) {
     throw Error(ErrorCode::kInvalidArgument,

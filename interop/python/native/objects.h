@@ -30,6 +30,9 @@ nb::handle HeldStorage(const Storage& storage);
 // A function or class of the package's Python half, such as Hook("_names", "describe_target").
 nb::object Hook(const char* module, const char* name);
 
+// Whether it is a str, and has no lone surrogate, which UTF-8 cannot hold.
+bool IsUtf8(nb::handle text);
+
 // Valid while `text` lives. Throws if it is no str.
 std::string_view View(nb::handle text);
 
