@@ -65,6 +65,8 @@ class Printer {
   void Print(const Arg& arg, Style style) {
     if (arg.is_node()) {
       Append(out_, style == Style::kArgument ? "%" : "", arg.as_node()->name());
+    } else if (const std::optional<NamedTupleParts> tuple = AsNamedTuple(arg)) {
+      PrintNamedTuple(*tuple, style);
     } else if (arg.is_container() && arg.kind() != Kind::kObject) {
       PrintContainer(arg, style == Style::kArgument ? style : Style::kRepr);
     } else {
@@ -92,7 +94,6 @@ class Printer {
   }
 
   void PrintContainer(const Arg& arg, Style style) {
-    const bool repr = style == Style::kRepr;
     if (arg.kind() == Kind::kList) {
       PrintItems("[", arg, "]", style);
     } else if (arg.kind() == Kind::kDict) {
@@ -102,10 +103,8 @@ class Printer {
     } else if (arg.kind() == Kind::kRange) {
       PrintItems("range(", ArgSpan(std::span(arg.begin(), arg[2] == Arg(1) ? 2 : 3)), ")",
                  Style::kRepr);
-    } else if (arg.kind() == Kind::kSize && repr) {
+    } else if (arg.kind() == Kind::kSize && style == Style::kRepr) {
       PrintItems("torch.Size([", arg, "])", style);
-    } else if (arg.kind() == Kind::kNamedTuple && repr) {
-      PrintNamedTuple(arg);
     } else {
       PrintItems("(", arg, arg.size() == 1 ? ",)" : ")", style);
     }
@@ -133,14 +132,17 @@ class Printer {
     out_ += '}';
   }
 
-  void PrintNamedTuple(const Arg& tuple) {
-    auto [name, fields] = SplitTupleType(tuple.reference());
-    if (fields.empty() && host_ != nullptr) fields = host_->Fields(tuple.reference());
-    Append(out_, name, "(");
-    for (size_t i = 0; i < tuple.size(); ++i) {
+  void PrintNamedTuple(const NamedTupleParts& tuple, Style style) {
+    const auto& [type, items] = tuple;
+    if (style == Style::kArgument) return PrintContainer(Tuple(items), style);
+    std::optional<TupleTypeName> known;
+    if (host_ != nullptr) known = host_->DescribeTupleType(type);
+    if (!known) known = SplitTupleType(type.kind() == Kind::kClass ? type.reference() : "tuple");
+    Append(out_, known->name, "(");
+    for (size_t i = 0; i < items.size(); ++i) {
       if (i > 0) out_ += ", ";
-      if (fields.size() == tuple.size()) Append(out_, fields[i], "=");
-      Print(tuple[i], Style::kRepr);
+      if (known->fields.size() == items.size()) Append(out_, known->fields[i], "=");
+      Print(items[i], Style::kRepr);
     }
     out_ += ')';
   }

@@ -11,6 +11,7 @@
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/node_map.h"
 #include "fxir/serialization/internal/text/literals.h"
+#include "fxir/serialization/internal/text/printed_names.h"
 #include "fxir/serialization/internal/text/python_scope.h"
 
 namespace fxir {
@@ -320,6 +321,7 @@ class SourceWriter {
 
   std::string Expression(const Arg& arg) {
     if (arg.is_node()) return variables_[arg.as_node()];
+    if (const std::optional<NamedTupleParts> tuple = AsNamedTuple(arg)) return NamedTuple(*tuple);
     if (arg.is_container() && arg.kind() != Kind::kObject) return Container(arg);
     if (arg.kind() == Kind::kOpaque && !bound_) {
       try {
@@ -329,6 +331,15 @@ class SourceWriter {
       }
     }
     return scope_.Constant(arg);
+  }
+
+  std::string NamedTuple(const NamedTupleParts& tuple) {
+    // torch's own result types take their items as one sequence.
+    const bool is_struct = tuple.type.kind() == Kind::kClass &&
+                           tuple.type.reference().module() == "torch.return_types";
+    const std::string type = Operand(tuple.type);
+    const std::string items = Join(Expressions(tuple.items));
+    return is_struct ? Cat(type, "([", items, "])") : Cat(type, "(", items, ")");
   }
 
   std::string Container(const Arg& arg) {
@@ -342,12 +353,6 @@ class SourceWriter {
       case Kind::kSlice:
       case Kind::kRange:
         return Cat(scope_.Builtin(arg.kind() == Kind::kSlice ? "slice" : "range"), "(", items, ")");
-      case Kind::kNamedTuple: {
-        // torch's own result types take their items as one sequence.
-        const bool is_struct = arg.reference().module() == "torch.return_types";
-        return Cat(scope_.Constant(Arg::Class(arg.reference())), is_struct ? "([" : "(", items,
-                   is_struct ? "])" : ")");
-      }
       case Kind::kDict: {
         std::vector<std::string> entries;
         for (size_t i = 0; i < parts.size(); i += 2)

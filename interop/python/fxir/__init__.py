@@ -6,6 +6,7 @@ Importing this package does not import torch.
 from fxir import _loader  # noqa: F401 (it must load the native module before any other does)
 from fxir._arguments import map_aggregate, map_arg
 from fxir._bridge import edit, from_fx
+from fxir._compare import diff, structural_hash, structurally_equal
 from fxir._error import Error
 from fxir._extension import load_plugin
 from fxir._files import from_bytes, load, parse, save
@@ -22,6 +23,7 @@ __all__ = [
     "Node",
     "__version__",
     "apply_rules",
+    "diff",
     "edit",
     "explain_pattern",
     "find_pattern",
@@ -34,4 +36,6 @@ __all__ = [
     "parse",
     "replace_pattern",
     "save",
+    "structural_hash",
+    "structurally_equal",
 ]

@@ -6,6 +6,7 @@
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
+#include "fxir/interop/python/native/printing.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/strings.h"
@@ -221,7 +222,7 @@ void BindGraph(nb::module_& m) {
           "n"_a = nb::none())
       .def("lint", [](PyGraph& self) { self.graph().Lint(); })
       .def("print_tabular", [](PyGraph& self) { nb::print(ToStr(ToTable(self.graph()))); })
-      .def("__str__", [](PyGraph& self) { return ToString(self.graph()); })
+      .def("__str__", [](PyGraph& self) { return Printed(self.graph()); })
       .def("__deepcopy__", [](PyGraph& self, nb::handle) { return Wrap(*self.module()->Clone()); });
   BindCreation(graph);
 }

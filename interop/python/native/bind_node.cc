@@ -5,10 +5,10 @@
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
+#include "fxir/interop/python/native/printing.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/strings.h"
-#include "fxir/serialization/print.h"
 
 namespace fxir::python {
 namespace {
@@ -266,7 +266,7 @@ void BindNode(nb::module_& m) {
       .def("_rename", [](PyNode& self, std::string_view name) { self.node->Rename(name); })
       .def_prop_ro("_erased", [](PyNode& self) { return self.node->is_erased(); })
       .def_prop_ro("_id", [](PyNode& self) { return self.node->id(); })
-      .def("format_node", [](PyNode& self) { return ToString(*self.node); })
+      .def("format_node", [](PyNode& self) { return Printed(*self.node); })
       .def("__repr__", [](PyNode& self) { return self.node->name(); });
   BindCall(node);
   BindLinks(node);

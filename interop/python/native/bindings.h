@@ -29,6 +29,7 @@ void BindExport(nb::module_& m);
 void BindSerialization(nb::module_& m);
 void BindExtension(nb::module_& m);
 void BindRewrite(nb::module_& m);
+void BindCompare(nb::module_& m);
 
 }  // namespace fxir::python
 

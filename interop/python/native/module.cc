@@ -43,6 +43,7 @@ void Bind(nb::module_& m) {
   BindSerialization(m);
   BindExtension(m);
   BindRewrite(m);
+  BindCompare(m);
 }
 
 }  // namespace

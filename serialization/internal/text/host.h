@@ -6,9 +6,9 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "fxir/ir/graph.h"
+#include "fxir/serialization/internal/text/printed_names.h"
 
 namespace fxir::internal::text {
 
@@ -20,8 +20,8 @@ class Host {
   // Nothing if the host does not have it.
   virtual std::optional<std::string> Describe(const Arg& constant, bool repr) const = 0;
 
-  // A named tuple's `_fields`. Empty if the host does not have the class.
-  virtual std::vector<std::string> Fields(const Reference& type) const = 0;
+  // The name and `_fields` of a named tuple's class, if the host has it.
+  virtual std::optional<TupleTypeName> DescribeTupleType(const Arg& type) const = 0;
 };
 
 std::string ToString(const Graph& graph, const Host* host);

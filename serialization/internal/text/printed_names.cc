@@ -137,9 +137,17 @@ Reference PrintedTupleType(std::string_view name, const std::vector<std::string>
 TupleTypeName SplitTupleType(const Reference& type) {
   const std::string_view text = type.str();
   const size_t open = text.find('(');
-  if (open == text.npos || !text.ends_with(')')) return {LastPart(text), {}};
+  if (open == text.npos || !text.ends_with(')')) return {std::string(LastPart(text)), {}};
   const std::string_view fields = text.substr(open + 1, text.size() - open - 2);
-  return {text.substr(0, open), absl::StrSplit(Piece(fields), ", ")};
+  return {std::string(text.substr(0, open)), absl::StrSplit(Piece(fields), ", ")};
+}
+
+std::optional<NamedTupleParts> AsNamedTuple(const Arg& arg) {
+  const std::span<const Arg> items(arg.begin(), arg.size());
+  if (arg.kind() == Arg::Kind::kNamedTuple) return {{Arg::Class(arg.reference()), items}};
+  if (arg.kind() != Arg::Kind::kObject || items.empty()) return std::nullopt;
+  if (arg.reference().str() != "fxir.named_tuple") return std::nullopt;
+  return {{items[0], items.subspan(1)}};
 }
 
 bool IsMemoryFormat(std::string_view name) {

@@ -4,6 +4,7 @@
 #define FXIR_SERIALIZATION_INTERNAL_TEXT_PRINTED_NAMES_H_
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,10 +28,17 @@ std::string ModernTarget(std::string_view printed);
 Reference PrintedTupleType(std::string_view name, const std::vector<std::string>& fields);
 
 struct TupleTypeName {
-  std::string_view name;
-  std::vector<std::string> fields;  // Empty unless the type is a PrintedTupleType.
+  std::string name;
+  std::vector<std::string> fields;  // Empty if unknown.
 };
 TupleTypeName SplitTupleType(const Reference& type);
+
+// A kNamedTuple, or the kObject `fxir.named_tuple` for one whose class has no importable name.
+struct NamedTupleParts {
+  Arg type;
+  std::span<const Arg> items;
+};
+std::optional<NamedTupleParts> AsNamedTuple(const Arg& arg);
 
 // Whether `torch.NAME` is a memory format, or a layout.
 bool IsMemoryFormat(std::string_view name);

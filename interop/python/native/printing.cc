@@ -1,0 +1,64 @@
+#include "fxir/interop/python/native/printing.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fxir/interop/python/native/objects.h"
+#include "fxir/serialization/internal/text/host.h"
+
+namespace fxir::python {
+namespace {
+
+using internal::text::TupleTypeName;
+
+nb::object Optional(nb::handle object) { return object ? nb::borrow(object) : nb::none(); }
+
+// None unless the object is alive. Nothing is imported or built for the sake of printing.
+nb::object LiveObject(const Arg& constant) {
+  switch (constant.kind()) {
+    case Arg::Kind::kOpaque:
+      return Optional(Held(constant.as_opaque()));
+    case Arg::Kind::kTensor:
+      return Optional(Held(constant.as_tensor().origin()));
+    case Arg::Kind::kFunction:
+    case Arg::Kind::kClass:
+      return Hook("_printing", "find")(constant.reference().str());
+    case Arg::Kind::kEnum:
+      return Hook("_printing", "find_member")(constant.reference().str(), constant.text());
+    default:
+      return nb::none();
+  }
+}
+
+class PythonHost final : public internal::text::Host {
+ public:
+  std::optional<std::string> Describe(const Arg& constant, bool repr) const override {
+    const nb::object object = LiveObject(constant);
+    if (object.is_none()) return std::nullopt;
+    return nb::cast<std::string>(Hook("_printing", "describe")(object, repr));
+  }
+
+  std::optional<TupleTypeName> DescribeTupleType(const Arg& type) const override {
+    const nb::object object = LiveObject(type);
+    TupleTypeName name;
+    const bool is_known = nb::try_cast(nb::getattr(object, "__name__", nb::none()), name.name) &&
+                          nb::try_cast(nb::getattr(object, "_fields", nb::none()), name.fields);
+    return is_known ? std::optional(name) : std::nullopt;
+  }
+};
+
+template <typename T>
+nb::str PrintWithHost(const T& subject) {
+  const PythonHost host;
+  const std::string text = internal::text::ToString(subject, &host);
+  return nb::borrow<nb::str>(Checked(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace")));
+}
+
+}  // namespace
+
+nb::str Printed(const Graph& graph) { return PrintWithHost(graph); }
+nb::str Printed(const Node& node) { return PrintWithHost(node); }
+
+}  // namespace fxir::python
