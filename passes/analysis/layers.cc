@@ -96,7 +96,8 @@ class LayerFinder {
       : options_(options),
         flat_(module),
         graph_(flat_.get().graph()),
-        flow_(graph_),
+        calls_(graph_),
+        flow_(graph_, calls_),
         values_(ValuesIfAny(flat_.get(), options.shapes)) {}
 
   std::vector<Layer> Run() {
@@ -108,12 +109,11 @@ class LayerFinder {
 
  private:
   void AssignNodes() {
-    const ModuleCalls calls(graph_);
     CallResolver resolver(graph_);
-    std::vector<std::optional<uint32_t>> by_call(calls.all().size());
+    std::vector<std::optional<uint32_t>> by_call(calls_.all().size());
     for (Node* node : graph_.nodes()) {
       if (!node->is_call() || !flow_.IsData(node)) continue;
-      if (const auto* call = internal::LayerOf(node, calls, options_.depth, options_.expand)) {
+      if (const auto* call = internal::LayerOf(node, calls_, options_.depth, options_.expand)) {
         std::optional<uint32_t>& index = by_call[call->index];
         if (!index) index = AddLayer(call->id(), call->type);
         layer_of_[node] = index;
@@ -184,6 +184,7 @@ class LayerFinder {
   const LayerOptions& options_;
   const internal::FlatModule flat_;
   const Graph& graph_;
+  const ModuleCalls calls_;
   const internal::DataFlow flow_;
   const NodeMap<Value> values_;
   NodeMap<std::optional<uint32_t>> layer_of_;

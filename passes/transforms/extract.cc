@@ -22,6 +22,7 @@ namespace {
 
 using internal::Cat;
 using internal::DataFlow;
+using internal::IsWithin;
 
 struct Wanted {
   std::string id;
@@ -41,11 +42,6 @@ struct Wanted {
   throw Error(ErrorCode::kNotFound,
               Cat("cannot extract '", id, "': no layer has that id",
                   nearest.empty() ? "; `fxir layers` and fxir.layers list them" : nearest));
-}
-
-bool IsWithin(const ModuleCall* inner, const ModuleCall* outer) {
-  while (inner != nullptr && inner != outer) inner = inner->parent;
-  return inner != nullptr;
 }
 
 std::vector<Wanted> FindWanted(const Graph& graph, const ModuleCalls& calls, const DataFlow& flow,
@@ -188,7 +184,7 @@ bool IsScalar(const Node* node) { return node->value().is_scalar(); }
 
 // Keeps each check that costs only arithmetic on the sizes of what is computed anyway.
 void KeepCheapChecks(const Graph& graph, NodeMap<bool>& needed) {
-  const DataFlow flow(graph);
+  const DataFlow flow(graph, ModuleCalls(graph));
   NodeMap<bool> is_cheap(graph);
   const auto is_at_hand = [&](const Node* node) { return needed[node] || is_cheap[node]; };
   for (const Node* node : graph.nodes()) {
@@ -224,7 +220,7 @@ std::shared_ptr<GraphModule> Extract(const GraphModule& module,
   Graph& graph = result->graph();
   const internal::Inlined inlined = internal::InlineCalls(*result, internal::Regions::kInline);
   const ModuleCalls calls(graph);
-  std::vector<Wanted> wanted = FindWanted(graph, calls, DataFlow(graph), ids);
+  std::vector<Wanted> wanted = FindWanted(graph, calls, DataFlow(graph, calls), ids);
   const std::vector<Node*> doubtful_copies = CopyOverwritten(graph, calls, wanted);
   ReturnResults(*result, wanted);
   EraseUnneeded(graph, doubtful_copies);

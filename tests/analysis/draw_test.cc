@@ -43,8 +43,8 @@ TEST(Draw, LayersAndRunsOfOperators) {
   EXPECT_EQ(CountBoxes(dot), 5);
   EXPECT_EQ(Count(dot, " -> "), 4);
   EXPECT_EQ(Count(dot, "subgraph cluster"), 1);
-  EXPECT_THAT(dot, AllOf(HasSubstr("<mm<br/>"), HasSubstr("and 2 more operators"),
-                         HasSubstr("Linear"), HasSubstr(" 3×3 ")));
+  EXPECT_THAT(dot, AllOf(HasSubstr(">mm<"), HasSubstr("and 2 more operators"), HasSubstr("Linear"),
+                         HasSubstr(" 3×3 ")));
 }
 
 TEST(Draw, NodesWithTheirNestedGraphs) {
@@ -68,7 +68,7 @@ TEST(Draw, ShadesByCost) {
   const auto module = Parse(kModel);
   EXPECT_THAT(Draw(*module, {.color = ColorBy::kMacs}),
               AllOf(HasSubstr("24 MACs (57.1%)"), HasSubstr("18 MACs (42.9%)"),
-                    HasSubstr("42 MACs"), HasSubstr("#f87850")));
+                    HasSubstr("42 MACs"), HasSubstr("#fca078")));
   EXPECT_THROW(Draw(*module, {.color = ColorBy::kTime}), Error);
   module->graph().FindNode("neg")->SetTarget("my.mystery");
   EXPECT_THAT(Draw(*module, {.color = ColorBy::kMacs}),

@@ -102,6 +102,19 @@ TEST(Layers, ASizeIsNoLinkButAWriteIs) {
   EXPECT_EQ(Links(*module).back(), "d <- b c");
 }
 
+TEST(Layers, ACastThatChangesNothingIsNoResult) {
+  const auto module = Parse(R"(
+    graph():
+      %x : float32[2] = placeholder[target=x]
+      %a : float32[2] = call_function[target=torch.neg](args = (%x,)) {scope=[('a', 'A')]}
+      %to : float32[2] = call_method[target=to](args = (%a, torch.float32)) {scope=[('n', 'Norm')]}
+      %n : float32[] = call_function[target=torch.sum](args = (%to,)) {scope=[('n', 'Norm')]}
+      %b = call_function[target=torch.add](args = (%to, %n)) {scope=[('b', 'B')]}
+      return b)");
+  EXPECT_EQ(Links(*module).back(), "b <- a n");
+  EXPECT_EQ(FindLayers(*module).at(1).results.size(), 1);
+}
+
 TEST(Layers, AResidualStreamLinksToAllThatWasAddedToIt) {
   const auto module = GraphModule::Create();
   module->set_is_bare(true);

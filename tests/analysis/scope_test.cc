@@ -65,6 +65,7 @@ TEST(ModuleCalls, SeveralModelsKeepTheirVariables) {
   EXPECT_THAT(ChainsOf({{"L['net']", "L['net'].fc"}, {"G['loss']"}}),
               ElementsAre("net/net.fc", "loss"));
   EXPECT_THAT(ChainsOf({{"L['self'].fc"}, {"G['loss']"}}), ElementsAre("fc", "loss"));
+  EXPECT_THAT(ChainsOf({{"G['__import_lib'].rope"}, {"L['m'].fc"}}), ElementsAre("", "fc"));
   EXPECT_THAT(ChainsOf({{"G['only']"}}), ElementsAre("only"));
 }
 

@@ -70,6 +70,11 @@ const ModuleCall* LayerOf(const Node* node, const ModuleCalls& calls, int depth,
   return layer;
 }
 
+bool IsWithin(const ModuleCall* inner, const ModuleCall* outer) {
+  while (inner != nullptr && inner != outer) inner = inner->parent;
+  return inner != nullptr;
+}
+
 std::string OperatorName(const Call& call) {
   if (call.is_known()) return std::string(call.name());
   return call.node()->target().str();
@@ -80,7 +85,7 @@ bool OnlyShapesAreLost(const Error& error, const ShapeOptions& options) {
          (error.code() == ErrorCode::kInvalidGraph || error.code() == ErrorCode::kLimitExceeded);
 }
 
-DataFlow::DataFlow(const Graph& graph) : roles_(graph), sources_(graph) {
+DataFlow::DataFlow(const Graph& graph, const ModuleCalls& calls) : roles_(graph), sources_(graph) {
   CallResolver resolver(graph);
   const EffectAnalysis effects(graph);
   NodeMap<Node*> base(graph);        // What a view is a view of; any other value is its own.
@@ -89,13 +94,18 @@ DataFlow::DataFlow(const Graph& graph) : roles_(graph), sources_(graph) {
     const Call call = resolver.Resolve(node);
     roles_[node] = FindRole(call);
     base[node] = node;
+    returns_extras_ |= node->op() == Op::kPlaceholder && node->meta().extra.Contains("desc");
     if (!IsData(node)) continue;
     for (Node* input : node->inputs()) {
       if (!IsData(input)) continue;
+      if (echo_of_[input] != nullptr && !IsWithin(calls.Of(node), calls.Of(input))) {
+        input = echo_of_[input];
+      }
       Node* write = last_write[base[input]];
       sources_[node].push_back(write != nullptr && input->IsBefore(write) ? write : input);
     }
     if (!call.is_known() || call.effects().unknown) continue;
+    if (IsEcho(call, calls)) echo_of_[node] = sources_[node].front();
     // The items of a tuple are separate tensors, unless it is itself a tuple of views.
     if (const NodeList aliased = effects.AliasedInputs(node); aliased.size() == 1) {
       Node* viewed = aliased.front();
@@ -126,13 +136,37 @@ DataFlow::Role DataFlow::FindRole(const Call& call) const {
   return is_arithmetic && only_of_sizes && !node->value().is_tensor() ? Role::kSize : Role::kData;
 }
 
+bool DataFlow::IsEcho(const Call& call, const ModuleCalls& calls) const {
+  const Node* node = call.node();
+  const ModuleCall* module = calls.Of(node);
+  constexpr std::string_view kCasts[] = {"to", "_to_copy", "type_as"};
+  if (module == nullptr || std::ranges::count(kCasts, call.name()) == 0) return false;
+  if (sources_[node].empty() || !IsData(node->operand(0))) return false;
+  const Value& before = node->operand(0)->value();
+  return before.is_tensor() && node->value().is_tensor() &&
+         before.tensor().dtype == node->value().tensor().dtype &&
+         before.tensor().device == node->value().tensor().device &&
+         !IsWithin(calls.Of(sources_[node].front()), module) &&
+         std::ranges::any_of(node->users(), [&](const Node* user) {
+           return IsWithin(calls.Of(user), module) && !user->value().is_scalar();
+         });
+}
+
 std::vector<Node*> DataFlow::ResultsOf(std::span<Node* const> nodes,
                                        const std::function<bool(const Node*)>& is_inside) const {
   std::vector<Node*> results;
+  std::vector<Node*> read_by_calls;
   for (Node* node : nodes) {
-    const auto reads_it = [&](const Node* user) { return IsData(user) && !is_inside(user); };
-    if (std::ranges::any_of(node->users(), reads_it)) results.push_back(node);
+    if (echo_of_[node] != nullptr && !is_inside(echo_of_[node])) continue;
+    bool is_read = false;
+    bool is_returned = false;
+    for (const Node* user : node->users()) {
+      if (IsData(user) && !is_inside(user)) (user->is_call() ? is_read : is_returned) = true;
+    }
+    if (is_read || is_returned) results.push_back(node);
+    if (is_read) read_by_calls.push_back(node);
   }
+  if (returns_extras_ && !read_by_calls.empty()) return read_by_calls;
   if (results.empty() && !nodes.empty()) results.push_back(nodes.back());
   return results;
 }

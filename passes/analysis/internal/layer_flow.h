@@ -39,6 +39,9 @@ class FlatModule {
 // The call that counts as the layer of `node`, as LayerOptions describes; null between layers.
 const ModuleCall* LayerOf(const Node* node, const ModuleCalls& calls, int depth, bool expand);
 
+// Whether `inner` is `outer`, or is made within it. Either may be null, and then it is not.
+bool IsWithin(const ModuleCall* inner, const ModuleCall* outer);
+
 // What the table calls the operator, or else its target.
 std::string OperatorName(const Call& call);
 
@@ -55,7 +58,7 @@ class DataFlow {
     kControl,  // A check, or a change of mode.
   };
 
-  explicit DataFlow(const Graph& graph);  // O(size).
+  DataFlow(const Graph& graph, const ModuleCalls& calls);  // O(size).
 
   Role RoleOf(const Node* node) const { return roles_[node]; }
   bool IsData(const Node* node) const { return roles_[node] == Role::kData; }
@@ -71,9 +74,14 @@ class DataFlow {
 
  private:
   Role FindRole(const Call& call) const;
+  bool IsEcho(const Call& call, const ModuleCalls& calls) const;
 
   NodeMap<Role> roles_;
   NodeMap<NodeList> sources_;
+  // After a cast that changes nothing, export names the cast wherever the model uses its argument,
+  // so a module that casts its input would seem to return it too. For such a cast, that argument.
+  NodeMap<Node*> echo_of_;
+  bool returns_extras_ = false;  // AOTAutograd adds buffer updates and what backward needs.
 };
 
 }  // namespace fxir::internal

@@ -74,13 +74,13 @@ std::string Escape(std::string_view text, size_t most_characters = kLongestLabel
 }
 
 std::string Small(std::string_view text) {
-  return Cat("<font point-size=\"9\" color=\"#444c56\">", Escape(text), "</font>");
+  return Cat("<font point-size=\"9\" color=\"#373e47\">", Escape(text), "</font>");
 }
 
 // From pale yellow to a red on which black is still legible. The root keeps small costs apart.
 std::string HeatColor(double heat) {
   constexpr std::array<double, 3> kCold = {255, 252, 235};
-  constexpr std::array<double, 3> kHot = {248, 120, 80};
+  constexpr std::array<double, 3> kHot = {252, 160, 120};
   const double share = std::sqrt(std::clamp(heat, 0.0, 1.0));
   std::string color = "#";
   for (size_t i = 0; i < 3; ++i) {
@@ -162,9 +162,12 @@ class DotWriter {
   void WriteBox(size_t index, const std::string& indent) {
     const Picture::Box& box = picture_.boxes[index];
     const Look look = LookOf(box.style);
-    Append(out_, indent, "n", index, " [label=<", Escape(box.title));
-    for (const std::string& detail : box.details) Append(out_, "<br/>", Small(detail));
-    Append(out_, "> ", look.attributes, " fillcolor=\"",
+    // Lines that are not rows of a table touch, and hide each other's underscores.
+    Append(out_, indent, "n", index,
+           " [label=<<table border=\"0\" cellspacing=\"0\" cellpadding=\"1\"><tr><td>",
+           Escape(box.title));
+    for (const std::string& detail : box.details) Append(out_, "</td></tr><tr><td>", Small(detail));
+    Append(out_, "</td></tr></table>> ", look.attributes, " fillcolor=\"",
            box.heat < 0 ? std::string(look.fill) : HeatColor(box.heat), "\" tooltip=\"",
            Escape(box.tooltip, kLongestTooltip), "\"];\n");
   }

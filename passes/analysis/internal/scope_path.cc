@@ -79,18 +79,26 @@ Source ReadSource(std::string_view text) {
   return source;
 }
 
+// torch.compile reaches the globals of another file through a variable of its own.
+bool IsLibraryGlobal(const Source& source) { return source.variable.starts_with("__import_"); }
+
 // The variable that holds the model: `self`; `fn`, which torch.compile calls a torch.nn class that
 // it is given; or else the only variable, if it has submodules.
 std::string ModelVariable(const std::vector<Source>& sources) {
   for (const char* known : {"self", "fn"}) {
     if (std::ranges::find(sources, known, &Source::variable) != sources.end()) return known;
   }
+  const auto own = std::ranges::find_if_not(sources, IsLibraryGlobal);
+  const auto first = own != sources.end() ? own : sources.begin();
   bool has_submodules = false;
   for (const Source& source : sources) {
-    if (source.variable != sources.front().variable) return "";
-    has_submodules |= !source.steps.empty();
+    if (source.variable == first->variable) {
+      has_submodules |= !source.steps.empty();
+    } else if (!IsLibraryGlobal(source)) {
+      return "";
+    }
   }
-  return has_submodules ? sources.front().variable : "";
+  return has_submodules ? first->variable : "";
 }
 
 // The step `slice(1, None, 2)`. Counting from the end or backwards needs a length, which is lost.
@@ -134,6 +142,8 @@ absl::flat_hash_set<std::string> RenumberedSlices(const std::vector<Source>& sou
 std::string PlainPath(const Source& source, const std::string& model,
                       const absl::flat_hash_set<std::string>& renumbered) {
   if (!source.steps.empty() && ReadSlice(source.steps.back())) return "";
+  // A helper that a library keeps for itself is no part of the model, and export leaves it out too.
+  if (IsLibraryGlobal(source) && !model.empty() && !model.starts_with("__import_")) return "";
   std::string plain = source.variable == model ? "" : source.variable;
   std::string recorded;
   std::optional<ForwardSlice> offset;

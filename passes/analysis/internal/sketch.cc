@@ -127,7 +127,7 @@ class NodeSketcher {
   void Add(const Nested& nested, const Measures* measures) {
     const Graph& graph = nested.module->graph();
     const ModuleCalls calls(graph, nested.path);
-    const DataFlow flow(graph);
+    const DataFlow flow(graph, calls);
     Canvas canvas(sketch_, calls, nested.frame);
     NodeMap<size_t> boxes(graph);
     for (const Node* node : graph.nodes()) {
@@ -191,7 +191,7 @@ class NodeSketcher {
 class LayerSketcher {
  public:
   LayerSketcher(const Graph& graph, const Measures& measures, int depth, bool expand)
-      : graph_(graph), measures_(measures), calls_(graph), flow_(graph), resolver_(graph) {
+      : graph_(graph), measures_(measures), calls_(graph), flow_(graph, calls_), resolver_(graph) {
     for (const Node* node : graph.nodes()) layers_[node] = LayerOf(node, calls_, depth, expand);
   }
 
