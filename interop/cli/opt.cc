@@ -1,14 +1,36 @@
 // `fxir opt`: read a module, change it, and write it in any form.
 
+#include <algorithm>
+#include <iostream>
 #include <memory>
+#include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "fxir/interop/cli/commands.h"
 #include "fxir/interop/cli/io.h"
 #include "fxir/interop/cli/rules.h"
+#include "fxir/passes/pipeline.h"
 
 namespace fxir::cli {
 namespace {
+
+int LongestName(const std::vector<Pass>& passes) {
+  size_t longest = 0;
+  for (const Pass& pass : passes) longest = std::max(longest, pass.name.size());
+  return static_cast<int>(longest);
+}
+
+std::string DescribePasses() {
+  const std::vector<Pass> passes = ListPasses();
+  std::string text;
+  for (const Pass& pass : passes) {
+    absl::StrAppendFormat(&text, "%-*s  %s\n", LongestName(passes), pass.name, pass.summary);
+  }
+  return text;
+}
 
 class OptCommand final : public Command {
  public:
@@ -16,16 +38,31 @@ class OptCommand final : public Command {
     Usage usage{.name = "opt",
                 .summary = "Run passes on a graph, or convert it to another form",
                 .footer = "The output may be the input itself."};
-    input_.AddTo(usage);
+    input_.AddTo(usage, /*required=*/false);
+    usage.options.push_back(
+        {"-p,--passes", &passes_, "Passes to run after any rules: cse,dce", "LIST"});
+    usage.options.push_back({"--list", &list_, "Describe the passes, and do nothing else"});
+    usage.options.push_back(
+        {"-q,--quiet", &quiet_, "Do not report each pass's changes and time on stderr"});
     output_.AddTo(usage);
     rules_.AddTo(usage);
     return usage;
   }
 
   int Run() override {
-    const std::vector<Pass> passes = rules_.ReadPasses();
+    if (list_) {
+      WriteAll("-", DescribePasses());
+      return 0;
+    }
+    std::vector<Pass> passes = rules_.ReadPasses();
+    for (Pass& pass : FindPasses(absl::StrJoin(passes_, ","))) passes.push_back(std::move(pass));
     const std::shared_ptr<GraphModule> module = input_.Read();
-    RunPasses(*module, passes);
+    for (const PassReport& report : RunPasses(*module, passes)) {
+      if (quiet_) continue;
+      std::cerr << absl::StrFormat("%-*s %8d %-7s %10.3f ms\n", LongestName(passes), report.name,
+                                   report.changes, report.changes == 1 ? "change" : "changes",
+                                   1e3 * report.seconds);
+    }
     output_.Write(*module);
     return 0;
   }
@@ -34,6 +71,9 @@ class OptCommand final : public Command {
   Input input_;
   Output output_;
   RuleFlags rules_;
+  std::vector<std::string> passes_;
+  bool list_ = false;
+  bool quiet_ = false;
 };
 
 }  // namespace

@@ -11,30 +11,41 @@ from fxir._error import Error
 from fxir._extension import load_plugin
 from fxir._files import from_bytes, load, parse, save
 from fxir._module import GraphModule
-from fxir._native import Graph, Node
+from fxir._native import EffectAnalysis, Effects, Graph, Node
 from fxir._native import version as __version__
+from fxir._operators import Call, register_operator, resolve_call
+from fxir._passes import PassReport, backend, list_passes, register_pass
 from fxir._rewrite import Match, apply_rules, explain_pattern, find_pattern, replace_pattern
 
 __all__ = [
+    "Call",
+    "EffectAnalysis",
+    "Effects",
     "Error",
     "Graph",
     "GraphModule",
     "Match",
     "Node",
+    "PassReport",
     "__version__",
     "apply_rules",
+    "backend",
     "diff",
     "edit",
     "explain_pattern",
     "find_pattern",
     "from_bytes",
     "from_fx",
+    "list_passes",
     "load",
     "load_plugin",
     "map_aggregate",
     "map_arg",
     "parse",
+    "register_operator",
+    "register_pass",
     "replace_pattern",
+    "resolve_call",
     "save",
     "structural_hash",
     "structurally_equal",

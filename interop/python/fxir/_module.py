@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from fxir import _native
+from fxir import _native, _passes
 from fxir._error import Error
 
 if TYPE_CHECKING:
@@ -84,6 +84,13 @@ class GraphModule:
     def lint(self) -> None:
         """Graph.lint on this graph and each nested one."""
         self._native.lint()
+
+    def run_passes(self, passes: _passes.Passes) -> list[_passes.PassReport]:
+        """Runs passes in order, and lints after each that changed something.
+
+        `passes` is a list such as "cse,dce", a function as for `register_pass`, or several.
+        """
+        return _passes.run_passes(self, passes)
 
     def to_fx(self, allow_imports: Iterable[str] = ()) -> torch.fx.GraphModule:
         """A new torch.fx.GraphModule, which shares the weights that came from torch.

@@ -46,7 +46,25 @@ def operator_home_and_schema(operator: Any) -> tuple[str, str]:
         operator = getattr(operator, operator.overloads()[0])
     if not isinstance(operator, torch._ops.OpOverload):
         return "", ""
-    return "" if operator.namespace == "aten" else _operator_home(operator), str(operator._schema)
+    if operator.namespace == "aten":
+        return "", str(operator._schema)
+    return _operator_home(operator), f"{operator._schema}{_effects_note(operator)}"
+
+
+def _effects_note(operator: Any) -> str:
+    """What torch knows of an operator's effects beside its schema, for the operator table."""
+    from torch._higher_order_ops.effects import has_effects
+
+    words = ["random"] if torch.Tag.nondeterministic_seeded in operator.tags else []
+    marked = fx.node._side_effectful_functions
+    if has_effects(operator) or operator in marked or operator.overloadpacket in marked:
+        words.append("checks")
+    return f" # {' '.join(words)}" if words else ""
+
+
+def unwrap_custom_op(target: Any) -> Any:
+    """The operator behind what torch.library.custom_op returns. Anything else as it is."""
+    return target._opoverload if isinstance(target, torch.library.CustomOpDef) else target
 
 
 def _operator_home(operator: Any) -> str:
@@ -603,3 +621,14 @@ def set_meta(node: fx.Node, description: NodeDescription) -> None:
     if node.type is not description.type:
         node.type = description.type
     _set_attributes(node, description.attributes)
+
+
+# ---- torch.compile
+
+
+def compile_with(backend: Any, gm: Any, example_inputs: Any, options: dict[str, Any]) -> Any:
+    """Calls a backend, given by name or not, with torch.compile's `mode` and `options`."""
+    if backend == "inductor":
+        mode, settings = options.get("mode"), options.get("options")
+        return torch._TorchCompileInductorWrapper(mode, settings, None)(gm, example_inputs)
+    return torch._dynamo.lookup_backend(backend)(gm, example_inputs, **options)

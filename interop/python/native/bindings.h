@@ -30,6 +30,7 @@ void BindSerialization(nb::module_& m);
 void BindExtension(nb::module_& m);
 void BindRewrite(nb::module_& m);
 void BindCompare(nb::module_& m);
+void BindPasses(nb::module_& m);
 
 }  // namespace fxir::python
 

@@ -44,6 +44,7 @@ void Bind(nb::module_& m) {
   BindExtension(m);
   BindRewrite(m);
   BindCompare(m);
+  BindPasses(m);
 }
 
 }  // namespace

@@ -75,8 +75,9 @@ class Binder {
     Effects& effects = binding_.effects;
     effects.random = row_.random_condition ? Holds(*row_.random_condition) : overload_.is_random;
     effects.changes_modes = row_.changes_modes;
-    effects.checks = row_.checks || (overload_.signature.returns_nothing && !effects.writes &&
-                                     !effects.changes_modes);
+    effects.checks =
+        row_.checks || overload_.checks ||
+        (overload_.signature.returns_nothing && !effects.writes && !effects.changes_modes);
   }
 
   // `out=`, or the `values=` and `indices=` of one of ATen's `out` overloads.

@@ -82,9 +82,14 @@ bool WritesAnything(const Signature& signature) {
   return std::ranges::any_of(signature.parameters, &Parameter::is_written);
 }
 
+// What torch keeps beside a custom operator's schema follows it as a note: "... # random checks".
 Overload ReadOverload(std::string_view schema) {
-  Overload overload{ParseSchema(schema)};
-  overload.is_random = HasParameterOfType(overload.signature, Type::kGenerator);
+  const std::vector<std::string_view> parts = SplitList(schema, '#');
+  const std::string_view note = parts.size() > 1 ? parts[1] : "";
+  Overload overload{ParseSchema(parts.empty() ? schema : parts[0])};
+  overload.is_random =
+      note.find("random") != note.npos || HasParameterOfType(overload.signature, Type::kGenerator);
+  overload.checks = note.find("checks") != note.npos;
   return overload;
 }
 

@@ -21,6 +21,7 @@ namespace fxir::internal {
 struct Overload {
   Signature signature;
   bool is_random = false;  // Unless the row says when.
+  bool checks = false;
 };
 
 // One way to read a target, with all that binding its arguments takes.

@@ -1,0 +1,171 @@
+// Passes, the operator table and the effect analysis.
+
+#include <utility>
+
+#include "fxir/interop/python/native/handles.h"
+#include "fxir/interop/python/native/objects.h"
+#include "fxir/passes/analysis/effects.h"
+#include "fxir/passes/operators/internal/table.h"
+#include "fxir/passes/pipeline.h"
+#include "fxir/passes/transforms/dead_code.h"
+
+namespace fxir::python {
+namespace {
+
+using namespace nb::literals;
+
+// `run` takes the module's graph and returns the number of changes.
+Pass PythonPass(std::string name, std::string summary, nb::handle run) {
+  return {std::move(name), std::move(summary), [held = Hold(run)](GraphModule& module) {
+            const nb::gil_scoped_acquire gil;
+            return PassResult{nb::cast<size_t>(Held(held)(Wrap(module)))};
+          }};
+}
+
+void BindPipeline(nb::module_& m) {
+  nb::class_<Pass>(m, "Pass").def_ro("name", &Pass::name).def_ro("summary", &Pass::summary);
+  nb::class_<PassReport>(m, "PassReport")
+      .def_ro("name", &PassReport::name)
+      .def_ro("changes", &PassReport::changes)
+      .def_ro("seconds", &PassReport::seconds);
+  m.def("python_pass", PythonPass);
+  m.def("register_pass", RegisterPass);
+  m.def("list_passes", ListPasses);
+  m.def("find_passes", FindPasses);
+  m.def("run_passes", [](GraphModule& module, const std::vector<Pass>& passes) {
+    return RunPasses(module, passes);
+  });
+}
+
+// The builder's methods return it, which Python has no use for.
+template <auto kMethod, typename... Args>
+void Apply(Operator& row, Args... args) {
+  (row.*kMethod)(args...);
+}
+
+// Empty if the table does not have the spelling.
+std::string OperatorName(bool is_layer, std::string_view spelling, std::string_view schema) {
+  using Kind = internal::Spelling::Kind;
+  const internal::Callees callees =
+      internal::Table::Current()->Find(is_layer ? Kind::kModule : Kind::kFunction,
+                                       is_layer ? PublicClassName(spelling) : spelling, schema);
+  return callees.empty() ? "" : callees.front()->name;
+}
+
+void BindRows(nb::module_& m) {
+  using Text = std::string_view;
+  nb::class_<Operator>(m, "Operator")
+      .def(nb::init<Text>())
+      .def("signature", Apply<&Operator::Signature, Text>)
+      .def("function", Apply<&Operator::Function, Text, Text>)
+      .def("module", Apply<&Operator::Module, Text, Text>)
+      .def("in_place_flag", Apply<&Operator::InPlaceFlag, Text>)
+      .def("writes", Apply<&Operator::Writes, Text, Text>)
+      .def("aliases", Apply<&Operator::Aliases, Text>)
+      .def("random", Apply<&Operator::Random, Text>)
+      .def("checks", Apply<&Operator::Checks>)
+      .def("changes_modes", Apply<&Operator::ChangesModes>);
+  m.def("register_operator", RegisterOperator);
+  m.def("operator_name", OperatorName);
+}
+
+// Decoding runs Python code, which may edit the node, so all is read before it.
+nb::tuple ResolveCall(PyNode& node) {
+  CallResolver resolver(node.node->graph());
+  const Call call = resolver.Resolve(node.node);
+  std::vector<Kwarg> read;
+  for (size_t i = 0; i < call.num_args(); ++i)
+    read.push_back({std::string(call.arg_name(i)), call.arg(i)});
+  nb::dict args;
+  for (const auto& [name, value] : read) args[ToStr(name)] = node.owner.Decode(value);
+  return nb::make_tuple(call.name(), args, call.is_in_place(), call.is_out(),
+                        Effects(call.effects()));
+}
+
+bool IsImpure(PyNode& self, bool impure_random) {
+  const Node* node = self.node;
+  if (node->op() == Op::kPlaceholder || node->op() == Op::kOutput) return true;
+  Effects effects = CallResolver(node->graph()).Resolve(node).effects();
+  effects.random &= impure_random;
+  return !effects.is_pure();
+}
+
+bool EraseDeadNodes(PyGraph& self, nb::handle is_impure) {
+  Graph& graph = self.graph();
+  graph.Lint();
+  if (is_impure.is_none()) return EliminateDeadCode(*self.module()).changes > 0;
+  bool changed = false;
+  for (Node* node : graph.nodes().reversed()) {
+    if (nb::bool_(is_impure(self.Wrap(node))) || node->has_users()) continue;
+    graph.EraseNode(node);
+    changed = true;
+  }
+  return changed;
+}
+
+void BindCalls(nb::module_& m) {
+  nb::class_<Effects>(m, "Effects",
+                      "What a call does beside reading its arguments and returning a result.")
+      .def_ro("writes", &Effects::writes)
+      .def_ro("random", &Effects::random)
+      .def_ro("checks", &Effects::checks)
+      .def_ro("changes_modes", &Effects::changes_modes)
+      .def_ro("unknown", &Effects::unknown)
+      .def_prop_ro("is_pure", &Effects::is_pure)
+      .def("__repr__", [](const Effects& self) {
+        return nb::str("Effects(writes={}, random={}, checks={}, changes_modes={}, unknown={})")
+            .format(self.writes, self.random, self.checks, self.changes_modes, self.unknown);
+      });
+  m.def("resolve_call", ResolveCall);
+  nb::borrow<nb::class_<PyNode>>(nb::type<PyNode>())
+      .def("is_impure", IsImpure, "impure_random"_a = true,
+           "Whether the node may matter even if its result is unused. True for an unknown call.");
+  nb::borrow<nb::class_<PyGraph>>(nb::type<PyGraph>())
+      .def("eliminate_dead_code", EraseDeadNodes, "is_impure_node"_a = nb::none(),
+           "Runs the pass `dce`, and returns whether it erased anything. With `is_impure_node` it\n"
+           "erases each unused node of this graph alone for which that returns False.");
+}
+
+// A method of EffectAnalysis with Python's nodes in place of the pointers.
+template <auto kMethod, typename... Nodes>
+auto Ask(const EffectAnalysis& self, Nodes&... nodes) {
+  return (self.*kMethod)(nodes.node...);
+}
+
+template <auto kMethod>
+std::vector<NodeObject> AskForNodes(const EffectAnalysis& self, PyNode& node) {
+  std::vector<NodeObject> nodes;
+  for (Node* input : (self.*kMethod)(node.node)) nodes.push_back(node.owner.Wrap(input));
+  return nodes;
+}
+
+void BindEffectAnalysis(nb::module_& m) {
+  using A = EffectAnalysis;
+  nb::class_<A>(m, "EffectAnalysis",
+                "Which values of a graph may share memory, and when they are written.\n\n"
+                "It describes the graph as it was when this was made, and errs towards \"may\".")
+      .def(
+          "__init__", [](A* self, PyGraph& graph) { new (self) A(graph.graph()); }, "graph"_a,
+          nb::keep_alive<1, 2>())
+      .def("effects_of", Ask<&A::EffectsOf, PyNode>, "node"_a)
+      .def("written_inputs", AskForNodes<&A::WrittenInputs>, "node"_a)
+      .def("aliased_inputs", AskForNodes<&A::AliasedInputs>, "node"_a)
+      .def("may_alias", Ask<&A::MayAlias, PyNode, PyNode>, "a"_a, "b"_a)
+      .def("escapes", Ask<&A::Escapes, PyNode>, "value"_a)
+      .def("is_written_after", Ask<&A::IsWrittenAfter, PyNode, PyNode>, "value"_a, "position"_a)
+      .def("is_written_between", Ask<&A::IsWrittenBetween, PyNode, PyNode, PyNode>, "value"_a,
+           "a"_a, "b"_a)
+      .def("reads_change_between", Ask<&A::ReadsChangeBetween, PyNode, PyNode, PyNode>, "node"_a,
+           "a"_a, "b"_a);
+}
+
+}  // namespace
+
+void BindPasses(nb::module_& m) {
+  BindPipeline(m);
+  BindRows(m);
+  BindCalls(m);
+  BindEffectAnalysis(m);
+}
+
+}  // namespace fxir::python

@@ -1,0 +1,180 @@
+"""Passes keep what the eager model does, and run from Python, the CLI and torch.compile."""
+
+import collections
+
+import pytest
+import torch
+from random_programs import make_inputs, make_root, random_program
+from torch import fx, nn
+
+import fxir
+
+# Passes that users and other tests register are not ours to check.
+BUILTIN_PASSES = list(fxir.list_passes())
+
+GRAPH = """graph():
+    %x = placeholder[target=x]
+    %a = call_method[target=sin](args = (%x,))
+    %b = call_method[target=sin](args = (%x,))
+    %dead = call_method[target=cos](args = (%b,))
+    %sum = call_function[target=operator.add](args = (%a, %b))
+    return sum
+"""
+
+
+def behaviour(gm, root):
+    """Results, inputs and state after a call, the random stream, and what shares memory."""
+    inputs = make_inputs()
+    torch.manual_seed(2)
+    results = fx.Interpreter(gm).run(*inputs)
+    tensors = [*results, *inputs, *root.buffers()]
+    addresses = [tensor.untyped_storage().data_ptr() for tensor in tensors]
+    return tensors, torch.get_rng_state(), [addresses.index(address) for address in addresses]
+
+
+def check_random_programs(seeds):
+    changes = collections.Counter()
+    for seed in seeds:
+        graph, root = random_program(seed), make_root()
+        gm = fx.GraphModule(root, graph)
+        start = [buffer.clone() for buffer in root.buffers()]
+
+        def run(program, root=root, start=start):
+            for buffer, value in zip(root.buffers(), start, strict=True):
+                buffer.data = buffer.data.as_strided(value.shape, value.stride()).copy_(value)
+            tensors, *rest = behaviour(program, root)
+            return [tensor.clone() for tensor in tensors], *rest
+
+        want = run(gm)
+        for passes in [*BUILTIN_PASSES, ",".join(BUILTIN_PASSES * 2)]:
+            module = fxir.from_fx(gm)
+            reports = module.run_passes(passes)
+            changes.update({report.name: report.changes for report in reports})
+            if any(report.changes for report in reports):
+                message = f"seed {seed}, {passes}:\n{graph}\n{module.graph}"
+                got = run(module.to_fx())
+                assert got[2] == want[2], message
+                torch.testing.assert_close(got[:2], want[:2], rtol=1e-4, atol=1e-4, msg=message)
+    assert min(changes["dce"], changes["cse"]) > len(seeds) / 2
+
+
+def test_random_programs_behave_as_in_eager():
+    check_random_programs(range(60))
+
+
+@pytest.mark.slow
+def test_many_random_programs_behave_as_in_eager():
+    check_random_programs(range(60, 1000))
+
+
+def test_run_passes_takes_names_and_functions():
+    def count_nodes(module):
+        sizes.append(len(module.graph.nodes))
+        return 0
+
+    sizes, module = [], fxir.parse(GRAPH)
+    reports = module.run_passes([count_nodes, "cse,dce", count_nodes])
+    assert [report[:2] for report in reports] == [
+        ("count_nodes", 0),
+        ("cse", 1),
+        ("dce", 1),
+        ("count_nodes", 0),
+    ]
+    assert sizes == [6, 4]
+
+
+def test_a_registered_pass_is_listed_and_blamed():
+    def scramble(module):
+        """Break the order.
+
+        It returns nothing, and is linted all the same.
+        """
+        _, a, *_, total, _ = module.graph.nodes
+        total.append(a)
+
+    fxir.register_pass("scramble", scramble)
+    assert fxir.list_passes()["scramble"] == "Break the order."
+    module = fxir.parse(GRAPH)
+    with pytest.raises(fxir.Error, match="invalid after the pass 'scramble'"):
+        module.run_passes("dce,scramble")
+    assert module.run_passes("sort")[0].changes == 1
+
+
+def test_a_failing_pass_is_named():
+    def divide(module):
+        return 1 // 0
+
+    with pytest.raises(ZeroDivisionError) as raised:
+        fxir.parse(GRAPH).run_passes(divide)
+    assert raised.value.__notes__ == ["raised in the pass 'divide'"]
+    with pytest.raises(fxir.Error, match="edits its module in place"):
+        fxir.parse(GRAPH).run_passes(lambda module: module)
+    with pytest.raises(fxir.Error, match="did you mean 'prune'"):
+        fxir.backend("prun")
+
+
+def test_eliminate_dead_code_has_fxs_interface():
+    graph = fxir.parse(GRAPH).graph
+    assert not graph.eliminate_dead_code(lambda node: node.name == "dead" or node.is_impure())
+    assert graph.eliminate_dead_code()
+    assert not graph.eliminate_dead_code()
+    assert [node.name for node in graph.nodes] == ["x", "a", "b", "sum", "output"]
+
+
+class Wasteful(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.used, self.unused, self.read = nn.Linear(2, 2), nn.Linear(2, 2), nn.Linear(2, 2)
+
+    def forward(self, x):
+        self.unused(x)
+        return self.used(x.sin() * x.sin()) @ self.read.weight
+
+
+@pytest.mark.parametrize("export", [False, True])
+def test_prune_leaves_only_the_weights_in_use(export):
+    model, x = Wasteful(), torch.randn(2, 2)
+    gm = torch.export.export(model, (x,)).module() if export else fx.symbolic_trace(model)
+    with fxir.edit(gm) as module:
+        module.run_passes("dce,prune")
+    assert sorted(gm.state_dict()) == ["read.weight", "used.bias", "used.weight"]
+    assert len(model.state_dict()) == 6
+    torch.testing.assert_close(gm(x), model(x))
+
+
+def test_backend_runs_passes_ahead_of_another_backend():
+    def then(gm, example_inputs):
+        calls.extend(node.target for node in gm.graph.nodes if node.op == "call_method")
+        return gm
+
+    calls, model, x = [], Wasteful(), torch.randn(2, 2)
+    for backend in (fxir.backend("cse,dce", then), fxir.backend(["cse", "dce"])):
+        torch.compiler.reset()
+        torch.testing.assert_close(torch.compile(model, backend=backend)(x), model(x))
+    assert calls == ["sin"]
+
+
+@pytest.mark.slow
+def test_backend_runs_ahead_of_inductor():
+    model, x = Wasteful(), torch.randn(2, 2)
+    backend = fxir.backend("cse,dce", then="inductor")
+    compiled = torch.compile(model, backend=backend, options={"epilogue_fusion": False})
+    torch.testing.assert_close(compiled(x), model(x))
+
+
+def test_opt_runs_and_lists_passes(cli):
+    result = cli("opt", "-", "--passes", "cse,dce", input=GRAPH)
+    assert len(fxir.parse(result.stdout).graph.nodes) == 4
+    assert [line.split()[:2] for line in result.stderr.splitlines()] == [["cse", "1"], ["dce", "1"]]
+    assert cli("opt", "-", "--passes", "dce", "--quiet", input=GRAPH).stderr == ""
+    assert [line.split()[0] for line in cli("opt", "--list").stdout.splitlines()] == BUILTIN_PASSES
+
+    refused = cli("opt", "-", "--passes", "prun", input=GRAPH, check=False)
+    assert refused.returncode != 0
+    assert "did you mean 'prune'" in refused.stderr
+
+
+def test_cpp_example(run_example):
+    printed = run_example("write_a_pass.cc")
+    assert printed.startswith("use_square: 2\ncse: 1\ndce: 1\n")
+    assert printed.count("target=square") == 1
