@@ -146,7 +146,8 @@ TEST(Pasted, ReadsQuotesThatAPersonAdded) {
 
 TEST(Pasted, KnowsFunctionsAndClassesByTheirRepr) {
   const std::string text = CallOf(
-      "aten.add.Tensor, <class 'int'>, <built-in function getitem>, <function f at 0x7f1>,"
+      "aten.add.Tensor, <class 'int'>, <built-in function getitem>, <function f.<locals>.<lambda> "
+      "at 0x7f1>,"
       " <Mode.A: (1, 2)>, tensor([1., 2.])");
   ReadingOf(text);
   const Arg args = Parse(text)->graph().FindNode("f")->args();

@@ -269,7 +269,7 @@ void ExactWriter::AddConvention(const CallingConvention& convention, OptionList&
 
 std::string ExactWriter::NodeName(const Node* node) {
   const std::string name = node->name();
-  return in_return_ && !IsConstantWord(name) ? name : "%" + name;
+  return in_return_ && !IsConstantWord(name) ? name : Cat("%", name);
 }
 
 std::string ExactWriter::TensorName(const Tensor& tensor) { return ShapeText(tensor); }
@@ -300,7 +300,9 @@ std::string PathText(std::string_view path) {
   return plain ? std::string(path) : Quote(path);
 }
 
-std::string EntryName(std::string_view path) { return path.empty() ? "@" : "@" + PathText(path); }
+std::string EntryName(std::string_view path) {
+  return path.empty() ? "@" : Cat("@", PathText(path));
+}
 
 std::string ShapeText(const Tensor& tensor) {
   return Cat(DTypeName(tensor.dtype()), "[", absl::StrJoin(tensor.sizes(), ", "), "]");

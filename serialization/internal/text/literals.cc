@@ -143,7 +143,7 @@ std::optional<Arg> ParseComplex(std::string_view text) {
 }  // namespace
 
 std::string Quote(std::string_view text) { return QuoteAs(text, /*bytes=*/false); }
-std::string QuoteBytes(std::string_view bytes) { return "b" + QuoteAs(bytes, /*bytes=*/true); }
+std::string QuoteBytes(std::string_view bytes) { return Cat("b", QuoteAs(bytes, /*bytes=*/true)); }
 
 std::string QuoteUnlessIdentifier(std::string_view text) {
   return IsIdentifier(text) ? std::string(text) : Quote(text);

@@ -43,7 +43,7 @@ bool IsPlainName(std::string_view name) {
 std::string PythonScope::Claim(std::string_view candidate) {
   std::string base(candidate);
   std::ranges::replace_if(base, [](char c) { return !absl::ascii_isalnum(c); }, '_');
-  if (!IsIdentifier(base)) base.insert(0, "_");
+  if (!IsIdentifier(base)) base = Cat("_", base);
   std::string name = base;
   // A global such as `__builtins__` would change what the other names mean.
   const auto is_special = [&name] { return name.starts_with("__") && name.ends_with("__"); };

@@ -39,10 +39,12 @@ bool EndsItem(std::string_view text, size_t index) {
   return after == npos || std::string_view(")]},:=({#").find(text[after]) != npos;
 }
 
-// `<` opens the description of an object, as in `<Mode.FAST: 1>`, and otherwise compares.
-bool IsOpener(std::string_view text, size_t index) {
+// `<` opens the description of an object, as in `<Mode.FAST: 1>`, and otherwise compares. Within a
+// description it may be anywhere: `<function f.<locals>.<lambda> at 0x7f>`.
+bool IsOpener(std::string_view text, size_t index, bool in_description) {
   if (text[index] != '<') return kOpeners.find(text[index]) != npos;
-  return index + 1 < text.size() && absl::ascii_isalpha(text[index + 1]) && StartsItem(text, index);
+  return index + 1 < text.size() && absl::ascii_isalpha(text[index + 1]) &&
+         (in_description || StartsItem(text, index));
 }
 
 }  // namespace
@@ -111,7 +113,7 @@ Scanner::Scanner(std::string_view text) : start_(text.data()), lengths_(text.siz
     if (const size_t length = QuotedLength(text, i)) {
       lengths_[i] = length;
       i += length - 1;
-    } else if (IsOpener(text, i)) {
+    } else if (IsOpener(text, i, !open.empty() && text[open.back()] == '<')) {
       open.push_back(i);
     } else if (const size_t kind = kClosers.find(text[i]); kind != npos) {
       const bool is_angle = text[i] == '>';
