@@ -173,7 +173,7 @@ bool IsMissingWeights(const Storage& storage) {
 Bundle ToBundle(const GraphModule& gm, SaveReport* report) {
   Bundle bundle;
   const auto write = [&](std::span<const NamedTensor> storages) {
-    const internal::WrittenWeights written = internal::WriteSafetensors(
+    const internal::WrittenTensors written = internal::WriteSafetensors(
         storages, [&](std::string_view piece) { bundle.weights += piece; });
     bundle.weights.replace(0, written.header.size(), written.header);
     return internal::LocationsIn(kBundledWeights, written);

@@ -221,10 +221,10 @@ void PlaceRanges(WeightsIndex& index, uint64_t data_start, uint64_t file_size) {
 
 }  // namespace
 
-WrittenWeights WriteSafetensors(std::span<const NamedTensor> storages,
+WrittenTensors WriteSafetensors(std::span<const NamedTensor> storages,
                                 const std::function<void(std::string_view)>& append) {
   std::vector<Entry> entries = DescribeWithUniqueKeys(storages);
-  WrittenWeights written;
+  WrittenTensors written;
   for (const Entry& entry : entries) written.keys.push_back(entry.key);
   // The format allows no gaps, so the widest elements go first, and every entry is aligned.
   std::ranges::sort(entries, [](const Entry& a, const Entry& b) {

@@ -20,7 +20,7 @@ namespace fxir::internal {
 
 inline constexpr size_t kFingerprintSize = 16;  // Hexadecimal digits.
 
-struct WrittenWeights {
+struct WrittenTensors {
   std::vector<std::string> keys;  // One for each storage, in the order given.
   std::string fingerprint;        // Tells one file's contents from another's; no defence.
   std::string header;             // To be written over the start of the file.
@@ -28,7 +28,7 @@ struct WrittenWeights {
 
 // Streams a file through `append`, a bounded piece at a time. The fingerprint is not known until
 // the end, so the header that goes first is a stand-in of the right size.
-WrittenWeights WriteSafetensors(std::span<const NamedTensor> storages,
+WrittenTensors WriteSafetensors(std::span<const NamedTensor> storages,
                                 const std::function<void(std::string_view)>& append);
 
 struct WeightsIndex {

@@ -110,7 +110,7 @@ std::vector<WeightsLocation> PendingSave::WriteWeights(std::span<const NamedTens
   }
   OpenFile& file = weights_.emplace(FolderOf(path_) / WeightsName(path_, "*")).file();
   weights_->CopyPermissions(path_);
-  const WrittenWeights written =
+  const WrittenTensors written =
       WriteSafetensors(storages, [&](std::string_view piece) { file.Write(piece); });
   file.Rewind();
   file.Write(written.header);

@@ -204,7 +204,7 @@ std::vector<std::optional<WeightsLocation>> PlaceStorages(std::span<const NamedT
   return locations;
 }
 
-std::vector<WeightsLocation> LocationsIn(const std::string& file, const WrittenWeights& written) {
+std::vector<WeightsLocation> LocationsIn(const std::string& file, const WrittenTensors& written) {
   std::vector<WeightsLocation> locations;
   for (const std::string& key : written.keys) locations.push_back({file, written.fingerprint, key});
   return locations;

@@ -86,7 +86,7 @@ std::vector<std::optional<WeightsLocation>> PlaceStorages(std::span<const NamedT
                                                           std::vector<std::string>& missing);
 
 // The locations of what was written, in a file of this name.
-std::vector<WeightsLocation> LocationsIn(const std::string& file, const WrittenWeights& written);
+std::vector<WeightsLocation> LocationsIn(const std::string& file, const WrittenTensors& written);
 
 }  // namespace fxir::internal
 
