@@ -236,3 +236,9 @@ def test_a_module_crosses_to_another_process():
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         returned = pool.apply(copy.deepcopy, (fxir.from_fx(gm),))
     assert torch.equal(returned.to_fx()(torch.ones(2)), gm(torch.ones(2)))
+
+
+def test_a_graph_built_in_cpp_runs(run_example):
+    assert "longest path: 6" in run_example("build_a_graph.cc", "built.fxir")
+    x = torch.tensor([[1.0, 9.0, 4.0]])
+    assert fxir.load("built.fxir").to_fx()(x).tolist() == [-(2 + 6)]
