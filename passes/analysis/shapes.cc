@@ -175,7 +175,8 @@ size_t RecordShapes(GraphModule& module, const ShapeOptions& options) {
       const auto found = values.find(node);
       if (found == values.end()) continue;  // In a graph that no rule runs.
       const Value& old = node->value();
-      if (SameLayouts(found->second, has_options ? old : Evaluated(old, {}))) continue;
+      const auto is_same = IsOnMetaDevice(old) ? SameShapes : SameLayouts;
+      if (is_same(found->second, has_options ? old : Evaluated(old, {}))) continue;
       if (!old.is_known() && (node->op() == Op::kOutput || IsNone(found->second))) continue;
       // A number that depends on data is still what it was.
       if (old.is_scalar() && found->second.is_scalar() && IsSymbolic(found->second)) continue;

@@ -7,6 +7,7 @@ from fxir import _loader  # noqa: F401 (it must load the native module before an
 from fxir._arguments import map_aggregate, map_arg
 from fxir._bridge import edit, from_fx
 from fxir._compare import diff, structural_hash, structurally_equal
+from fxir._cost import Cost, CostReport, Work, cost
 from fxir._error import Error
 from fxir._extension import load_plugin
 from fxir._files import from_bytes, load, parse, save
@@ -16,9 +17,13 @@ from fxir._native import version as __version__
 from fxir._operators import Call, register_operator, resolve_call
 from fxir._passes import PassReport, backend, list_passes, register_pass
 from fxir._rewrite import Match, apply_rules, explain_pattern, find_pattern, replace_pattern
+from fxir._shapes import CallShapes, Shape, Shapes, infer_shapes, record_shapes
 
 __all__ = [
     "Call",
+    "CallShapes",
+    "Cost",
+    "CostReport",
     "EffectAnalysis",
     "Effects",
     "Error",
@@ -27,21 +32,27 @@ __all__ = [
     "Match",
     "Node",
     "PassReport",
+    "Shape",
+    "Shapes",
+    "Work",
     "__version__",
     "apply_rules",
     "backend",
+    "cost",
     "diff",
     "edit",
     "explain_pattern",
     "find_pattern",
     "from_bytes",
     "from_fx",
+    "infer_shapes",
     "list_passes",
     "load",
     "load_plugin",
     "map_aggregate",
     "map_arg",
     "parse",
+    "record_shapes",
     "register_operator",
     "register_pass",
     "replace_pattern",

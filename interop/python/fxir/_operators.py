@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from fxir import _names, _native
+from fxir._cost import Work
 from fxir._error import Error
+from fxir._shapes import CallShapes
 
 
 class Call(NamedTuple):
@@ -42,6 +45,8 @@ def register_operator(
     random: bool | str = False,
     checks: bool = False,
     changes_modes: bool = False,
+    shape: Callable[[CallShapes], Any] | None = None,
+    cost: Callable[[CallShapes], Work] | None = None,
 ) -> None:
     """Tells the operator table about a function, a layer's class or an operator of torch.ops.
 
@@ -52,6 +57,8 @@ def register_operator(
 
     `writes`, `aliases`, `writes_if` and a str for `random` list parameters: "mean, var". The last
     two are conditions, which hold unless one of their parameters is False, None or 0.
+
+    `shape` and `cost` are rules, which take the place of built-in ones.
     """
     row = row_for(target, name, parameters)
     if signature is not None:
@@ -68,6 +75,7 @@ def register_operator(
         row.checks()
     if changes_modes:
         row.changes_modes()
+    _native.set_rules(row, shape, cost)
     _native.register_operator(row)
 
 

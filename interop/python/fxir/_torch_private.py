@@ -3,19 +3,26 @@
 import collections
 import contextlib
 import inspect
+import logging
 import pkgutil
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import torch
 from torch import fx, nn
-from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake_temporarily
+from torch._subclasses.fake_tensor import (
+    FakeTensor,
+    FakeTensorMode,
+    UnsupportedFakeTensorException,
+    unset_fake_temporarily,
+)
 from torch.fx._lazy_graph_module import _LazyGraphModule
 from torch.fx.graph import _BoxedCodeGen, _PyTreeCodeGen, _PyTreeInfo
 from torch.nn.modules.module import _WrappedHook
 from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from fxir._error import Error
 
@@ -167,6 +174,44 @@ def new_fake_mode() -> Any:
     from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
     return FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv())
+
+
+def to_fake(mode: Any, tensor: torch.Tensor) -> torch.Tensor:
+    """A fake of `mode` with fixed sizes, or `tensor` itself if there can be none."""
+    if is_fake(tensor) and tensor.fake_mode is mode:  # type: ignore[attr-defined]
+        return tensor
+    try:
+        return mode.from_tensor(tensor, static_shapes=True)  # type: ignore[no-any-return]
+    except UnsupportedFakeTensorException:
+        return tensor
+
+
+@contextlib.contextmanager
+def quiet_fake_tensors() -> Iterator[None]:
+    """They otherwise log a traceback for each error that they raise."""
+    log = logging.getLogger(FakeTensor.__module__)
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = was_disabled
+
+
+class OperatorWatcher(TorchDispatchMode):
+    """While it is entered, `see(operator, args, kwargs)` runs in place of each operator."""
+
+    supports_higher_order_operators = True
+
+    def __init__(self, see: Callable[[Any, Any, Any], Any]):
+        super().__init__()
+        self._see = see
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Skipping it would import it, which takes seconds.
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return self._see(func, args, kwargs or {})
 
 
 def fake_from_meta(mode: Any, meta: torch.Tensor, device: torch.device) -> torch.Tensor:

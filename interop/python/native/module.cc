@@ -45,6 +45,7 @@ void Bind(nb::module_& m) {
   BindRewrite(m);
   BindCompare(m);
   BindPasses(m);
+  BindCost(m);
 }
 
 }  // namespace

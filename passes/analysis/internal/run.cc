@@ -163,6 +163,7 @@ class Walker final : public Context {
   static bool Prefers(const Value& recorded, const Step& step, Agreement inputs) {
     if (!IsComplete(step.value) || IsSymbolic(step.value)) return Covers(recorded, step.value);
     if (step.view_of != nullptr || inputs != Agreement::kLayouts) return false;
+    if (IsOnMetaDevice(recorded) && SameShapes(recorded, step.value)) return false;
     // It has the strides that the device's kernel chose, and the dtype that an autocast region
     // around the whole graph gave to a product.
     if (step.work.macs() > 0 && recorded.is_tensor() && step.value.is_tensor() &&

@@ -91,18 +91,23 @@ void Site::Hold(Int scratch_bytes) const {
   step_.scratch_bytes = Max(step_.scratch_bytes, scratch_bytes);
 }
 
+std::vector<RuleRow> AllRules() {
+  std::vector<RuleRow> rows;
+  for (const auto family :
+       {AttentionRules, ConvolutionRules, FactoryRules, HigherOrderRules, IndexingRules,
+        MatmulRules, MovementRules, NormalizationRules, PointwiseRules, PoolingRules, PythonRules,
+        RecurrentRules, ReductionRules, ViewRules}) {
+    for (const RuleRow& row : family()) rows.push_back(row);
+  }
+  return rows;
+}
+
 Rule FindRule(std::string_view name) {
   static const auto* const kRules = [] {
     auto* rules = new absl::flat_hash_map<absl::string_view, Rule>();
-    for (const auto family :
-         {AttentionRules, ConvolutionRules, FactoryRules, HigherOrderRules, IndexingRules,
-          MatmulRules, MovementRules, NormalizationRules, PointwiseRules, PoolingRules, PythonRules,
-          RecurrentRules, ReductionRules, ViewRules}) {
-      for (const RuleRow& row : family()) {
-        for (absl::string_view each : absl::StrSplit(Piece(row.names), ' ')) {
-          rules->emplace(each, row.rule);
-        }
-      }
+    for (const RuleRow& row : AllRules()) {
+      for (absl::string_view each : absl::StrSplit(Piece(row.names), ' '))
+        rules->emplace(each, row.rule);
     }
     return rules;
   }();

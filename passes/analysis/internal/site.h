@@ -110,6 +110,8 @@ struct RuleRow {
   Rule rule;
 };
 
+std::vector<RuleRow> AllRules();
+
 // Null if there is none.
 Rule FindRule(std::string_view name);
 

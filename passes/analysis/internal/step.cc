@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <utility>
 
 #include "fxir/passes/analysis/internal/launches.h"
@@ -83,9 +84,19 @@ void RequirePlainInputs(const Site& site) {
   }
 }
 
-void ApplyUserShapeRule(Site& site) {
+template <typename Result>
+Result AskUser(const std::function<Result(const CallShapes&)>& rule, const Site& site) {
   RequirePlainInputs(site);
-  site.step().value = (*site.call().shape_rule())(site.ForUser(Value()));
+  const Node* node = site.call().node();
+  const auto snapshot = [&] { return std::tuple(node->is_erased(), node->args(), node->kwargs()); };
+  const auto before = snapshot();
+  Result result = rule(site.ForUser(site.step().value));
+  if (snapshot() != before) throw Error(ErrorCode::kInvalidArgument, "its rule edited it");
+  return result;
+}
+
+void ApplyUserShapeRule(Site& site) {
+  site.step().value = AskUser(*site.call().shape_rule(), site);
 }
 
 Int BytesTouched(const Site& site) {
@@ -102,9 +113,8 @@ Int BytesTouched(const Site& site) {
 
 // The call is timed as one kernel, of the family that most of its work is in.
 void ApplyUserCostRule(Site& site) {
-  RequirePlainInputs(site);
   Step& step = site.step();
-  Work work = (*site.call().cost_rule())(site.ForUser(step.value));
+  Work work = AskUser(*site.call().cost_rule(), site);
   if (std::min({work.matmul_macs, work.conv_macs, work.attention_macs, work.other_flops,
                 work.bytes_moved}) < 0) {
     throw Error(ErrorCode::kInvalidArgument, "its cost rule gave a negative count");

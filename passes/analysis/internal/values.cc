@@ -116,6 +116,11 @@ bool HasTensor(const Value& value) {
   return value.is_tensor() || std::ranges::any_of(value.items(), HasTensor);
 }
 
+bool IsOnMetaDevice(const Value& value) {
+  if (value.is_tensor()) return value.tensor().device == "meta";
+  return std::ranges::any_of(value.items(), IsOnMetaDevice);
+}
+
 Int BytesOf(const Value& value) {
   if (value.is_tensor()) {
     const std::vector<Expr>& sizes = value.tensor().sizes;

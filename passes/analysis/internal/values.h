@@ -32,6 +32,8 @@ Sizes IntsOf(const Value& value);  // A lone integer stands for a list of one.
 // Whether all of it is known, if only symbolically.
 bool IsComplete(const Value& value);
 bool HasTensor(const Value& value);
+// Strides that were recorded there are not those that a real device's kernels give.
+bool IsOnMetaDevice(const Value& value);
 // Of all the tensors in it. Those of unknown size count for nothing.
 Int BytesOf(const Value& value);
 

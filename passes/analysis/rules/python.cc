@@ -15,6 +15,13 @@ namespace {
 
 bool IsFloat(const Value& number) { return IsFloating(ResultType({&number, 1})); }
 
+// Such as a dict, or a sparse tensor.
+bool IsObject(const Value& value) {
+  return value.is_scalar() &&
+         (value.scalar().has_opaque() || value.scalar().kind() == Arg::Kind::kDict ||
+          value.scalar().kind() == Arg::Kind::kObject);
+}
+
 bool IsComparison(std::string_view name) {
   return name == "eq" || name == "ne" || name == "lt" || name == "le" || name == "gt" ||
          name == "ge";
@@ -200,6 +207,7 @@ Value GetItem(Site& site) {
   const Value container = site.Get(0);
   const Value index = site.Get(1);
   if (container.is_tensor()) return IndexTensor(site, site.Tensor(), index);
+  if (IsObject(container)) return site.View(Value());
   const std::vector<Value> expanded =
       container.is_sequence() ? std::vector<Value>() : ItemsOf(container);
   const std::span<const Value> items = container.is_sequence() ? container.items() : expanded;
@@ -266,6 +274,7 @@ Value PythonOperator(Site& site) {
   const Value a = site.Get(0);
   const Value b = site.Get(1);
   if (!IsComplete(a) || !IsComplete(b)) throw Undetermined{};
+  if (IsObject(a) || IsObject(b)) throw Undetermined{"an operand is no tensor, number or sequence"};
   if (name == "neg" || name == "positive" || name == "abs" || name == "bitwise_not") {
     return OnOneNumber(name, a);
   }
