@@ -47,7 +47,7 @@ def test_help_and_version(cli):
         (["print", "absent.fxir"], "absent.fxir"),
         (["print", "."], "directory"),
         (["print", "printed.txt", "--graph", "1"], "there is no graph 1"),
-        (["opt", "printed.txt", "-o", "absent/out.txt"], "absent/out.txt"),
+        (["opt", "printed.txt", "-o", "absent/out.txt"], "'absent': No such file"),
         (["diff", "-", "-"], "only one of A and B"),
     ],
 )

@@ -90,7 +90,7 @@ TEST(Pasted, SurvivesTheWayHere) {
 }
 
 TEST(Pasted, JoinsWhatATerminalBroke) {
-  for (size_t width = 60; width < 82; ++width) {
+  for (size_t width = 12; width < 82; ++width) {
     std::string wrapped;
     size_t column = 0;
     for (const char c : kPrinted) {

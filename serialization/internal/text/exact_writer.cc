@@ -130,8 +130,8 @@ void ExactWriter::WriteItems(std::string& out, std::string_view open, const Arg&
 }
 
 void ExactWriter::WriteOpaque(std::string& out, const OpaquePtr& handle) {
-  if (const auto known = handles_.find(handle->identity()); known != handles_.end()) {
-    out += known->second.second;
+  if (const auto known = handles_.find(handle); known != handles_.end()) {
+    out += known->second;
     return;
   }
   std::string text;
@@ -141,7 +141,7 @@ void ExactWriter::WriteOpaque(std::string& out, const OpaquePtr& handle) {
     text = Cat("Opaque(", Quote(handle->Describe()), ")");
   }
   out += text;
-  handles_.try_emplace(handle->identity(), handle, std::move(text));
+  handles_.try_emplace(handle, std::move(text));
 }
 
 void ExactWriter::WriteExpr(std::string& out, const Expr& expr) {

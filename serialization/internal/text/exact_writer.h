@@ -5,7 +5,6 @@
 #define FXIR_SERIALIZATION_INTERNAL_TEXT_EXACT_WRITER_H_
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -64,8 +63,7 @@ class ExactWriter {
   std::string Text(const TensorType& tensor);
 
   bool in_return_ = false;
-  // What each handle was written as. The handle is held, so that its identity is not reused.
-  absl::flat_hash_map<const void*, std::pair<OpaquePtr, std::string>> handles_;
+  absl::flat_hash_map<OpaquePtr, std::string> handles_;  // What each was written as.
 };
 
 // Whether the node's line is `return ...`: it is an output with its usual target and argument.

@@ -91,6 +91,7 @@ bool EndsWithHeader(std::string_view line) {
 // several of FX's lines go on below, and are just as long as the longest line. Blank lines make up
 // for those that are joined.
 std::string Unwrapped(std::string text) {
+  if (text.find("users=") == npos) return text;
   const std::vector<absl::string_view> lines = absl::StrSplit(text, '\n');
   const auto line_at = [&lines](size_t i) {
     return i < lines.size() ? std::string_view(lines[i].data(), lines[i].size()) : "";
@@ -99,11 +100,11 @@ std::string Unwrapped(std::string text) {
   for (const absl::string_view line : lines) width = std::max(width, line.size());
 
   std::vector<bool> is_cut(lines.size());
-  bool is_printed = false;
+  bool past_first_node = false;
   for (size_t i = 0; i < lines.size(); ++i) {
     const std::string_view line = Trim(line_at(i));
-    if (StartsNode(line)) is_printed = HasUserCount(line);
-    if (!is_printed || lines[i].size() != width || line.ends_with("})")) continue;
+    past_first_node |= line.starts_with('%');
+    if (!past_first_node || lines[i].size() != width || line.ends_with("})")) continue;
     const std::string_view below = line_at(i + 1);
     is_cut[i] = !below.empty() && !below.starts_with("  ") && !KindAtFront(Trim(below));
   }
