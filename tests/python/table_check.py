@@ -5,7 +5,6 @@ import dataclasses
 
 import torch
 from torch import fx, nn
-from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import fxir
@@ -29,7 +28,9 @@ def state_of(tensor):
 
 
 def tensors_in(value):
-    return [leaf for leaf in pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]
+    leaves = []
+    fx.node.map_aggregate(value, leaves.append)
+    return [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
 
 
 class AtenRecorder(TorchDispatchMode):
@@ -62,15 +63,19 @@ class Checker:
     def check(self, target, args, kwargs):
         """`target` is a function, a method's name or a layer. A call that raises is passed over."""
         args, kwargs = fresh((tuple(args), dict(kwargs)))
-        module, node, inputs = _graph_of(target, args, kwargs)
+        tensors = tensors_in((args, kwargs))
         weights = [*target.parameters(), *target.buffers()] if isinstance(target, nn.Module) else []
-        before = [state_of(tensor) for tensor in [*inputs.values(), *weights]]
+        before = {id(tensor): state_of(tensor) for tensor in [*tensors, *weights]}
         stream = torch.get_rng_state()
         try:
             result = _call(target, args, kwargs)
         except Exception:
             return
 
+        def has_changed(tensor):
+            return state_of(tensor) != before[id(tensor)]
+
+        module, node, inputs = _graph_of(target, args, kwargs)
         analysis = fxir.EffectAnalysis(module.graph)
         effects = analysis.effects_of(node)
         label = type(target).__name__ if isinstance(target, nn.Module) else node.target_name
@@ -81,11 +86,11 @@ class Checker:
 
         if not effects.random and not torch.equal(stream, torch.get_rng_state()):
             self.mistakes.add(f"{label} is random")
-        if not effects.writes and list(map(state_of, weights)) != before[len(inputs) :]:
+        if not effects.writes and any(map(has_changed, weights)):
             self.mistakes.add(f"{label} writes to its weights")
         returned = set().union(*map(memory_of, tensors_in(result)))
-        for (source, tensor), state in zip(inputs.items(), before, strict=False):
-            if source not in analysis.written_inputs(node) and state_of(tensor) != state:
+        for source, tensor in inputs.items():
+            if source not in analysis.written_inputs(node) and has_changed(tensor):
                 self.mistakes.add(f"{label} writes to {source}")
             if source not in analysis.aliased_inputs(node) and memory_of(tensor) & returned:
                 self.mistakes.add(f"{label} aliases {source}")

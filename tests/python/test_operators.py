@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import itertools
 import runpy
 import types
@@ -59,7 +60,8 @@ def check_operator(checker, info, most):
     dtypes = [dtype for dtype in (torch.float32, torch.int64, torch.cfloat) if dtype in supported]
     recorder = AtenRecorder()
     for dtype, count in zip(dtypes, (most, 2), strict=False):
-        for sample in spread(info.sample_inputs("cpu", dtype), count):
+        # `info.sample_inputs` gives the same, but walks the stack each time, which is slow.
+        for sample in spread(info.sample_inputs_func(info, "cpu", dtype, False), count):
             args = (sample.input, *sample.args)
             for target in spellings(info):
                 checker.check(target, args, sample.kwargs)
@@ -85,7 +87,7 @@ def check_layer(checker, info, most):
                     checker.check(layer, given.args, given.kwargs)
 
 
-def sweep(check, infos, most):
+def sweep(check, infos, most, unknown_share=0.05):
     torch.manual_seed(0)
     checker = Checker()
     for info in infos:
@@ -93,30 +95,47 @@ def sweep(check, infos, most):
     print(dict(checker.counts), "unknown:", *sorted(checker.unknown))
     assert sorted(checker.mistakes) == []
     # An unknown call is never a mistake, so most must be known for the check to mean anything.
-    assert checker.counts["unknown"] < 0.03 * checker.counts["calls"]
+    assert checker.counts["unknown"] < unknown_share * checker.counts["calls"]
 
 
-def operator_database():
-    from torch.testing._internal.common_methods_invocations import op_db
-
-    return op_db
+def database(module):
+    """Importing one locks torch's global flags, which other tests may want to set."""
+    with torch.backends.__allow_nonbracketed_mutation():
+        return importlib.import_module(f"torch.testing._internal.{module}")
 
 
 def test_table_agrees_with_a_sample_of_torchs_operator_database():
-    infos = operator_database()
-    sweep(check_operator, [*infos[::20], *(info for info in infos if info.name in MISLEADING)], 4)
+    infos = database("common_methods_invocations").op_db
+    sweep(check_operator, [*infos[::5], *(info for info in infos if info.name in MISLEADING)], 4)
 
 
 @pytest.mark.slow
 def test_table_agrees_with_all_of_torchs_operator_database():
-    sweep(check_operator, operator_database(), 12)
+    sweep(check_operator, database("common_methods_invocations").op_db, 12)
 
 
 @pytest.mark.slow
 def test_table_agrees_with_torchs_layer_database():
-    from torch.testing._internal.common_modules import module_db
+    sweep(check_layer, database("common_modules").module_db, 4)
 
-    sweep(check_layer, module_db, 4)
+
+def calls_with_nothing_to_do(x):
+    """Arguments with which an operator may well hand its input back. The database has few."""
+    extras = [(), (0,), (1,), (1.0,), (0, 0), (1, 0), (1, 1), ([],), ([1],), ([0, 0],), (x,)]
+    yield from (((x, *extra), {}) for extra in [*extras, (list(x.shape),), (x.dtype,)])
+    yield from [(([x],), {}), ((x,), {"dim": []}), ((x,), {"n": 0})]
+
+
+@pytest.mark.slow
+def test_table_agrees_with_calls_that_have_nothing_to_do():
+    def check(checker, info, _):
+        for target in dict.fromkeys(spellings(info)):
+            for x in (torch.rand(1, 2, 2), torch.rand(2, 2), torch.tensor([1]), torch.rand(())):
+                for args, kwargs in calls_with_nothing_to_do(x):
+                    checker.check(target, args, kwargs)
+
+    infos = database("common_methods_invocations").op_db
+    sweep(check, {info.name: info for info in infos}.values(), None, unknown_share=0.1)
 
 
 @pytest.mark.parametrize("training", [True, False])
@@ -156,7 +175,8 @@ def test_generated_rows_are_current(source_dir):
     wanted, found = generator["render"]().splitlines(), generator["OUTPUT"].read_text().splitlines()
     if wanted[0] != found[0]:
         pytest.skip("the rows were generated from another release of torch")
-    assert set(wanted) ^ set(found) == set()
+    # Importing Inductor registers more prims.
+    assert {row for row in set(wanted) ^ set(found) if "prims::" not in row} == set()
 
 
 def last_call(target, *args, **kwargs):

@@ -112,7 +112,11 @@ class AliasSetBuilder {
     }
 
     if (binding.has_state) facts.state = StateOf(binding);
-    if (binding.aliases_state && binding.has_state) Unite(node->id(), facts.state);
+    const bool may_hold_constants =
+        binding.overloading == Overloading::kStore ||
+        (binding.overloading == Overloading::kJoin && binding.has_sequence);
+    if (binding.has_state && (binding.aliases_state || may_hold_constants))
+      Unite(node->id(), facts.state);
     if (binding.effects.unknown) Unite(node->id(), sets_.inputs_);
   }
 
@@ -147,7 +151,7 @@ class AliasSetBuilder {
         return StructureAt(operand.value) == structure;
       });
     };
-    if (!binding.has_sequence_of_nodes && !any_is(Structure::kTensors)) {
+    if (!binding.has_sequence && !any_is(Structure::kTensors)) {
       if (any_is(Structure::kTensor) || operands.empty()) return Structure::kTensor;
       if (!any_is(Structure::kAnything)) return Structure::kOutside;
     }
@@ -160,7 +164,7 @@ class AliasSetBuilder {
   }
 
   Structure Select(const Binding& binding, Operands operands) {
-    if (!binding.args.front().value.is_node()) return Structure::kAnything;
+    if (binding.args.empty() || !binding.args.front().value.is_node()) return Structure::kAnything;
     const Structure whole = StructureAt(operands[binding.args.front().first_operand].value);
     if (whole == Structure::kTensors && binding.overloading == Overloading::kItem)
       return Structure::kTensor;
@@ -169,15 +173,13 @@ class AliasSetBuilder {
 
   // A tensor copies what it is given; any other container keeps it.
   Structure Store(Operands operands) {
-    const bool copies = !operands.empty() && operands.front().role.is_written &&
-                        StructureAt(operands.front().value) == Structure::kTensor;
-    for (Operand& operand : operands) {
-      operand.role.is_aliased = !copies && StructureAt(operand.value) != Structure::kImmutable;
-    }
-    if (!copies && !operands.empty() &&
-        StructureAt(operands.front().value) == Structure::kTensors) {
-      StructureAt(operands.front().value) = Structure::kAnything;
-    }
+    if (operands.empty()) return Structure::kImmutable;
+    const bool is_into_node = operands.front().role.is_written;
+    Structure& container = StructureAt(operands.front().value);
+    if (is_into_node && container == Structure::kTensor) return Structure::kImmutable;
+    if (is_into_node && container != Structure::kOutside) container = Structure::kAnything;
+    for (Operand& operand : operands)
+      operand.role.is_aliased = StructureAt(operand.value) != Structure::kImmutable;
     return Structure::kImmutable;
   }
 

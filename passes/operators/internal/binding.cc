@@ -38,8 +38,7 @@ class Binder {
  private:
   void ApplyMarks() {
     for (const Slot& slot : binding_.args) {
-      if (slot.value.is_sequence() && slot.value.node_count() > 0)
-        binding_.has_sequence_of_nodes = true;
+      binding_.has_sequence |= slot.value.is_container();
       const Parameter* parameter = slot.parameter;
       if (IsOut(slot)) {
         binding_.is_out = true;

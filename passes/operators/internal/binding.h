@@ -39,8 +39,8 @@ struct Binding {
   Overloading overloading = Overloading::kNone;
   bool is_in_place = false;
   bool is_out = false;
-  bool has_sequence_of_nodes = false;  // `t + (a, b)`
-  bool calls_operands = false;         // Higher-order: the effects are yet to be added.
+  bool has_sequence = false;    // `t + (a, b)`
+  bool calls_operands = false;  // Higher-order: the effects are yet to be added.
 
   // Its state is its layer and the tensors among its constants.
   bool has_state = false;

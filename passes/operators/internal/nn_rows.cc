@@ -126,7 +126,7 @@ void AddWeighted(Rows& rows) {
           .Module(Layer("EmbeddingBag"),
                   Cat("input->indices, offsets=None, per_sample_weights=None; weight=None, ", kBag,
                       ", ", kBagEnd))
-          .Writes("weight", "max_norm?"));
+          .Writes("weight, indices", "max_norm?"));  // It swaps them if their dtypes suggest so.
 }
 
 void AddNorms(Rows& rows) {
@@ -205,6 +205,9 @@ void AddRearranging(Rows& rows) {
                       "size=None, scale_factor=None, mode='nearest', align_corners=None, "
                       "recompute_scale_factor=None, antialias=False"})
       .Function(Functional("upsample"))
+      .Function(Functional("upsample_nearest"))
+      .Function(Functional("upsample_bilinear"),
+                "input, size=None, scale_factor=None; mode='bilinear', align_corners=True")
       .Module(Layer("UpsamplingNearest2d"))
       .Module(Layer("UpsamplingBilinear2d"),
               "input; size=None, scale_factor=None, mode='bilinear', align_corners=True");
@@ -330,12 +333,31 @@ void AddWholeLayers(Rows& rows) {
           .Random("training, dropout_p"));
 }
 
+// Their weights are packed in script objects, which a call only reads.
+void AddQuantized(Rows& rows) {
+  const auto add = [&](std::string_view package, std::string_view type) {
+    rows.push_back(Operator(Cat("quantized.", type))
+                       .Signature("(Tensor self) -> Tensor")
+                       .Module(Cat("torch.ao.nn.", package, ".", type)));
+  };
+  add("quantized.modules.linear", "Linear");
+  add("intrinsic.quantized.modules.linear_relu", "LinearReLU");
+  for (std::string_view n : {"1d", "2d", "3d"}) {
+    add("quantized.modules.conv", Cat("Conv", n));
+    add("intrinsic.quantized.modules.conv_relu", Cat("ConvReLU", n));
+  }
+  for (std::string_view name : {"add", "add_relu", "mul", "mul_relu"}) {
+    rows.push_back(Operator(Cat("quantized::", name))
+                       .Signature("(Tensor qa, Tensor qb, float scale, int zero_point) -> Tensor"));
+  }
+}
+
 }  // namespace
 
 std::vector<Operator> NnRows() {
   Rows rows;
   for (const auto add : {AddActivations, AddDropout, AddWeighted, AddNorms, AddPooling,
-                         AddRearranging, AddLosses, AddWholeLayers}) {
+                         AddRearranging, AddLosses, AddWholeLayers, AddQuantized}) {
     add(rows);
   }
   return rows;

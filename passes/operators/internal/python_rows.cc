@@ -49,6 +49,8 @@ void AddArithmetic(std::vector<Operator>& rows) {
                                         {"inv", "bitwise_not"}}) {
     rows.push_back(PythonOperator(name, word, "self"));
   }
+  rows.push_back(
+      Operator("div").Method("__div__", "self, other").Method("__rdiv__", "a->other, b->self"));
   rows.push_back(Operator("abs").Function("builtins.abs", "self"));
   rows.push_back(Operator("pow").Function("builtins.pow", "self, exponent"));
 }
@@ -91,6 +93,7 @@ void AddNumbers(std::vector<Operator>& rows) {
       Operator("python.list").Signature("(self) -> Any[]").Aliases("*").Function("builtins.list"));
   rows.push_back(
       Operator("python.int").Function("operator.index").Method("__int__").Method("__index__"));
+  rows.push_back(Operator("python.tuple").Function("torch.Size"));
   rows.push_back(Operator("python.bool").Function("operator.truth").Method("__bool__"));
   rows.push_back(Operator("python.float").Method("__float__"));
 

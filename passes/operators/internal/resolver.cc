@@ -101,7 +101,7 @@ const Binding& Resolver::WithGraphs(const Node* node, const Binding& plain) {
   std::vector<const Module*> graphs;
   for (const size_t position : GraphArguments(plain.name())) {
     const Node* last = nullptr;
-    if (position < node->num_args()) {
+    if (position < std::min(node->num_args(), plain.args.size())) {
       const Slot& slot = plain.args[position];
       const Arg& tail = slot.value.size() > 0 ? slot.value.end()[-1] : slot.value;
       if (tail.is_node()) last = node->operand(slot.first_operand + slot.value.node_count() - 1);

@@ -39,8 +39,7 @@ Overloading OverloadingOfOperator(const Binding& binding) {
   if (!IsOneOf(name, {"add", "mul", "bitwise_or"}) || HasArgOfKind(binding, Arg::Kind::kFloat)) {
     return Overloading::kArithmetic;
   }
-  const bool adds_a_number =
-      name == "add" && binding.roles.size() < 2 && !binding.has_sequence_of_nodes;
+  const bool adds_a_number = name == "add" && binding.roles.size() < 2 && !binding.has_sequence;
   return adds_a_number ? Overloading::kArithmetic : Overloading::kJoin;
 }
 
