@@ -6,10 +6,12 @@
 #include <memory>
 #include <new>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <variant>
 #include <vector>
 
+#include "absl/strings/str_join.h"
 #include "fxir/interop/cli/commands.h"
 #include "fxir/interop/extension/plugin.h"
 #include "fxir/ir/internal/strings.h"
@@ -31,7 +33,9 @@ void AddOption(CLI::App& app, const Option& option) {
   CLI::Option* added = std::visit(add, option.value)->required(option.required);
   // Each mention takes one value, so that a positional argument may follow.
   if (option.names.starts_with('-')) added->allow_extra_args(false);
-  if (!option.choices.empty()) added->check(CLI::IsMember(option.choices));
+  if (option.choices.empty()) return;
+  added->check(CLI::IsMember(option.choices).description(""));
+  added->type_name(absl::StrJoin(option.choices, "|"));
 }
 
 int Fail(std::string_view message) {
