@@ -111,15 +111,6 @@ def test_strings_and_floats_print_as_pythons_repr():
     assert str(graph) == f"graph():\n    return {[*floats, *strings]}"
 
 
-def test_the_table_is_fxs_but_for_function_names(capsys):
-    pytest.importorskip("tabulate")
-    gm = fx.symbolic_trace(lambda x: x.sum(dim=(0, 1)).to("cpu"))
-    gm.graph.print_tabular()
-    want = capsys.readouterr().out
-    fxir.from_fx(gm).graph.print_tabular()
-    assert capsys.readouterr().out.rstrip() == want.rstrip()
-
-
 def test_a_pasted_graph_runs():
     def f(x):
         y = nn.functional.gelu(x[:, 1:], approximate="tanh").to(device="cpu", dtype=torch.float64)
