@@ -106,10 +106,8 @@ class Sweep {
       }
     }
     // A node that failed as an anchor may since have become part of a match.
-    if (session_.mismatches) {
-      std::erase_if(*session_.mismatches, [&](const Mismatch& each) {
-        return &each.anchor->graph() == &facts_.graph() && !facts_.IsAvailable(each.anchor);
-      });
+    for (Mismatch& each : mismatches_) {
+      if (facts_.IsAvailable(each.anchor)) session_.mismatches->push_back(std::move(each));
     }
   }
 
@@ -134,7 +132,7 @@ class Sweep {
     });
     if (!found) {
       if (session_.mismatches) {
-        session_.mismatches->push_back({session_.plans[rule].rule().name, anchor, reason.Take()});
+        mismatches_.push_back({session_.plans[rule].rule().name, anchor, reason.Take()});
       }
       return;
     }
@@ -172,6 +170,7 @@ class Sweep {
   LayerCalls layers_;
   Splicer* splicer_;
   std::deque<Tools> rules_;
+  std::vector<Mismatch> mismatches_;
 };
 
 void SweepWithoutEditing(Session& session) {
@@ -184,7 +183,6 @@ bool SweepToFixedPoint(Session& session, GraphModule& module, size_t max_sweeps,
     const size_t before = session.matches.size();
     Sweep(session, module.graph(), &splicer).Run();
     if (session.matches.size() == before) return true;
-    session.written.reset();
   }
   return false;
 }

@@ -33,6 +33,20 @@ TEST(Matching, FillsInDefaults) {
                 "argument alpha of 'y' is 2, and the pattern's is 1");
 }
 
+TEST(Matching, ANumberMayStandOnEitherSide) {
+  const Rule rule = {.pattern = Function("operator.mul", {2, Function("operator.sub", {1, kA})})};
+  const auto count = [&](const char* inner, const char* outer) {
+    return CountMatches(rule, Program("x", {inner, outer}, "y"));
+  };
+  EXPECT_EQ(count("s = torch.ops.aten.rsub.Scalar(%x, 1)", "y = torch.ops.aten.mul.Tensor(%s, 2)"),
+            1);
+  EXPECT_EQ(count("s = operator.sub(1, %x)", "y = operator.mul(%s, 2)"), 1);
+  EXPECT_EQ(count("s = operator.sub(%x, 1)", "y = operator.mul(2, %s)"), 0);
+  EXPECT_EQ(CountMatches({.pattern = Function("operator.add", {2, kA})},
+                         Program("x", {"y = torch.add(%x, 2 | alpha: 3)"}, "y")),
+            0);
+}
+
 TEST(Matching, TellsConstantsApartByKind) {
   Rule rule = {.pattern = Torch("mul", kA, 2)};
   const std::string text = Program("x", {"y = torch.mul(%x, 2.0)"}, "y");

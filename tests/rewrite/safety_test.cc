@@ -75,6 +75,8 @@ TEST(Safety, TellsWhatMayCopyFromWhatNeverDoes) {
   const Rule rule = {.pattern = Method("contiguous", {kA}), .replacement = kA};
   ExpectRefused(rule, Program("x", {"c = .contiguous(%x)", "w = .zero_(%c)"}, "x"), "share memory");
   ExpectRefused(rule, Program("x", {"c = .contiguous(%x)"}, "c"), "share memory");
+  ExpectRefused(rule, Program("x", {"s = .sin(%x)", "c = .contiguous(%s)", "w = .zero_(%c)"}, "c"),
+                "share memory");
 }
 
 TEST(Safety, TellsATensorFromItsViewOnlyIfItsShapeMayChange) {

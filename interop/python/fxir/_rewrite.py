@@ -63,6 +63,7 @@ def replace_pattern(
     Neither may edit the graph. With `in_place`, `relu` also matches `relu_`. Sweeps repeat until
     one changes nothing, at most `max_sweeps` times. If anything raises, nothing is changed.
     """
+    _warn_of_lookalikes(pattern, replacement)
     rule = _rule(pattern, replacement, filter, make_replacement, in_place, ignore_constants)
     return _rewrite(module, [rule], max_sweeps)
 
@@ -118,6 +119,23 @@ def _rewrite(module: GraphModule, rules: list[_native.Rule], max_sweeps: int) ->
             f"the rules still applied in sweep {max_sweeps}", RuntimeWarning, stacklevel=3
         )
     return matches
+
+
+def _warn_of_lookalikes(pattern: Any, replacement: Any) -> None:
+    """torch.fx keeps the model's layer wherever the replacement has one of the same name."""
+    if not all(hasattr(side, "named_parameters") for side in (pattern, replacement)):
+        return
+    ours = dict(pattern.named_parameters())
+    for name, theirs in replacement.named_parameters():
+        mine = ours.get(name, theirs)
+        if "." in name and mine is not theirs and not (mine.is_meta or mine.equal(theirs)):
+            layer = name.rpartition(".")[0]
+            warnings.warn(
+                f"the replacement's '{layer}' has other weights than the pattern's, so it takes "
+                "the matched layer's place; to keep that one, give both sides the same layer",
+                stacklevel=3,
+            )
+            return
 
 
 def _rule(

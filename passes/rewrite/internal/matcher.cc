@@ -13,7 +13,13 @@ namespace fxir::internal {
 namespace {
 
 constexpr size_t kSpareTries = 64;       // At one anchor, beyond one for each step.
+constexpr size_t kSpareUses = 64;        // Of a matched node, beyond those in the pattern.
 constexpr size_t kMostUnusedItems = 32;  // Of the tuples in one match.
+
+// torch records `1 - x` as `rsub(x, 1)`.
+std::string_view OperatorOf(const Call& call) {
+  return call.name() == "rsub" ? "sub" : call.name();
+}
 
 bool Earlier(const Node* a, const Node* b) { return a->IsBefore(b); }
 
@@ -50,8 +56,16 @@ bool Matcher::Resembles(const Node* wanted, const Node* node) {
     const LayerCall* layer = layers_.Around(node, type);
     return layer != nullptr && layer->result == node;
   }
-  const std::string_view name = plan_.Resolve(wanted).name();
-  return (!name.empty() && facts_.Resolve(node).name() == name) || SameSpelling(wanted, node);
+  const std::string_view name = OperatorOf(plan_.Resolve(wanted));
+  return (!name.empty() && OperatorOf(facts_.Resolve(node)) == name) || SameSpelling(wanted, node);
+}
+
+// Comparing a wide call takes long, so one that too many others use is not compared for each.
+bool Matcher::CouldBeInside(const Node* wanted, const Node* node) {
+  if (std::ranges::count(plan_.outputs(), wanted) > 0) return true;
+  const size_t too_many = UsesOf(wanted).size() + kSpareUses;
+  return UsesOf(node, too_many).size() < too_many ||
+         reason_->Fail(node, " is also used outside the match");
 }
 
 bool Matcher::Search(Node* anchor, Reason& reason, const Accept& accept) {

@@ -67,6 +67,8 @@ class Matcher {
   bool Resembles(const Node* wanted, const Node* node);
   bool SameSpelling(const Node* wanted, const Node* node) const;
 
+  bool CouldBeInside(const Node* wanted, const Node* node);
+
   // ---- The search (matcher.cc).
   bool TryStep(size_t step, Node* node);
   bool ChooseFor(size_t step);

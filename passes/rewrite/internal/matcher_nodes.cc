@@ -32,6 +32,27 @@ bool IsWrittenAlike(const Node* wanted, const Node* node) {
   return ours.keys == theirs.keys && std::ranges::equal(ours.items, theirs.items, Fits);
 }
 
+// Whether the first two operands are to be compared crosswise. torch records `2 * x` as
+// `mul(x, 2)`, so a number may stand on either side of an operator that commutes.
+bool AreCrossed(const Call& ours, const Call& theirs) {
+  if ((ours.name() == "rsub") != (theirs.name() == "rsub")) return true;
+  const bool commutes = IsAnyOf(ours.name(), {"mul", "eq", "ne"}) ||
+                        (ours.name() == "add" && theirs.arg("alpha") == Arg(1));
+  if (!commutes || ours.is_in_place()) return false;
+  const auto is_number = [](const Arg& arg) { return arg.is_int() || arg.is_float(); };
+  const auto clashes = [&](std::string_view name) {
+    const Arg wanted = ours.arg(name);
+    return wanted.is_node() ? wanted.as_node()->is_call() && is_number(theirs.arg(name))
+                            : is_number(wanted) && theirs.arg(name).is_node();
+  };
+  const bool has_number = is_number(theirs.arg("self")) || is_number(theirs.arg("other"));
+  return has_number && (clashes("self") || clashes("other"));
+}
+
+std::string_view Crossed(std::string_view name) {
+  return name == "self" ? "other" : name == "other" ? "self" : name;
+}
+
 // Two get_attr nodes of one path are one value.
 bool IsSameValue(const Arg& a, const Arg& b) {
   if (a == b) return true;
@@ -135,18 +156,21 @@ bool Matcher::MatchNode(const Node* wanted, Node* node) {
     return reason_->Fail(node, " is not a call of ",
                          layer != nullptr ? layer->type().str() : wanted->target().str());
   }
+  if (!CouldBeInside(wanted, node)) return false;
   return plan_.TestOf(wanted) == Plan::Test::kLayerClass ? MatchLayer(wanted, node)
                                                          : MatchCall(wanted, node);
 }
 
 bool Matcher::MatchCall(const Node* wanted, Node* node) {
   if (!Claim(node)) return false;
-  const bool are_known = plan_.Resolve(wanted).is_known() && facts_.Resolve(node).is_known();
+  const Call ours = plan_.Resolve(wanted);
+  const Call theirs = facts_.Resolve(node);
   // As an index, a list is not a tuple, so its arguments must not be normalised.
   const bool is_index =
-      facts_.Resolve(node).name() == "getitem" && wanted->num_args() == 2 && node->num_args() == 2;
+      theirs.name() == "getitem" && wanted->num_args() == 2 && node->num_args() == 2;
   const bool as_written =
-      is_index || !are_known || (SameSpelling(wanted, node) && IsWrittenAlike(wanted, node));
+      is_index || !ours.is_known() || !theirs.is_known() ||
+      (SameSpelling(wanted, node) && IsWrittenAlike(wanted, node) && !AreCrossed(ours, theirs));
   return as_written ? MatchAsWritten(wanted, node) : MatchByName(wanted, node);
 }
 
@@ -191,8 +215,9 @@ bool Matcher::MatchByName(const Node* wanted, Node* node) {
   }
   if (!MatchInPlace(wanted, node)) return false;
 
+  const bool are_crossed = AreCrossed(ours, theirs);
   for (size_t i = 0; i < ours.num_args(); ++i) {
-    const std::string_view name = ours.arg_name(i);
+    const std::string_view name = are_crossed ? Crossed(ours.arg_name(i)) : ours.arg_name(i);
     const Arg value = ours.arg(i);
     if (!theirs.FindArg(name) && !value.is_none()) return reason_->Fail(node, " has no ", name);
     const Arg given = theirs.arg(name);

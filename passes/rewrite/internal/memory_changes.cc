@@ -87,7 +87,10 @@ class Comparison {
                               : facts_.SharingIsUnseen(output, input, point_)) {
         continue;
       }
-      if (Dies(input)) continue;
+      // Without the copy that it may have made, a later `contiguous` may make one instead.
+      const bool shifts_copy = has.contains(input) && before.doubt != 0 &&
+                               facts_.EitherIsWritten(output, output, point_);
+      if (!shifts_copy && Dies(input)) continue;
       return reason_.Fail(output, " might no longer share memory with ", input,
                           " as it does now, and a later write or the caller could tell");
     }
