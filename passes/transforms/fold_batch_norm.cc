@@ -86,23 +86,14 @@ class Folder {
     for (const auto& [site, folded] : folds) {
       folded->layer != nullptr ? AttachLayer(*site, *folded) : AttachWeights(*site, *folded);
     }
-    for (const std::string& path : released_) {
-      if (!uses_.IsUsed(module_, path)) module_.Delete(path);
-    }
     return count;
   }
 
  private:
-  void Release(const Node* node) {
-    if (node->op() != Op::kGetAttr && node->op() != Op::kCallModule) return;
-    uses_.Remove(node);
-    released_.push_back(node->target());
-  }
-
   // For a weight or its transpose.
   void EraseIfUnused(Node* node) {
     if (node == nullptr || node->is_erased() || node->has_users()) return;
-    Release(node);
+    uses_.Remove(node);
     graph_.EraseNode(node);
   }
 
@@ -126,13 +117,13 @@ class Folder {
     site.result->ReplaceAllUsesWith(site.node);
     for (auto node = site.removed.rbegin(); node != site.removed.rend(); ++node) {
       const NodeList inputs = (*node)->inputs();
-      Release(*node);
+      uses_.Remove(*node);
       graph_.EraseNode(*node);
       for (Node* input : inputs) {
         if (input->op() == Op::kGetAttr) EraseIfUnused(input);
       }
     }
-    if (site.kind == Kind::kLayer) return Release(site.node);
+    if (site.kind == Kind::kLayer) return uses_.Remove(site.node);
 
     if (site.kind == Kind::kMm) {
       site.node->SetTarget(Op::kCallFunction, "torch.ops.aten.addmm.default");
@@ -204,7 +195,6 @@ class Folder {
   Graph& graph_;
   internal::TableUses& uses_;
   std::map<std::vector<uint64_t>, Folded> folded_;
-  std::vector<std::string> released_;
 };
 
 }  // namespace

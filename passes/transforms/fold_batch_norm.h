@@ -11,7 +11,7 @@ namespace fxir {
 // Removes each batch norm in eval mode that is the only user of a convolution or linear layer, as
 // layers, functions or ATen operators. The new weights are computed in double precision, and
 // results differ by rounding. They take the place of the old ones, unless something else uses
-// those; what only the batch norm used leaves the table.
+// those; the batch norms' own stay in the table for RemoveUnusedState.
 //
 // It leaves alone weights that are inputs, have no data or may be written, and a batch norm whose
 // channels are not provably the layer's: after Linear or Conv1d that takes a known rank.

@@ -1,4 +1,4 @@
-// How many nodes name each layer and tensor, so that a pass knows which it may replace or delete.
+// How many nodes name each layer and tensor, so that a pass knows which it may replace.
 
 #ifndef FXIR_PASSES_TRANSFORMS_INTERNAL_TABLE_USES_H_
 #define FXIR_PASSES_TRANSFORMS_INTERNAL_TABLE_USES_H_
@@ -18,7 +18,7 @@ class TableUses {
  public:
   explicit TableUses(const GraphModule& root);  // O(size), with nested graphs.
 
-  // Call these for a get_attr or call_module that was made, or is about to be erased or changed.
+  // Call these for a node that was made, or is about to be erased or changed.
   void Add(const Node* node) { Count(node, 1); }
   void Remove(const Node* node) { Count(node, -1); }
 
