@@ -18,6 +18,9 @@ endfunction()
 fxir_add_benchmark(fxir on_fxir.cc)
 target_link_libraries(bench_fxir PRIVATE fxir::fxir)
 
+fxir_add_benchmark(scaling scaling.cc hard_graphs.cc)
+target_link_libraries(bench_scaling PRIVATE fxir::fxir)
+
 find_path(FXIR_MLIR_ROOT include/mlir/IR/Operation.h PATHS /usr/lib/llvm-19
           DOC "Where MLIR 19 is installed")
 if(FXIR_MLIR_ROOT)

@@ -1,11 +1,13 @@
 """Instructions a node on a small and a large graph, which callgrind counts exactly. Time grows with
 cache misses as well, so it is shown beside MLIR's."""
 
+import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from tables import figure, markdown
 from timing import run_program, selecting
 
 MOST_GROWTH = 2
+MOST_JOBS = 4  # Each may take a few gigabytes.
 # All but the graphs that "mixed" is made of.
 USUAL = "^[^:]*$|:mixed|:fan"
 # Quadratic in MLIR.
@@ -27,18 +30,30 @@ def workloads_of(program: Path, pattern: str) -> list[str]:
 
 
 def count_instructions(program: Path, names: list[str], nodes: int) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        callgrind = ["valgrind", "--quiet", "--tool=callgrind", "--instr-atstart=no"]
-        callgrind.append(f"--callgrind-out-file={folder}/dump")
-        command = [*callgrind, str(program), f"--nodes={nodes}", selecting(names)]
-        subprocess.run(command, check=True, stdout=sys.stderr)
-        dumps = "".join(path.read_text() for path in Path(folder).glob("dump.*"))
-    totals = dict(re.findall(r"Client Request: (\S+).*?\ntotals: (\d+)", dumps, re.DOTALL))
-    return {name: int(totals[name]) / nodes for name in names}
+    # A second run leaves out what a process does once, which would hide growth from a small size.
+    runs = f"--benchmark_repetitions={2 if nodes < 100_000 else 1}"
+
+    def count(name: str) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            command = ["valgrind", "--quiet", "--tool=callgrind", "--instr-atstart=no"]
+            command += [f"--callgrind-out-file={folder}/dump", str(program), f"--nodes={nodes}"]
+            ran = subprocess.run(
+                [*command, runs, selecting([name])], capture_output=True, text=True
+            )
+            dumps = "".join(path.read_text() for path in Path(folder).glob("dump.*"))
+        totals = re.findall(r"^totals: (\d+)", dumps, re.MULTILINE)
+        if ran.returncode != 0 or not totals:
+            raise RuntimeError(f"callgrind could not count {name}:\n{ran.stderr}")
+        each = min(map(int, totals)) / nodes
+        print(f"{name} at {nodes:,} nodes: {figure(each)} instructions a node", file=sys.stderr)
+        return each
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_JOBS)) as pool:
+        return dict(zip(names, pool.map(count, names), strict=True))
 
 
 def least_times(program: Path, names: list[str], nodes: int) -> dict[str, float]:
-    runs = run_program(program, nodes, selecting(names), "--benchmark_repetitions=3")
+    runs = run_program(program, nodes, selecting(names), "--benchmark_repetitions=2")
     return {name: min(run["ns"] for run in runs if run["workload"] == name) for name in names}
 
 

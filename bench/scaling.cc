@@ -1,0 +1,194 @@
+// Workloads for the scaling check, named OPERATION:GRAPH: each pass, analysis, printer and reader
+// on each hard graph, and the edits that are quadratic in one of the peers or easily could be.
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "fxir/fxir.h"
+#include "hard_graphs.h"
+#include "harness.h"
+
+namespace bench {
+namespace {
+
+using fxir::Graph;
+using fxir::GraphModule;
+using fxir::Node;
+
+// The measured part. It returns how much it made, found or changed.
+using Work = std::function<size_t()>;
+
+// `prepare` is not measured.
+void OnHardGraphs(const std::string& name, const std::function<Work(GraphModule&)>& prepare) {
+  for (std::string_view kind : HardGraphKinds()) {
+    Register(name + ":" + std::string(kind), [=](Trial& trial) {
+      const std::shared_ptr<GraphModule> module = HardGraph(kind, trial.nodes());
+      const Work work = prepare(*module);
+      size_t amount = 0;
+      trial.Measure([&] { amount = work(); });
+      Check(amount > 0 || kind != "mixed", "the mixed graph gives each operation work to do");
+      module->Lint();
+    });
+  }
+}
+
+void Whole(const std::string& name, const std::function<size_t(GraphModule&)>& operation) {
+  OnHardGraphs(name, [=](GraphModule& m) -> Work { return [=, &m] { return operation(m); }; });
+}
+
+// Ten calls to a partition.
+size_t SplitFinely(GraphModule& module) {
+  size_t calls = 0;
+  return fxir::Split(module, [&](Node*) { return std::to_string(calls++ / 10); }).size();
+}
+
+fxir::Rule SiluRule() {
+  using fxir::pattern::Function;
+  const fxir::pattern::Term x = fxir::pattern::Any("x");
+  return {.pattern = Function("torch.mul", {x, Function("torch.sigmoid", {x})}),
+          .replacement = Function("torch.nn.functional.silu", {x})};
+}
+
+void RegisterPasses() {
+  for (const fxir::Pass& pass : fxir::ListPasses()) {
+    if (pass.name == "sort" || pass.name == "inline") continue;  // These need preparing.
+    Whole(pass.name, [=](GraphModule& m) { return pass.run(m).changes; });
+  }
+  OnHardGraphs("sort", [](GraphModule& m) -> Work {
+    Node* input = *m.graph().nodes().begin();
+    for (Node* call : m.graph().FindNodes(fxir::Op::kCallFunction)) input->Append(call);
+    return [&m] { return fxir::SortTopologically(m).changes; };
+  });
+  OnHardGraphs("inline", [](GraphModule& m) -> Work {
+    SplitFinely(m);
+    return [&m] { return fxir::InlineGraphs(m).changes; };
+  });
+  Whole("split", SplitFinely);
+  Whole("split_supported", [](GraphModule& m) {
+    return fxir::SplitSupported(m, [](Node* node) { return node->id() % 16 != 0; }).size();
+  });
+  Whole("rewrite", [](GraphModule& m) { return fxir::Rewrite(m, SiluRule()).matches.size(); });
+  Whole("explain", [](GraphModule& m) { return fxir::ExplainMismatches(m, SiluRule()).size(); });
+  Whole("extract", [](GraphModule& m) { return fxir::Extract(m, {"head"})->graph().size(); });
+}
+
+void RegisterAnalyses() {
+  Whole("dependencies",
+        [](GraphModule& m) { return fxir::EffectAnalysis(m.graph()).Dependencies().size(); });
+  Whole("record_shapes", [](GraphModule& m) { return fxir::RecordShapes(m); });
+  Whole("cost", [](GraphModule& m) { return fxir::EstimateCost(m).by_node.size(); });
+  Whole("layers", [](GraphModule& m) { return fxir::FindLayers(m).size(); });
+  Whole("hash", [](GraphModule& m) { return fxir::StructuralHash(m); });
+  OnHardGraphs("equal", [](GraphModule& m) -> Work {
+    return [&m, copy = m.Clone()] { return fxir::StructurallyEqual(m, *copy); };
+  });
+  OnHardGraphs("diff", [](GraphModule& m) -> Work {
+    const std::shared_ptr<GraphModule> copy = m.Clone();
+    fxir::RunPasses(*copy, "cse,dce");
+    return [&m, copy] { return fxir::Diff(m, *copy).size(); };
+  });
+}
+
+void RegisterPrintersAndReaders() {
+  Whole("print", [](GraphModule& m) { return fxir::ToString(m.graph()).size(); });
+  Whole("to_text", [](GraphModule& m) { return fxir::ToText(m).size(); });
+  Whole("to_python", [](GraphModule& m) { return fxir::ToPython(m).size(); });
+  Whole("to_table", [](GraphModule& m) { return fxir::ToTable(m.graph()).size(); });
+  Whole("draw", [](GraphModule& m) { return fxir::Draw(m).size(); });
+  Whole("to_bundle", [](GraphModule& m) { return fxir::ToBundle(m).graph.size(); });
+  OnHardGraphs("from_bundle", [](GraphModule& m) -> Work {
+    return [bundle = fxir::ToBundle(m)] { return fxir::FromBundle(bundle)->graph().size(); };
+  });
+  OnHardGraphs("parse", [](GraphModule& m) -> Work {
+    return [text = fxir::ToText(m)] { return fxir::Parse(text)->graph().size(); };
+  });
+  Whole("clone_module", [](GraphModule& m) { return m.Clone()->graph().size(); });
+  Whole("graph_copy", [](GraphModule& m) {
+    Graph copy;
+    fxir::NodeMap<Node*> copies;
+    copy.GraphCopy(m.graph(), copies);
+    return copy.size();
+  });
+}
+
+// `x`, negations of it, and a cat of those.
+struct Fan {
+  explicit Fan(size_t nodes) {
+    for (size_t i = 0; i < nodes; ++i) users.push_back(graph.CallFunction("torch.neg", {x}));
+    cat = graph.CallFunction("torch.cat", {fxir::List(users.begin(), users.end())});
+  }
+
+  Graph graph;
+  Node* x = graph.Placeholder("x");
+  Node* y = graph.Placeholder("y");
+  std::vector<Node*> users;
+  Node* cat;
+};
+
+// Applies `edit` to each negation, and then asks `is_done`.
+void OnFan(const std::string& name, const std::function<void(Fan&, Node*)>& edit,
+           const std::function<bool(Fan&, Node*)>& is_done) {
+  Register(name + ":fan", [=](Trial& trial) {
+    Fan fan(trial.nodes());
+    trial.Measure([&] {
+      for (Node* node : fan.graph.nodes()) {
+        if (node->id() >= fan.users[0]->id() && node->id() < fan.cat->id()) edit(fan, node);
+      }
+    });
+    for (Node* user : fan.users) Check(is_done(fan, user), "each node was edited");
+  });
+}
+
+void RegisterEdits() {
+  OnFan(
+      "replace_input", [](Fan& fan, Node* node) { node->ReplaceInputWith(fan.x, fan.y); },
+      [](Fan& fan, Node* node) { return node->arg(0) == fan.y; });
+  OnFan(
+      "replace_and_erase",
+      [](Fan& fan, Node* node) {
+        fan.cat->ReplaceInputWith(node, fan.y);
+        fan.graph.EraseNode(node);
+      },
+      [](Fan&, Node* node) { return node->is_erased(); });
+  OnFan(
+      "replace_filtered",
+      [](Fan& fan, Node* node) { node->ReplaceAllUsesWith(fan.x, [](Node*) { return true; }); },
+      [](Fan&, Node* node) { return !node->has_users(); });
+  OnFan(
+      "update_kwarg", [](Fan&, Node* node) { node->UpdateKwarg("key", node->id()); },
+      [](Fan&, Node* node) { return node->kwarg("key") == fxir::Arg(node->id()); });
+  OnFan(
+      "move_in_loop", [](Fan& fan, Node* node) { fan.y->Append(node); },
+      [](Fan& fan, Node* node) { return !node->IsBefore(fan.users.back()); });
+  OnFan(
+      "low_suffix",
+      [](Fan&, Node* node) {
+        // A free name with a low suffix sends the search for the next one back to that suffix.
+        node->Rename(std::string("neg_0").append(std::to_string(node->id())));
+        node->Rename("neg");
+      },
+      [](Fan& fan, Node* node) { return std::stoul(node->name().substr(4)) >= fan.users.size(); });
+  OnFan(
+      "insert_in_shrinking_gap",
+      [](Fan& fan, Node* node) {
+        // Each new node goes between the two newest.
+        auto scope = node->id() % 2 == 0 ? fan.graph.InsertingAfter(fan.y)
+                                         : fan.graph.InsertingBefore(fan.y);
+        fan.y = fan.graph.CallFunction("torch.relu", {fan.x});
+      },
+      [](Fan& fan, Node* node) { return fan.y->IsBefore(node); });
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) {
+  bench::RegisterEdits();
+  bench::RegisterPasses();
+  bench::RegisterAnalyses();
+  bench::RegisterPrintersAndReaders();
+  return bench::Main(argc, argv);
+}
