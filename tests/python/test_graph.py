@@ -175,6 +175,13 @@ def test_meta_is_a_live_mapping(module):
     assert "float32[2, 3]" in module.to_text()
 
 
+def test_meta_keys_need_not_be_text(module):
+    module.graph.output_node().meta.update({int: 1, 2: 2, "three": 3})
+    del module.graph.output_node().meta[2]
+    again = fxir.from_fx(module.to_fx())
+    assert again.graph.output_node().meta == {int: 1, "three": 3}
+
+
 def test_an_fx_pass_that_builds_a_new_graph_runs():
     model = nn.Sequential(nn.Linear(3, 3), nn.ReLU(), nn.Linear(3, 2))
     old = fxir.from_fx(fx.symbolic_trace(model))

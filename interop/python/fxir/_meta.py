@@ -5,8 +5,11 @@ from typing import Any
 
 from fxir._native import Node
 
+# The IR's keys are text. The entries with other keys are kept together, as a dict, under this one.
+OTHER_KEYS = "__other_keys__"
 
-class NodeMeta(MutableMapping[str, Any]):
+
+class NodeMeta(MutableMapping[Any, Any]):
     """A live view of a node's metadata. A copy of it is a dict."""
 
     __slots__ = ("_node",)
@@ -14,30 +17,38 @@ class NodeMeta(MutableMapping[str, Any]):
     def __init__(self, node: Node):
         self._node = node
 
-    def __getitem__(self, key: str) -> Any:
-        if not isinstance(key, str):
-            raise KeyError(key)
-        return self._node._get_meta(key)
+    def _others(self) -> dict[Any, Any]:
+        return dict(self._node._get_meta(OTHER_KEYS)) if OTHER_KEYS in self else {}
 
-    def __setitem__(self, key: str, value: Any) -> None:
+    def __getitem__(self, key: Any) -> Any:
+        return self._node._get_meta(key) if isinstance(key, str) else self._others()[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if not isinstance(key, str):
+            key, value = OTHER_KEYS, self._others() | {key: value}
         self._node._set_meta(key, value)
 
-    def __delitem__(self, key: str) -> None:
-        self._node._delete_meta(key)
+    def __delitem__(self, key: Any) -> None:
+        if isinstance(key, str):
+            self._node._delete_meta(key)
+        else:
+            others = self._others()
+            del others[key]
+            self[OTHER_KEYS] = others
 
     def __contains__(self, key: object) -> bool:
-        return key in self._node._meta_keys()
+        return key in (self._node._meta_keys() if isinstance(key, str) else self._others())
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._node._meta_keys())
+    def __iter__(self) -> Iterator[Any]:
+        return iter([*(k for k in self._node._meta_keys() if k != OTHER_KEYS), *self._others()])
 
     def __len__(self) -> int:
-        return len(self._node._meta_keys())
+        return sum(1 for _ in self)
 
     def __repr__(self) -> str:
         return repr(self.copy())
 
-    def copy(self) -> dict[str, Any]:
+    def copy(self) -> dict[Any, Any]:
         return dict(self)
 
     __copy__ = copy

@@ -81,7 +81,11 @@ class Exporter {
     for (const std::string& key : MetaKeys(meta)) {
       bool present = false;
       const nb::object value = Optional(meta, key, &present);
-      if (present) entries[key.c_str()] = value;
+      if (present && key == kOtherKeys && nb::isinstance<nb::dict>(value)) {
+        entries.update(value);
+      } else if (present) {
+        entries[ToStr(key)] = value;
+      }
     }
     return entries;
   }

@@ -51,13 +51,15 @@ bool IsImmutableData(nb::handle value, size_t depth = 0) {
 }  // namespace
 
 void MetaEncoder::SetAll(Meta& meta, const nb::dict& entries) {
+  nb::dict others;
   for (const auto& [key, value] : entries) {
-    if (!IsUtf8(key)) {
-      throw Error(ErrorCode::kUnsupported, internal::Cat("the metadata key ", View(nb::repr(key)),
-                                                         " is not a str; rename or delete it"));
+    if (IsUtf8(key)) {
+      Set(meta, View(key), value);
+    } else {
+      others[key] = value;
     }
-    Set(meta, View(key), value);
   }
+  if (others.size() > 0) Set(meta, kOtherKeys, others);
 }
 
 void MetaEncoder::Set(Meta& meta, std::string_view key, nb::handle value) {

@@ -18,6 +18,9 @@ namespace fxir::python {
 // The key of `Meta::extra` that holds the attributes set on a node object, such as `node.tag`.
 inline constexpr char kNodeAttributes[] = "__dict__";
 
+// The key that holds, as a dict, the entries whose own keys are no str.
+inline constexpr char kOtherKeys[] = "__other_keys__";
+
 // Shares the values, scopes and texts that repeat among the nodes that it reads.
 class MetaEncoder {
  public:
