@@ -102,6 +102,23 @@ def test_settings_keep_their_types():
     assert (layer.names, layer.partial(1)) == (settings["names"], 3)
 
 
+def test_modules_in_a_plain_list_stay_unlisted_and_shared():
+    layer, listed = Leaf(), nn.Linear(2, 2)
+    layer.listed, layer.steps = listed, [listed, {"last": nn.Tanh()}]
+    back = through_file(calling(layer)).layer
+    assert back.steps[0] is back.listed and isinstance(back.steps[1]["last"], nn.Tanh)
+    assert list(back.children()) == [back.listed]
+
+
+def test_a_module_with_spare_graphs_keeps_the_edited_one():
+    from torchvision.models.feature_extraction import create_feature_extractor
+
+    extractor = create_feature_extractor(nn.Sequential(nn.ReLU(), nn.Tanh()), ["0"])
+    module = fxir.from_fx(extractor)
+    module.graph.output_node().args = (7,)
+    assert fxir.from_bytes(module.to_bytes()).to_fx().eval()(torch.ones(1)) == 7
+
+
 def test_every_dtype_and_layout():
     dtypes = {value for value in vars(torch).values() if isinstance(value, torch.dtype)}
     raw = torch.arange(32, dtype=torch.uint8)

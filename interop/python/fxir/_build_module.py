@@ -11,7 +11,7 @@ from fxir import _closures, _convention, _native, _torch_private
 from fxir._decode import Builder
 from fxir._error import Error
 from fxir._names import dotted, importable_name, type_text
-from fxir._read_module import ATTRIBUTE, GRAPH_ATTRIBUTE
+from fxir._read_module import ATTRIBUTE, GRAPH_ATTRIBUTE, UNLISTED
 
 
 @contextlib.contextmanager
@@ -93,7 +93,10 @@ class ModuleBuilder:
         if module is not present:
             module.training = native.training
         self._built[native.key] = module
-        _torch_private.add_members(module, self.members(native, path, module))
+        members = self.members(native, path, module)
+        unlisted = [name for name in members.children if name.startswith(UNLISTED)]
+        self.builder.unlisted = {name: members.children.pop(name) for name in unlisted}
+        _torch_private.add_members(module, members)
 
         with naming(path):
             # A weak reference needs the weight that it refers to.

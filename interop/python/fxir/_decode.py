@@ -21,6 +21,7 @@ class Builder:
 
     def __init__(self, root: _native.Module, allow_imports: Iterable[str] = ()):
         self.resolver = Resolver(allow_imports)
+        self.unlisted: dict[str, torch.nn.Module] = {}  # Of the module that is being built.
         self._root = root
         self._tensors = TensorBuilder()
         self._annotations: dict[str, Any] = {}

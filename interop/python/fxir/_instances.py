@@ -136,5 +136,6 @@ def makers(builder: "Builder") -> dict[str, Callable[..., Any]]:
         "fxir.quantized_tensor": _torch_private.quantized_tensor,
         "fxir.sparse_tensor": _sparse_tensor,
         "fxir.tree_spec": _torch_private.make_tree_spec,
+        "fxir.unlisted": lambda name: builder.unlisted[name],
         "fxir.value_range": _torch_private.value_range,
     }

@@ -41,7 +41,8 @@ def _guesses(target: Any) -> Iterator[Name]:
             yield "torch", f"ops.{module.split('.', 2)[2]}.{name}"
         module = "operator" if module == "_operator" else module
         yield module, getattr(target, "__qualname__", name)
-        yield module, name
+        parts = module.split(".")
+        yield from ((".".join(parts[:length]), name) for length in range(len(parts), 0, -1))
     owner = getattr(target, "__self__", None) or getattr(target, "__objclass__", None)
     if isinstance(owner, type) and (owner_name := importable_name(owner)):
         yield owner_name[0], f"{owner_name[1]}.{name}"

@@ -1,5 +1,6 @@
 """From torch's modules to the module table. The originals are only read."""
 
+import warnings
 from typing import Any
 
 import torch
@@ -11,6 +12,8 @@ from fxir._native import Arg
 
 # Prefixes in a module's `meta`, for what is no entry of `gm.meta`.
 ATTRIBUTE, GRAPH_ATTRIBUTE = "attribute:", "graph:"
+# Starts the name of a child that torch does not list, since an attribute holds it in a container.
+UNLISTED = "unlisted:"
 
 
 class ModuleReader:
@@ -20,6 +23,7 @@ class ModuleReader:
         """`joining` is the table that the results will be added to."""
         self.encoder = _native.Encoder()
         self._read: dict[int, _native.Module] = {}
+        self._unfinished: set[int] = set()
         if joining is not None:
             self.encoder.remember_tensors(joining)
 
@@ -32,10 +36,17 @@ class ModuleReader:
         self._read[id(module)] = native
         native.origin, native.training, native.is_snapshot = module, module.training, True
         self._read_class(module, native)
-        if not _torch_private.is_made_of_its_attributes(module):
+        if _torch_private.is_made_of_its_attributes(module):
+            self._unfinished.add(id(module))
+            self._read_state(module, native, parent)
+            self._unfinished.remove(id(module))
+        else:
             native.set_setting("__class__", _closures.marker("as_it_is", Arg.opaque(module)))
-            return native
+        return native
 
+    def _read_state(
+        self, module: nn.Module, native: _native.Module, parent: nn.Module | None
+    ) -> None:
         self._read_members(module, native)
         _closures.read_hooks(module, native, self.encoder)
         attributes = _torch_private.own_attributes(module)
@@ -47,8 +58,22 @@ class ModuleReader:
                 del attributes["forward"]
                 native.set_setting("guards", guards)
         for name, value in attributes.items():
+            value = value if isinstance(native, _native.GraphModule) else self._hold(value, native)
             native.set_setting(name, _closures.read(module, name, value, self.encoder))
-        return native
+
+    def _hold(self, value: Any, holder: _native.Module, depth: int = 3) -> Any:
+        """Makes the modules in a plain list or dict unlisted children, and refers to those."""
+        if isinstance(value, nn.Module):
+            if any(id(inner) in self._unfinished for inner in value.modules()):
+                return value  # A table has no cycles, so this stays a handle.
+            name = f"{UNLISTED}{len(holder.children)}"
+            holder.add_submodule(name, self.read(value))
+            return _closures.marker("unlisted", self.encoder.constant(name))
+        if depth > 0 and type(value) in (list, tuple):
+            return type(value)(self._hold(item, holder, depth - 1) for item in value)
+        if depth > 0 and type(value) is dict:
+            return {key: self._hold(item, holder, depth - 1) for key, item in value.items()}
+        return value
 
     def add(self, table: _native.Module, path: str, value: Any) -> None:
         """Puts any value at a path, as what FX would make of it."""
@@ -99,6 +124,14 @@ class ModuleReader:
         native.convention = _convention.read(_torch_private.codegen_of(module), self.encoder)
         if _torch_private.checks_inputs_itself(module):
             native.set_hook(_closures.EXPORT_CHECKS, self.encoder.constant(True))
+
+        spare_graphs = [name for name, value in attributes.items() if isinstance(value, fx.Graph)]
+        if any(str(attributes[name]) != str(graph) for name in spare_graphs):
+            warnings.warn(
+                f"{native.name} switches between several graphs; only the current one is read",
+                stacklevel=2,
+            )
+        attributes = {name: value for name, value in attributes.items() if name not in spare_graphs}
 
         fetched = {node.target.partition(".")[0] for node in graph.find_nodes(op="get_attr")}
         may_read_any = native.type[0].partition(".")[0] != "torch"

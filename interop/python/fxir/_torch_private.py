@@ -476,6 +476,8 @@ def declared_class(module: Any) -> Any:
     """The class of a module, less the subclasses that torch makes for a single instance."""
     kind = nn.utils.parametrize.type_before_parametrizations(module)
     if isinstance(module, fx.GraphModule):
+        if any(isinstance(v, fx.Graph) for name, v in vars(module).items() if name != "_graph"):
+            return fx.GraphModule  # Its own class would swap the edited graph for a spare one.
         kind = next(
             base for base in kind.__mro__ if not base.__qualname__.endswith("GraphModuleImpl")
         )
