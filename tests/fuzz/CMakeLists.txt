@@ -1,0 +1,22 @@
+# libFuzzer programs, one for each NAME_fuzzer.cc. The `fuzz` preset instruments the library too,
+# and run.sh runs them.
+
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  message(FATAL_ERROR "The fuzzers need clang, for libFuzzer")
+endif()
+
+add_library(fuzz_support OBJECT exercise.cc arguments.cc)
+target_link_libraries(fuzz_support PUBLIC fxir fxir_internal)
+target_compile_definitions(fuzz_support PUBLIC FXIR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cc)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE fuzz_support)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()
+target_link_libraries(file_fuzzer PRIVATE protobuf::libprotobuf-lite)
+
+add_executable(make_seeds make_seeds.cc)
+target_link_libraries(make_seeds PRIVATE fxir fxir_internal)

@@ -1,0 +1,58 @@
+// make_seeds CORPUS FOLDER...: starts the fuzzers' corpora from the graphs under these folders.
+// They are the .fxir files, and each raw string in a C++ test that holds a graph as text.
+
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <iterator>
+#include <string>
+#include <string_view>
+
+#include "fxir/fxir.h"
+
+namespace {
+
+namespace fs = std::filesystem;
+
+void Keep(const fs::path& corpus, std::string_view seed) {
+  fs::create_directories(corpus);
+  const std::string name = "seed-" + std::to_string(std::hash<std::string_view>()(seed));
+  std::ofstream(corpus / name, std::ios::binary) << seed;
+}
+
+void KeepModule(const fs::path& corpora, const fxir::GraphModule& gm) {
+  const fxir::Bundle bundle = fxir::ToBundle(gm);
+  Keep(corpora / "file", bundle.graph);
+  Keep(corpora / "weights", bundle.weights);
+  Keep(corpora / "text", fxir::ToText(gm));
+}
+
+void KeepGraphsOfTest(const fs::path& corpora, const fs::path& test) {
+  std::ifstream in(test);
+  const std::string source(std::istreambuf_iterator<char>(in), {});
+  for (size_t start = source.find("R\"("); start != source.npos;
+       start = source.find("R\"(", start)) {
+    start += 3;
+    const std::string text = source.substr(start, source.find(")\"", start) - start);
+    if (text.find("target=") == text.npos) continue;
+    Keep(corpora / "text", text);
+    try {
+      KeepModule(corpora, *fxir::Parse(text));
+    } catch (const fxir::Error&) {  // A fragment, or a test of a refusal: a seed as text only.
+    }
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  for (int i = 2; i < argc; ++i) {
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(argv[i])) {
+      const fs::path& path = entry.path();
+      if (path.extension() == ".cc") KeepGraphsOfTest(argv[1], path);
+      if (path.extension() == ".fxir" && path.stem() != "padded") {  // That one is slow to print.
+        KeepModule(argv[1], *fxir::Load(path));
+      }
+    }
+  }
+}
