@@ -7,7 +7,6 @@ endif()
 
 add_library(fuzz_support OBJECT exercise.cc arguments.cc)
 target_link_libraries(fuzz_support PUBLIC fxir fxir_internal)
-target_compile_definitions(fuzz_support PUBLIC FXIR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cc)
 foreach(source IN LISTS sources)

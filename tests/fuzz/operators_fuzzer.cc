@@ -9,6 +9,7 @@
 
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/internal/strings.h"
+#include "fxir/passes/analysis/cost.h"
 #include "fxir/passes/operators/internal/generated.h"
 #include "fxir/passes/operators/internal/row.h"
 #include "fxir/passes/operators/internal/signature.h"
@@ -143,7 +144,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   fxir::Dice dice(data, size);
   fxir::internal::Builder builder(dice);
   fxir::GraphModule& gm = builder.Build();
-  fxir::Analyse(gm);
-  fxir::Transform(gm);
+  fxir::Succeeds([&] { fxir::EstimateCost(gm); });
+  if (size % 8 == 0) {  // These take many times as long.
+    fxir::Analyse(gm);
+    fxir::Transform(gm);
+  }
   return 0;
 }

@@ -3,6 +3,7 @@
 #
 # Corpora grow from run to run in BUILD/corpus/NAME. An input that fails is kept in BUILD/findings;
 # give it to the fuzzer as its only argument to see the failure again.
+# Leaks are looked for once, at the end, rather than after most inputs.
 set -euo pipefail
 
 here=$(dirname "$0")
@@ -24,6 +25,6 @@ for name in "${names[@]}"; do
   echo "Fuzzing $name for $seconds seconds"
   mkdir -p "$build/corpus/$name"
   "$build/tests/fuzz/${name}_fuzzer" "$build/corpus/$name" -max_total_time="$seconds" \
-    -max_len=8192 -timeout=60 -rss_limit_mb=2048 -print_final_stats=1 -verbosity=0 \
+    -max_len=8192 -timeout=60 -rss_limit_mb=2048 -detect_leaks=0 -print_final_stats=1 -verbosity=0 \
     -artifact_prefix="$build/findings/$name-"
 done

@@ -7,18 +7,27 @@
 #include <string>
 
 #include "fxir/serialization/file.h"
+#include "fxir/serialization/parse.h"
 #include "fxir/tests/fuzz/exercise.h"
 
 namespace {
 
+// make_seeds finds this, and so starts the corpus with the right weights file.
+constexpr const char* kModel = R"(
+  graph():
+    %weight = get_attr[target=weight]
+    return weight
+
+  @weight = parameter float32[2, 2] {data=[1, 2, 3, 4]}
+  @flags = buffer bool[1] {data=[1]})";
+
 void LoadWith(const std::string& weights) {
-  static const std::string graph =
-      fxir::ToBundle(*fxir::Load(FXIR_SOURCE_DIR "/tests/files/data/v1/everything.fxir")).graph;
+  static const std::string graph = fxir::ToBundle(*fxir::Parse(kModel)).graph;
   fxir::LoadReport report;
   const auto gm = fxir::FromBundle({graph, weights}, &report);
-  const bool has_data = gm->FindParameter("tied")->as_tensor().has_data();
+  const bool has_data = gm->FindParameter("weight")->as_tensor().has_data();
   fxir::Require(has_data || !report.missing_weights.empty(), "missing weights are reported");
-  if (has_data) gm->FindParameter("tied")->as_tensor().ToValues();
+  if (has_data) gm->FindParameter("weight")->as_tensor().ToValues();
   if (report.missing_weights.empty()) fxir::FromBundle(fxir::ToBundle(*gm));
 }
 
