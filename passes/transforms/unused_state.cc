@@ -78,11 +78,9 @@ class UsageFinder {
 
   void UseByCalling(const Module& module) {
     const GraphModule* graph = module.as_graph_module();
-    if (graph == nullptr || HasForeignCode(module)) return UseWhole(module);
+    if (graph == nullptr || module.has_custom_call()) return UseWhole(module);
     if (!std::exchange(usage_[&module].is_run, true)) graphs_.push_back(graph);
   }
-
-  static bool HasForeignCode(const Module& module) { return module.has_custom_call(); }
 
   void UseWhole(const Module& top) {
     std::vector<const Module*> pending = {&top};

@@ -55,7 +55,7 @@ def check_random_programs(seeds):
                 got = run(module.to_fx())
                 assert got[2] == want[2], message
                 torch.testing.assert_close(got[:2], want[:2], rtol=1e-4, atol=1e-4, msg=message)
-    assert min(changes["dce"], changes["cse"]) > len(seeds) / 2
+    assert min(changes[name] for name in ("dce", "cse", "simplify", "inline")) > len(seeds) / 2
 
 
 def test_random_programs_behave_as_in_eager():
