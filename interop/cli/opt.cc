@@ -12,6 +12,7 @@
 #include "fxir/interop/cli/commands.h"
 #include "fxir/interop/cli/io.h"
 #include "fxir/interop/cli/rules.h"
+#include "fxir/interop/cli/sizes.h"
 #include "fxir/passes/pipeline.h"
 
 namespace fxir::cli {
@@ -46,6 +47,7 @@ class OptCommand final : public Command {
         {"-q,--quiet", &quiet_, "Do not report each pass's changes and time on stderr"});
     output_.AddTo(usage);
     rules_.AddTo(usage);
+    sizes_.AddTo(usage);
     return usage;
   }
 
@@ -57,6 +59,7 @@ class OptCommand final : public Command {
     std::vector<Pass> passes = rules_.ReadPasses();
     for (Pass& pass : FindPasses(absl::StrJoin(passes_, ","))) passes.push_back(std::move(pass));
     const std::shared_ptr<GraphModule> module = input_.Read();
+    if (!sizes_.empty()) RecordShapes(*module, sizes_.Read());
     for (const PassReport& report : RunPasses(*module, passes)) {
       if (quiet_) continue;
       std::cerr << absl::StrFormat("%-*s %8d %-7s %10.3f ms\n", LongestName(passes), report.name,
@@ -71,6 +74,7 @@ class OptCommand final : public Command {
   Input input_;
   Output output_;
   RuleFlags rules_;
+  SizeFlags sizes_;
   std::vector<std::string> passes_;
   bool list_ = false;
   bool quiet_ = false;

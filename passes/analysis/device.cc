@@ -60,10 +60,9 @@ constexpr std::array<std::pair<const char*, double Profile::*>, 3> kDeviceFields
     {"cache_bytes", &Profile::cache_bytes},
 }};
 
-constexpr std::array<std::pair<const char*, double Rates::*>, 4> kRateFields = {{
+constexpr std::array<std::pair<const char*, double Rates::*>, 3> kRateFields = {{
     {"overhead", &Rates::overhead},
     {"operations_per_second", &Rates::operations_per_second},
-    {"bytes_per_second", &Rates::bytes_per_second},
     {"steps_per_second", &Rates::steps_per_second},
 }};
 
@@ -169,13 +168,13 @@ Timing Profile::Time(const inference::Kernel& kernel, double uncached) const {
   const double arithmetic = Seconds(kernel.operations.real(), rates.operations_per_second) *
                             (slowdown != rates.slowdown.end() ? slowdown->second : 1);
   const double compute = arithmetic + Seconds(kernel.steps.real(), rates.steps_per_second);
-  const double busy = std::max(memory, compute + Seconds(bytes, rates.bytes_per_second));
+  const double busy = std::max(memory, compute);
 
   // The other families' rates come from how they reach their elements, not from arithmetic.
   const bool has_macs = kernel.family >= Family::kMatmul && kernel.family < Family::kRelayout;
-  const Bound bound = rates.overhead > busy                                ? Bound::kOverhead
-                      : has_macs && compute > memory && compute > busy / 2 ? Bound::kCompute
-                                                                           : Bound::kMemory;
+  const Bound bound = rates.overhead > busy          ? Bound::kOverhead
+                      : has_macs && compute > memory ? Bound::kCompute
+                                                     : Bound::kMemory;
   return {(rates.overhead + busy) * kernel.times.real(), bound};
 }
 

@@ -21,7 +21,6 @@ namespace fxir::internal {
 struct Rates {
   double overhead = 0;  // Seconds.
   double operations_per_second = 0;
-  double bytes_per_second = 0;
   double steps_per_second = 0;
   std::map<DType, double> slowdown{};  // Of the operations, for dtypes that were not measured.
 };

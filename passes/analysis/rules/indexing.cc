@@ -193,7 +193,8 @@ Value TakeAlongDim(Site& site) {
 
 // Copies the first argument, unless the call works in place, and overwrites part of it.
 Value Scatter(Site& site) {
-  const Shape input = site.Tensor();
+  Shape input = site.Tensor();
+  if (site.Has("mask")) input = input.Expanded(Broadcast(input.sizes, site.Tensor("mask").sizes));
   const Shape result = site.call().is_in_place() ? input : Write(site, input.Fresh(), {input});
   const Param source = site.Either({"src", "source", "values", "index", "mask"});
   Gather(site, site.IsTensor(source) ? site.Tensor(source) : input);

@@ -108,7 +108,10 @@ Value Contract(Site& site, Shape a, Shape b, const Sizes& a_dims, const Sizes& b
   return a.With(Join(rest(a, a_dims), rest(b, b_dims)), dtype);
 }
 
-Value Inner(Site& site) { return Contract(site, site.Tensor(0), site.Tensor(1), {-1}, {-1}); }
+Value Inner(Site& site) {
+  if (site.Tensor(0).rank() == 0 || site.Tensor(1).rank() == 0) return FindRule("mul")(site);
+  return Contract(site, site.Tensor(0), site.Tensor(1), {-1}, {-1});
+}
 
 Value TensorDot(Site& site) {
   const Shape a = site.Tensor(0);

@@ -39,6 +39,7 @@ Value SoftmaxBackward(Site& site) {
 Value BatchNorm(Site& site) {
   const Shape input = site.Tensor();
   const std::string_view name = site.name();
+  if (input.rank() < 2 && input.numel() == 0) return Value();
   const Int channels = input.size(1);
   ReadWeights(site, input, channels);
   const bool training = site.Flag("training") || name.starts_with("_batch_norm_with_update");

@@ -52,6 +52,13 @@ Value Divide(Site& site) {
   return site.Has("rounding_mode") ? Pointwise<Same>(site) : Pointwise<FloatingOrDefault>(site);
 }
 
+// Where there is nothing to do, these two return their argument itself.
+Value PositiveOrConjugate(Site& site) {
+  const bool is_idle =
+      site.IsTensor(0) && (site.name() == "positive" || !IsComplex(site.Tensor().dtype));
+  return is_idle ? site.View(site.Get(0)) : Pointwise<Same>(site);
+}
+
 Value LikeFirst(Site& site) {
   return Elementwise(site, OperandsOf(site).tensors, site.Tensor().dtype);
 }
@@ -115,9 +122,9 @@ Value Search(Site& site) {
 
 std::vector<RuleRow> PointwiseRules() {
   return {
-      {"add sub rsub mul neg positive floor_divide remainder fmod pow maximum minimum fmax fmin "
+      {"add sub rsub mul neg floor_divide remainder fmod pow maximum minimum fmax fmin "
        "clamp clamp_min clamp_max addcmul addcdiv lerp ceil floor round trunc frac sign sgn gcd "
-       "lcm hypot nextafter heaviside nan_to_num conj_physical _conj_physical logaddexp logaddexp2 "
+       "lcm hypot nextafter heaviside nan_to_num _conj_physical logaddexp logaddexp2 "
        "bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift bitwise_right_shift "
        "prims::add prims::sub prims::mul prims::div prims::neg prims::pow prims::maximum "
        "prims::minimum prims::sqrt prims::rsqrt prims::exp prims::log prims::tanh prims::fma",
@@ -128,13 +135,13 @@ std::vector<RuleRow> PointwiseRules() {
        "special_erfc special_erfcx special_erfinv special_exp2 "
        "special_expm1 special_gammaln special_i0 special_i0e special_i1 special_i1e special_log1p "
        "special_log_ndtr special_logit special_ndtr special_ndtri special_xlog1py special_xlogy "
-       "special_zeta",
+       "special_zeta softsign tanhshrink",
        Pointwise<FloatingOrDefault>},
       {"eq ne lt le gt ge isnan isinf isfinite isposinf isneginf isreal isclose signbit "
        "logical_and logical_or logical_xor logical_not",
        Pointwise<Boolean>},
       {"relu relu6 elu selu celu gelu silu mish leaky_relu rrelu hardtanh hardsigmoid hardswish "
-       "hardshrink softshrink softplus softsign tanhshrink log_sigmoid threshold "
+       "hardshrink softshrink softplus log_sigmoid threshold "
        "masked_fill tril triu bernoulli poisson _prelu_kernel "
        "threshold_backward gelu_backward silu_backward mish_backward elu_backward tanh_backward "
        "sigmoid_backward logit_backward leaky_relu_backward hardtanh_backward hardswish_backward "
@@ -146,6 +153,7 @@ std::vector<RuleRow> PointwiseRules() {
       {"square", Pointwise<BoolAsLong>},
       {"float_power", Pointwise<Widest>},
       {"complex polar", Pointwise<ComplexOf>},
+      {"positive conj_physical", PositiveOrConjugate},
       {"div", Divide},
       {"where", Where},
       {"prelu log_sigmoid_backward", Prelu},

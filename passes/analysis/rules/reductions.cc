@@ -123,6 +123,7 @@ Value Difference(Site& site) {
 
 Value Similarity(Site& site) {
   const Shape both = Elementwise(site, {site.Tensor(0), site.Tensor(1)}, site.Tensor().dtype, 3);
+  if (both.rank() == 0) return both;
   const Int dim = site.Number("dim", -1);
   const Shape rest = both.Narrowed(both.Axis(dim), 0, 1);
   return Reduce(site, both,

@@ -56,6 +56,12 @@ Value Flatten(Site& site) {
                   Join(Join(Part(input.sizes, 0, first), merged), Part(input.sizes, last + 1)));
 }
 
+Value Ravel(Site& site) {
+  const Shape input = site.Tensor();
+  if (input.IsContiguous()) return Flatten(site);
+  return Write(site, input.With(input.sizes), {input}).With({input.numel()});
+}
+
 Value Unflatten(Site& site) {
   const Shape input = site.Tensor();
   const size_t axis = input.Axis(site.Number(1));
@@ -318,7 +324,8 @@ Value CopyOfView(Site& site) {
 std::vector<RuleRow> ViewRules() {
   return {
       {"view _unsafe_view reshape _reshape_alias view_as reshape_as", Reshape},
-      {"flatten ravel", Flatten},
+      {"flatten", Flatten},
+      {"ravel", Ravel},
       {"unflatten", Unflatten},
       {"alias detach identity data lift_fresh requires_grad conj _conj resolve_conj resolve_neg "
        "_neg_view",
