@@ -3,14 +3,19 @@
 Importing this package does not import torch.
 """
 
-from fxir import _loader  # noqa: F401 (it must load the native module before any other does)
+from fxir import (
+    _loader,  # noqa: F401 (it must load the native module before any other does)
+    runtime,
+)
 from fxir._arguments import map_aggregate, map_arg
 from fxir._bridge import edit, from_fx
+from fxir._capture import capture, from_torchscript
 from fxir._compare import diff, structural_hash, structurally_equal
 from fxir._cost import Cost, CostReport, Work, cost
 from fxir._error import Error
 from fxir._extension import load_plugin
 from fxir._files import from_bytes, load, parse, save
+from fxir._layers import Layer, draw, extract, layers
 from fxir._module import GraphModule
 from fxir._native import EffectAnalysis, Effects, Graph, Node
 from fxir._native import version as __version__
@@ -18,6 +23,7 @@ from fxir._operators import Call, register_operator, resolve_call
 from fxir._passes import PassReport, backend, list_passes, register_pass
 from fxir._rewrite import Match, apply_rules, explain_pattern, find_pattern, replace_pattern
 from fxir._shapes import CallShapes, Shape, Shapes, infer_shapes, record_shapes
+from fxir._split import split, split_supported
 
 __all__ = [
     "Call",
@@ -29,6 +35,7 @@ __all__ = [
     "Error",
     "Graph",
     "GraphModule",
+    "Layer",
     "Match",
     "Node",
     "PassReport",
@@ -38,14 +45,19 @@ __all__ = [
     "__version__",
     "apply_rules",
     "backend",
+    "capture",
     "cost",
     "diff",
+    "draw",
     "edit",
     "explain_pattern",
+    "extract",
     "find_pattern",
     "from_bytes",
     "from_fx",
+    "from_torchscript",
     "infer_shapes",
+    "layers",
     "list_passes",
     "load",
     "load_plugin",
@@ -57,7 +69,10 @@ __all__ = [
     "register_pass",
     "replace_pattern",
     "resolve_call",
+    "runtime",
     "save",
+    "split",
+    "split_supported",
     "structural_hash",
     "structurally_equal",
 ]

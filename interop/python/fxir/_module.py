@@ -165,6 +165,11 @@ class GraphModule:
     def __repr__(self) -> str:
         return f"<fxir.GraphModule {self._native.name} of {len(self._graph.nodes)} nodes>"
 
+    def _repr_svg_(self) -> str | None:
+        from fxir._layers import notebook_picture
+
+        return notebook_picture(self)
+
     def __deepcopy__(self, memo: Any = None) -> GraphModule:
         """Copies graphs and table. Weights, which fxir never writes, are shared."""
         return self._wrap(self._native.clone())

@@ -27,6 +27,7 @@ void BindNode(nb::module_& m);
 void BindImport(nb::module_& m);
 void BindExport(nb::module_& m);
 void BindSerialization(nb::module_& m);
+void BindLayers(nb::module_& m);
 void BindExtension(nb::module_& m);
 void BindRewrite(nb::module_& m);
 void BindCompare(nb::module_& m);

@@ -46,6 +46,7 @@ void Bind(nb::module_& m) {
   BindCompare(m);
   BindPasses(m);
   BindCost(m);
+  BindLayers(m);
 }
 
 }  // namespace

@@ -1,0 +1,157 @@
+"""Runs torch's front ends on a model, leaving the model as it was."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import fx, nn
+
+import fxir
+from fxir import _torch_private
+
+_Model = Callable[..., Any]
+
+
+def trace(model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any]) -> fxir.GraphModule:
+    """symbolic_trace, refusing where it is known to give a wrong graph in silence."""
+    is_module = isinstance(model, nn.Module)
+    if is_module and _torch_private.has_forward_hooks(model):
+        raise fxir.Error("a trace would leave out the model's own hooks")
+    signature = inspect.signature(model.forward if isinstance(model, nn.Module) else model)
+    given = signature.bind(*args, **kwargs).arguments
+    if any(value is None for value in (*args, *kwargs.values())):
+        raise fxir.Error("a trace would take an argument that is None for a tensor")
+    defaults = {
+        name: parameter.default
+        for name, parameter in signature.parameters.items()
+        if name not in given and parameter.default is not parameter.empty
+    }
+    tracer = fx.Tracer()
+    tracer.proxy_buffer_attributes = True  # Or a write to a buffer happens now, and not again.
+    with _refusing_changes(model), _refusing_random_draws():
+        graph = tracer.trace(model, defaults)
+        _drop_fixed_parameters(graph, set(signature.parameters) - set(defaults))
+        gm = fx.GraphModule(tracer.root, graph, _name_of(model))
+    inputs = inspect.signature(gm.forward).bind(*args, **kwargs)
+    if inputs.kwargs:
+        raise fxir.Error("a trace cannot tell apart the arguments in **kwargs")
+    return fxir.from_fx(gm, inputs.args)
+
+
+def export(
+    model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any = None
+) -> fxir.GraphModule:
+    module = model if isinstance(model, nn.Module) else _as_module(model)
+    return fxir.from_fx(torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes))
+
+
+def compile_(model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any]) -> fxir.GraphModule:
+    """Stops before the graph runs, so no buffer or input is written."""
+    captured: list[fxir.GraphModule] = []
+
+    class Captured(Exception):
+        pass
+
+    def stop(*_: Any) -> None:
+        raise Captured
+
+    def backend(gm: fx.GraphModule, _: Any) -> Callable[..., None]:
+        captured.append(fxir.from_fx(gm))
+        return stop
+
+    with contextlib.suppress(Captured), _torch_private.unlimited_recompiles():
+        torch.compile(model, backend=backend, fullgraph=True, dynamic=False)(*args, **kwargs)
+    if not captured:
+        raise fxir.Error(f"torch.compile found no tensor operation in {_name_of(model)}")
+    return captured[0]
+
+
+BY_NAME: dict[str, Callable[..., fxir.GraphModule]] = {
+    "trace": trace,
+    "export": export,
+    "compile": compile_,
+}
+
+
+def first_that_works(
+    model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> fxir.GraphModule:
+    try:
+        return trace(model, args, kwargs)
+    except Exception as error:  # The model's own code runs, so it may be any.
+        trace_failure = _summary(error)
+    try:
+        return export(model, args, kwargs)
+    except Exception as error:
+        raise fxir.Error(
+            f"cannot capture {_name_of(model)}.\n  symbolic_trace: {trace_failure}\n"
+            f"  torch.export: {_summary(error)}\n"
+            "If it branches on data, use torch.cond, or script it for fxir.from_torchscript."
+        ) from error
+
+
+def _summary(error: Exception) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}"
+
+
+def _name_of(model: _Model) -> str:
+    return getattr(model, "__name__", type(model).__name__)
+
+
+def _as_module(function: _Model) -> nn.Module:
+    module = nn.Module()
+    module.forward = function
+    return module
+
+
+def _drop_fixed_parameters(graph: fx.Graph, kept: set[str]) -> None:
+    """FX keeps a renamed placeholder for a fixed parameter, and asserts that it has that value."""
+    for placeholder in graph.find_nodes(op="placeholder"):
+        if str(placeholder.target).lstrip("*") in kept:
+            continue
+        checks = [placeholder]
+        for check in checks:
+            checks.extend(check.users)
+        for check in reversed(checks):
+            graph.erase_node(check)
+
+
+@contextlib.contextmanager
+def _refusing_changes(model: _Model) -> Iterator[None]:
+    """A trace runs `self.x = ...` once, with a proxy, and the graph never does. Undoes that."""
+    modules = model.named_modules() if isinstance(model, nn.Module) else ()
+    before = [(path, module, _attributes(module)) for path, module in modules]
+    changed = []
+    try:
+        yield
+    finally:
+        for path, module, old in before:
+            for name, value in _attributes(module).items():
+                if name not in old:
+                    delattr(module, name)  # A constant of FX's, or a value kept for later.
+                elif value is not old[name]:
+                    setattr(module, name, old[name])
+                    changed.append(f"{path}.{name}".lstrip("."))
+    if changed:
+        raise fxir.Error(f"a trace would leave out the assignment to '{changed[0]}'")
+
+
+def _attributes(module: nn.Module) -> dict[str, Any]:
+    return vars(module) | dict(module.named_buffers(recurse=False, remove_duplicate=False))
+
+
+@contextlib.contextmanager
+def _refusing_random_draws() -> Iterator[None]:
+    """A trace runs `torch.rand(3)` once, and keeps the result as a constant."""
+    before = torch.get_rng_state()
+    try:
+        yield
+        if not torch.equal(torch.get_rng_state(), before):
+            raise fxir.Error("a trace would turn random numbers into constants")
+    finally:
+        torch.set_rng_state(before)

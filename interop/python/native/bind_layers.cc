@@ -1,0 +1,78 @@
+// The layer graph, extraction, pictures and splitting.
+
+#include "fxir/interop/python/native/bindings.h"
+#include "fxir/interop/python/native/handles.h"
+#include "fxir/interop/python/native/objects.h"
+#include "fxir/passes/analysis/draw.h"
+#include "fxir/passes/analysis/internal/draw_names.h"
+#include "fxir/passes/analysis/layers.h"
+#include "fxir/passes/transforms/extract.h"
+#include "fxir/passes/transforms/split.h"
+
+namespace fxir::python {
+namespace {
+
+using namespace nb::literals;
+
+// None for what is unknown or no tensor.
+nb::object ShapeOf(const Value& value) {
+  if (!value.is_tensor()) return nb::none();
+  nb::list sizes;
+  for (const Expr& size : value.tensor().sizes) {
+    sizes.append(size.is_int() ? nb::cast(size.as_int()) : nb::cast(size.ToString()));
+  }
+  return nb::tuple(sizes);
+}
+
+// The fields of `fxir.Layer`, in order.
+nb::tuple FieldsOf(const Layer& layer) {
+  nb::list arguments;
+  nb::list results;
+  nb::list nodes;
+  for (const Value& value : layer.arguments) arguments.append(ShapeOf(value));
+  for (const Value& value : layer.results) results.append(ShapeOf(value));
+  for (Node* node : layer.nodes) nodes.append(Wrap(node));
+  return nb::make_tuple(layer.id, layer.type, layer.inputs, layer.outputs, arguments, results,
+                        nodes);
+}
+
+}  // namespace
+
+void BindLayers(nb::module_& m) {
+  m.def("find_layers", [](const GraphModule& module, int depth, bool expand, bool operators,
+                          const ShapeOptions& shapes) {
+    nb::list layers;
+    for (const Layer& layer : FindLayers(module, {depth, expand, operators, shapes})) {
+      layers.append(FieldsOf(layer));
+    }
+    return layers;
+  });
+  m.def("extract", &Extract);
+  m.def(
+      "draw",
+      [](const GraphModule& module, std::string_view format, std::string_view path, bool nodes,
+         int depth, bool expand, size_t max_boxes, bool horizontal, std::string_view color,
+         const ShapeOptions& shapes, const std::optional<Device>& device) {
+        const std::string image = Draw(module, {internal::ChooseImageFormat(format, path),
+                                                nodes,
+                                                depth,
+                                                expand,
+                                                max_boxes,
+                                                horizontal,
+                                                internal::ChooseColor(color),
+                                                {shapes, device}});
+        return nb::bytes(image.data(), image.size());
+      },
+      "module"_a, nb::kw_only(), "format"_a, "path"_a = "", "nodes"_a = false, "depth"_a = 0,
+      "expand"_a = false, "max_boxes"_a = 0, "horizontal"_a = false, "color"_a = "", "shapes"_a,
+      "device"_a = nb::none());
+
+  m.def("split", [](GraphModule& module, const nb::callable& label_of) {
+    Split(module, [&](Node* node) { return std::string(View(label_of(Wrap(node)))); });
+  });
+  m.def("split_supported", [](GraphModule& module, const nb::callable& is_supported) {
+    SplitSupported(module, [&](Node* node) { return nb::cast<bool>(is_supported(Wrap(node))); });
+  });
+}
+
+}  // namespace fxir::python
