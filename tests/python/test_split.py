@@ -102,7 +102,7 @@ def test_inlines_an_unflattened_export():
     gm = module.to_fx()
     assert not gm.graph.find_nodes(op="call_module")
     assert list(gm.state_dict()) == list(model.state_dict())
-    torch.testing.assert_close(gm(x), model(x))
+    torch.testing.assert_close(gm(x), (model(x),))
 
 
 def test_a_function_that_raises_changes_nothing():

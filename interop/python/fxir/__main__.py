@@ -8,12 +8,20 @@ from collections.abc import Sequence
 
 import fxir
 from fxir import _calibrate_command, _capture_command
+from fxir._extension import cmake_dir
+
+
+class _PrintCmakeDir(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(cmake_dir())
+        parser.exit()
 
 
 def _parser() -> argparse.ArgumentParser:
     """Each command adds its own parser, whose default `run` takes the parsed options."""
     parser = argparse.ArgumentParser(prog="python -m fxir", description=__doc__)
     parser.add_argument("--version", action="version", version=f"fxir {fxir.__version__}")
+    parser.add_argument("--cmake-dir", action=_PrintCmakeDir, nargs=0, help="print fxir_DIR for CMake")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     _capture_command.add_command(commands)
     _calibrate_command.add_command(commands)
@@ -21,8 +29,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
     try:
+        options = _parser().parse_args(arguments)
         options.run(options)
     except (fxir.Error, OSError) as error:
         print(f"fxir: {error}", file=sys.stderr)

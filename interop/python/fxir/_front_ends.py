@@ -104,8 +104,9 @@ def _name_of(model: _Model) -> str:
 
 
 def _as_module(function: _Model) -> nn.Module:
+    """Export reads the signature of `forward`, which a builtin does not have."""
     module = nn.Module()
-    module.forward = function
+    module.forward = function if inspect.isfunction(function) else lambda *a, **k: function(*a, **k)
     return module
 
 
