@@ -4,6 +4,7 @@ import os
 import runpy
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -82,3 +83,31 @@ def run_example(build_dir, tmp_path, monkeypatch, capsys):
         return capsys.readouterr().out
 
     return run_one
+
+
+@pytest.fixture(scope="session")
+def built_examples(tmp_path_factory):
+    """A folder with the plugins and extension modules of examples/, built as a user would."""
+    output = tmp_path_factory.mktemp("built")
+
+    def ask(module, flag):
+        return run_program([sys.executable, "-m", module, flag]).stdout.strip()
+
+    settings = [
+        "-DCMAKE_BUILD_TYPE=None",
+        "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF",
+        f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={output}",
+        f"-DPython_EXECUTABLE={sys.executable}",
+        f"-Dfxir_DIR={ask('fxir', '--cmake-dir')}",
+        f"-Dnanobind_DIR={ask('nanobind', '--cmake_dir')}",
+        f"-Dpybind11_DIR={ask('pybind11', '--cmakedir')}",
+    ]
+
+    def build(project):
+        folder = output / "projects" / project.name
+        run_program(["cmake", "-S", project, "-B", folder, "-G", "Ninja", *settings])
+        run_program(["cmake", "--build", folder])
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(build, [file.parent for file in ROOT.glob("examples/*/CMakeLists.txt")]))
+    return output
