@@ -1,5 +1,5 @@
-// The graph file: what it carries and what it refuses. Refusals that need a file to be edited are in
-// tests/python/test_file_format.py.
+// The graph file: what it carries and what it refuses. Refusals that need a file to be edited are
+// in tests/python/test_file_format.py.
 
 #include <functional>
 #include <random>
@@ -194,9 +194,12 @@ TEST(Handles, RefuseASaveWhereBehaviourWouldBeLost) {
     edit(*gm, gm->graph().FindNode("fc"));
     return [gm] { ToBytes(*gm); };
   };
-  const auto refuses = [](const std::string& text) { return Refuses(ErrorCode::kUnsupported, text); };
-  EXPECT_THAT(save_after([](GraphModule&, Node* fc) { fc->InsertArg(1, Tuple{Handle::Closure()}); }),
-              refuses("the arguments of node 'fc': it is a closure"));
+  const auto refuses = [](const std::string& text) {
+    return Refuses(ErrorCode::kUnsupported, text);
+  };
+  EXPECT_THAT(
+      save_after([](GraphModule&, Node* fc) { fc->InsertArg(1, Tuple{Handle::Closure()}); }),
+      refuses("the arguments of node 'fc': it is a closure"));
   EXPECT_THAT(save_after([](GraphModule& gm, Node* fc) {
                 fc->SetTarget(Op::kCallFunction,
                               gm.graph().Intern("f", {.callable = Handle::Closure()}));
@@ -212,15 +215,14 @@ TEST(Handles, RefuseASaveWhereBehaviourWouldBeLost) {
                 gm.AddSetting("fc.act", Handle::Of([] { return Arg(); }));
               }),
               refuses("<handle> has no portable form"));
-  EXPECT_THAT(save_after([](GraphModule& gm, Node*) {
-                gm.AddBuffer("odd", Handle::Of([] { return 3; }));
-              }),
-              refuses("the buffer 'odd' of the root module"));
-  EXPECT_THAT(save_after([](GraphModule& gm, Node*) {
-                gm.set_convention(
-                    {.kind = CallingConvention::Kind::kCustom, .custom = Handle::Closure()});
-              }),
-              refuses("calling convention"));
+  EXPECT_THAT(
+      save_after([](GraphModule& gm, Node*) { gm.AddBuffer("odd", Handle::Of([] { return 3; })); }),
+      refuses("the buffer 'odd' of the root module"));
+  EXPECT_THAT(
+      save_after([](GraphModule& gm, Node*) {
+        gm.set_convention({.kind = CallingConvention::Kind::kCustom, .custom = Handle::Closure()});
+      }),
+      refuses("calling convention"));
 }
 
 TEST(Handles, InMetadataAreDroppedAndReported) {

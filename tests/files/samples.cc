@@ -130,9 +130,10 @@ std::shared_ptr<GraphModule> Everything() {
   Node* fc = graph.CallModule("fc", {x});
   fc->SetMeta(EveryMeta());
   Node* view = graph.CallMethod("view", {fc, List{-1, scale}}, {{"like", graph.GetAttr("tied")}});
-  const Target custom = graph.Intern(
-      "torch.ops.shapes.mix.default", {.module = "torch", .schema = "shapes::mix(...) -> Tensor"});
-  Node* mixed = graph.CallFunction(custom, EveryConstant(), {{"nodes", Dict{{"a", Slice{x, view}}}}});
+  const Target custom = graph.Intern("torch.ops.shapes.mix.default",
+                                     {.module = "torch", .schema = "shapes::mix(...) -> Tensor"});
+  Node* mixed =
+      graph.CallFunction(custom, EveryConstant(), {{"nodes", Dict{{"a", Slice{x, view}}}}});
   const Target alias = graph.Intern("shapes.alias", {.callable = Arg::Function("torch.relu")});
   Node* relu = graph.CallFunction(alias, {mixed, graph.GetAttr("custom")});
   relu->Rename("named_41");
@@ -180,7 +181,8 @@ FolderTest::FolderTest()
 
 std::vector<std::string> FolderTest::Listing() const {
   std::vector<std::string> names;
-  for (const auto& entry : fs::directory_iterator(folder_)) names.push_back(entry.path().filename());
+  for (const auto& entry : fs::directory_iterator(folder_))
+    names.push_back(entry.path().filename());
   std::ranges::sort(names);
   return names;
 }

@@ -56,9 +56,9 @@ using Weights = FolderTest;
 TEST_F(Weights, AreNamedAfterTheGraphFileAndTheirContents) {
   WriteFile(folder_ / "model.safetensors", "the user's own");
   Save(*Linear(1), path_);
-  EXPECT_THAT(Listing(), testing::UnorderedElementsAre(
-                             "model.fxir", "model.safetensors",
-                             MatchesRegex(R"(model\.[0-9a-f]{16}\.safetensors)")));
+  EXPECT_THAT(Listing(),
+              testing::UnorderedElementsAre("model.fxir", "model.safetensors",
+                                            MatchesRegex(R"(model\.[0-9a-f]{16}\.safetensors)")));
   EXPECT_EQ(ReadFile(folder_ / "model.safetensors"), "the user's own");
   EXPECT_EQ(FirstWeight(path_), 1);
 }
@@ -75,7 +75,8 @@ TEST_F(Weights, ComeBackInEveryDType) {
   for (int number = 0; number <= static_cast<int>(DType::kInt7); ++number) {
     const auto dtype = static_cast<DType>(number);
     const std::vector bytes(3 * ItemSize(dtype), static_cast<std::byte>(number));
-    gm->AddBuffer(DTypeName(dtype), Tensor({.dtype = dtype, .sizes = {3}}, Storage::FromBytes(bytes)));
+    gm->AddBuffer(DTypeName(dtype),
+                  Tensor({.dtype = dtype, .sizes = {3}}, Storage::FromBytes(bytes)));
   }
   gm->AddBuffer("empty", Tensor({.sizes = {0, 2}}, Storage::FromBytes({})));
   gm->AddBuffer("__metadata__", WeightOf(*Linear(1)));
@@ -92,9 +93,10 @@ TEST_F(Weights, ComeBackInEveryDType) {
 
 TEST_F(Weights, AreStreamed) {
   size_t largest_read = 0;
-  Save(*Generated::InAModule((3 << 20) + 5,
-                             [&](size_t, size_t size) { largest_read = std::max(largest_read, size); }),
-       path_);
+  Save(
+      *Generated::InAModule(
+          (3 << 20) + 5, [&](size_t, size_t size) { largest_read = std::max(largest_read, size); }),
+      path_);
   EXPECT_LE(largest_read, 1 << 20);
   std::byte pair[2];
   Load(path_)->FindBuffer("large")->as_tensor().storage()->Read((3 << 20) - 1, pair);
@@ -237,7 +239,8 @@ TEST_F(Saving, GoesThroughALinkAndKeepsPermissions) {
 }
 
 TEST_F(Saving, TakesAnyFileName) {
-  for (const std::string& name : {std::string(250, 'n') + ".fxir", std::string("a\\b c"), std::string(".fxir")}) {
+  for (const std::string& name :
+       {std::string(250, 'n') + ".fxir", std::string("a\\b c"), std::string(".fxir")}) {
     Save(*Linear(1), folder_ / name);
     EXPECT_EQ(FirstWeight(folder_ / name), 1);
   }
