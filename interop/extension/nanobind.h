@@ -51,7 +51,7 @@ struct type_caster<std::shared_ptr<fxir::GraphModule>> {
   static void TranslateErrors() {
     static bool registered = false;
     if (std::exchange(registered, true)) return;
-    register_exception_translator([](const std::exception_ptr& exception, void* /*payload*/) {
+    nanobind::register_exception_translator([](const std::exception_ptr& exception, void* /*payload*/) {
       fxir::internal::python::TranslateError(exception);
     });
   }

@@ -119,7 +119,7 @@ class LayerFinder {
         layer_of_[node] = index;
       } else if (options_.operators) {
         layer_of_[node] =
-            AddLayer("%" + node->name(), internal::OperatorName(resolver.Resolve(node)));
+            AddLayer(internal::Cat("%", node->name()), internal::OperatorName(resolver.Resolve(node)));
       } else {
         continue;
       }

@@ -13,7 +13,7 @@ COMMANDS = {
     "lint": ONE_INPUT,
     "opt": [
         *(*ONE_INPUT, "--rules=FILE", "--max-sweeps=N", "-p,--passes=LIST", "--list", "-q,--quiet"),
-        *(OUTPUT, "--format=fxir|exact|fx|table|python", "--no-weights"),
+        *(*SIZES, OUTPUT, "--format=fxir|exact|fx|table|python", "--no-weights"),
     ],
     "match": [*ONE_INPUT, "--rules=FILE", "--explain"],
     "diff": ["A", "B", "--graph-a=N", "--graph-b=N", "--no-table", "--values", "--weights"],

@@ -67,7 +67,7 @@ def test_the_wheel_is_complete(wheel_files):
 def test_the_umbrella_header_includes_the_public_api(source_dir):
     folders = ("ir", "serialization", "passes")
     headers = [h for folder in folders for h in (source_dir / folder).rglob("*.h")]
-    public = {h for h in headers if h.parent.name != "internal"}
+    public = {h for h in headers if "internal" not in h.relative_to(source_dir).parts}
     reached, pending = set(), [source_dir / "interop" / "fxir.h"]
     while pending:
         names = re.findall(r'#include "fxir/(\w+/.+)"', pending.pop().read_text())

@@ -17,7 +17,6 @@ MISSPELT_BY_FX = "rt_negative_base_pow"  # to_fx keeps what the original compute
 READER = """
 import sys, torch, fxir
 from corpus import compare, real_graphs
-torch.set_num_threads(1)
 for name in sys.argv[1:]:
     snapshot, inputs, result = torch.load(f"{name}.pt", weights_only=False)
     gm = fxir.load(f"{name}.copy.fxir").to_fx(allow_imports=["torchvision", "timm", "transformers"])
