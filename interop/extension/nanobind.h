@@ -51,9 +51,10 @@ struct type_caster<std::shared_ptr<fxir::GraphModule>> {
   static void TranslateErrors() {
     static bool registered = false;
     if (std::exchange(registered, true)) return;
-    nanobind::register_exception_translator([](const std::exception_ptr& exception, void* /*payload*/) {
-      fxir::internal::python::TranslateError(exception);
-    });
+    nanobind::register_exception_translator(
+        [](const std::exception_ptr& exception, void* /*payload*/) {
+          fxir::internal::python::TranslateError(exception);
+        });
   }
 
   Value module_;

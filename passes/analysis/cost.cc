@@ -97,6 +97,24 @@ Int NumelOf(const Value& value) {
   return value.is_tensor() ? BytesOf(value) / ItemSize(value.tensor().dtype) : 0;
 }
 
+// The calls of MultiheadAttention that a front end took apart, though eager mode fuses them and so
+// copies nothing between their products. That is batch-first self-attention, which starts by
+// transposing its one input.
+absl::flat_hash_set<const ModuleCall*> FusedAttention(const Run& run, const ModuleCalls& calls) {
+  absl::flat_hash_set<const ModuleCall*> begun, fused;
+  for (const Step& step : run.steps) {
+    const ModuleCall* call = calls.Of(step.node);
+    if (call == nullptr || call->type != "torch.nn.MultiheadAttention") continue;
+    if (!begun.insert(call).second) {
+      const Node* source = step.op == "transpose" ? step.view_of : nullptr;
+      if (source != nullptr && calls.Of(source) != call) fused.erase(call);
+    } else if (step.op == "transpose") {
+      fused.insert(call);
+    }
+  }
+  return fused;
+}
+
 class Accountant {
  public:
   Accountant(const GraphModule& module, const Run& run, const Profile* profile)
@@ -138,6 +156,7 @@ class Accountant {
   Tally AddRun(const Run& run, const Caller& caller) {
     const Liveness liveness = LivenessOf(run, caller.is_outermost);
     const ModuleCalls module_calls(*run.graph, run.path);
+    const auto fused = FusedAttention(run, module_calls);
     Tally total;
     for (size_t i = 0; i < run.steps.size(); ++i) {
       const Step& step = run.steps[i];
@@ -151,7 +170,7 @@ class Accountant {
       const ModuleCall* module_call = module_calls.Of(step.node);
       const std::string& module = module_call != nullptr ? module_call->path : caller.module;
 
-      Tally tally = TallyOf(step, run, liveness, caller.times);
+      Tally tally = TallyOf(step, run, liveness, caller.times, fused.contains(module_call));
       tally.cost.peak_memory = (live_bytes + step.scratch_bytes).get();
       operators_.tallies()[operators_.IndexOf(step.op)].Add(tally);
       for (const size_t index : ChainOf(module)) modules_.tallies()[index].Add(tally);
@@ -176,7 +195,8 @@ class Accountant {
          step.reason.empty() ? "the shape of an input is unknown" : step.reason});
   }
 
-  Tally TallyOf(const Step& step, const Run& run, const Liveness& liveness, Int times) {
+  Tally TallyOf(const Step& step, const Run& run, const Liveness& liveness, Int times,
+                bool is_fused) {
     Tally tally{.cost = {.work = Scaled(step.work, times), .calls = 1}};
     if (!step.is_priced) {
       tally.cost.unknown_calls = 1;
@@ -189,6 +209,8 @@ class Accountant {
     const double share =
         weights.bytes.real() / std::max(static_cast<double>(step.work.bytes_moved), 1.0);
     for (const Kernel& kernel : step.kernels) {
+      if (is_fused && (kernel.family == Family::kStrided || kernel.family == Family::kTransposing))
+        continue;
       const auto [seconds, bound] =
           profile_->Time(kernel, weights_fit_cache_ ? 0 : std::min(share, 1.0));
       tally.seconds_by_bound[static_cast<size_t>(bound)] += seconds * times.real();

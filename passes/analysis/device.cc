@@ -167,7 +167,10 @@ Timing Profile::Time(const inference::Kernel& kernel, double uncached) const {
   const auto slowdown = rates.slowdown.find(kernel.dtype);
   const double arithmetic = Seconds(kernel.operations.real(), rates.operations_per_second) *
                             (slowdown != rates.slowdown.end() ? slowdown->second : 1);
-  const double compute = arithmetic + Seconds(kernel.steps.real(), rates.steps_per_second);
+  // Each step of a dot product waits for its operands, and longer for weights out of memory.
+  const bool waits = has_cache && uncached > 0 && inference::StepsAlongDotProduct(kernel.family);
+  const double wait = waits ? cache_bandwidth / bandwidth : 1;
+  const double compute = arithmetic + wait * Seconds(kernel.steps.real(), rates.steps_per_second);
   const double busy = std::max(memory, compute);
 
   // The other families' rates come from how they reach their elements, not from arithmetic.

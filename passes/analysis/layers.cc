@@ -118,8 +118,8 @@ class LayerFinder {
         if (!index) index = AddLayer(call->id(), call->type);
         layer_of_[node] = index;
       } else if (options_.operators) {
-        layer_of_[node] =
-            AddLayer(internal::Cat("%", node->name()), internal::OperatorName(resolver.Resolve(node)));
+        layer_of_[node] = AddLayer(internal::Cat("%", node->name()),
+                                   internal::OperatorName(resolver.Resolve(node)));
       } else {
         continue;
       }

@@ -35,7 +35,8 @@ struct Wanted {
   std::vector<std::string> known;
   for (const ModuleCall& call : calls.all()) known.push_back(call.id());
   for (const Node* node : graph.nodes()) {
-    if (node->is_call() && calls.Of(node) == nullptr) known.push_back(internal::Cat("%", node->name()));
+    if (node->is_call() && calls.Of(node) == nullptr)
+      known.push_back(internal::Cat("%", node->name()));
   }
   std::erase(known, id);  // A module that only checks its input has no result.
   const std::string nearest = internal::DidYouMean(id, known);
@@ -63,7 +64,8 @@ std::vector<Wanted> FindWanted(const Graph& graph, const ModuleCalls& calls, con
   }
   for (Node* node : graph.nodes()) {
     if (!node->is_call()) continue;
-    if (Wanted* entry = find(internal::Cat("%", node->name())); entry != nullptr && entry->call == nullptr) {
+    if (Wanted* entry = find(internal::Cat("%", node->name()));
+        entry != nullptr && entry->call == nullptr) {
       entry->nodes = {node};
     }
     if (!flow.IsData(node)) continue;

@@ -186,6 +186,21 @@ def test_the_built_in_profile_is_the_fit_to_the_measured_operators(source_dir):
     assert errors == pytest.approx(tool["fitted"]()[1], abs=0.02)
 
 
+@pytest.mark.parametrize("batch_first", [True, False])
+def test_attention_that_eager_fuses_is_timed_without_copies(batch_first):
+    class SelfAttention(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = torch.nn.MultiheadAttention(16, 2, batch_first=batch_first)
+
+        def forward(self, x):
+            return self.layer(x, x, x, need_weights=False)[0]
+
+    program = torch.export.export(SelfAttention().eval(), (torch.ones(3, 5, 16),))
+    report = fxir.cost(fxir.from_fx(program), "h100")
+    assert (report.by_operator["contiguous"].seconds == 0) == batch_first
+
+
 def test_calibrate_writes_a_profile_that_cost_reads(monkeypatch, tmp_path, saved):
     from fxir.__main__ import _main
 

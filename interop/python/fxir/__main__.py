@@ -21,7 +21,9 @@ def _parser() -> argparse.ArgumentParser:
     """Each command adds its own parser, whose default `run` takes the parsed options."""
     parser = argparse.ArgumentParser(prog="python -m fxir", description=__doc__)
     parser.add_argument("--version", action="version", version=f"fxir {fxir.__version__}")
-    parser.add_argument("--cmake-dir", action=_PrintCmakeDir, nargs=0, help="print fxir_DIR for CMake")
+    parser.add_argument(
+        "--cmake-dir", action=_PrintCmakeDir, nargs=0, help="print fxir_DIR for CMake"
+    )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     _capture_command.add_command(commands)
     _calibrate_command.add_command(commands)

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from fxir._collector import collector_paused
 from fxir._error import Error
 from fxir._module import GraphModule
 
@@ -41,6 +42,7 @@ def edit(gm: Any, allow_imports: Iterable[str] = ()) -> Iterator[GraphModule]:
     write_back.run(allow_imports)
 
 
+@collector_paused()
 def _read(gm: Any) -> GraphModule:
     from fxir import _torch_private
     from fxir._read_module import ModuleReader

@@ -8,6 +8,7 @@ import torch
 from torch import fx, nn
 
 from fxir import _closures, _convention, _native, _torch_private
+from fxir._collector import collector_paused
 from fxir._decode import Builder
 from fxir._error import Error
 from fxir._names import dotted, importable_name, type_text
@@ -198,6 +199,7 @@ def set_graph(module: Any, graph: fx.Graph, native: _native.GraphModule, builder
         module.graph = graph
 
 
+@collector_paused()
 def build_module(native: _native.Module, builder: Builder) -> Any:
     modules = ModuleBuilder(builder)
     module = modules.build(native)

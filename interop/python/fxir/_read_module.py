@@ -119,7 +119,8 @@ class ModuleReader:
         """Returns the attributes that may bear on behaviour, and files the rest as metadata."""
         graph = module.graph
         native.name = type(module).__name__
-        _native.import_nodes(native, list(graph.nodes), fx.Node, self.encoder)
+        with _torch_private.raw_tensors():
+            _native.import_nodes(native, list(graph.nodes), fx.Node, self.encoder)
         _native.import_namespace(native, *_torch_private.namespace_of(graph))
         native.convention = _convention.read(_torch_private.codegen_of(module), self.encoder)
         if _torch_private.checks_inputs_itself(module):

@@ -116,6 +116,11 @@ def real_tensors() -> contextlib.AbstractContextManager[Any]:
     return unset_fake_temporarily() if faking else contextlib.nullcontext()
 
 
+def raw_tensors() -> contextlib.AbstractContextManager[Any]:
+    """Skips `__torch_function__`, the search for which takes longer than reading a size."""
+    return torch._C.DisableTorchFunction()
+
+
 def quantized_parts(tensor: torch.Tensor) -> tuple[Any, ...]:
     if tensor.dtype not in (torch.qint8, torch.quint8, torch.qint32):
         raise Error(f"a {tensor.dtype} tensor has no saved form; dequantize it", "unsupported")
@@ -652,6 +657,19 @@ def place_node(node: fx.Node, after: fx.Node | None) -> None:
     anchor = graph._root if after is None else after
     if anchor._next is not node:
         anchor.append(node)
+
+
+def erase_nodes(graph: fx.Graph, nodes: Iterable[fx.Node]) -> None:
+    """Erases nodes that only each other use, in less time than Graph.erase_node."""
+    hooks = getattr(graph.owning_module, "_erase_node_hooks", None) or ()
+    for node in nodes:
+        for hook in hooks:
+            hook(node)
+        graph._find_nodes_lookup_table.remove(node)
+        node._remove_from_list()
+        object.__setattr__(node, "_erased", True)
+        node._update_args_kwargs((), {})
+        graph._len -= 1
 
 
 def set_call(node: fx.Node, description: NodeDescription) -> None:

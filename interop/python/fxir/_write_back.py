@@ -12,6 +12,7 @@ from torch import fx
 
 from fxir import _convention, _native, _torch_private
 from fxir._build_module import ModuleBuilder, naming, set_graph
+from fxir._collector import collector_paused
 from fxir._decode import Builder
 from fxir._error import Error
 
@@ -39,6 +40,7 @@ class WriteBack:
         pairs = zip(root.modules(), root.clone().modules(), strict=True)
         self._before = {native.key: _Before(native, twin) for (_, native), (_, twin) in pairs}
 
+    @collector_paused()
     def run(self, allow_imports: Iterable[str] = ()) -> None:
         self._root.lint()
         modules = ModuleBuilder(Builder(self._root, allow_imports), self._still_stands)
@@ -120,8 +122,7 @@ class WriteBack:
                     _torch_private.set_call(fx_node, description)
                 if new_meta:
                     _torch_private.set_meta(fx_node, description)
-            for index in reversed(erased):
-                graph.erase_node(fx_nodes[index])
+            _torch_private.erase_nodes(graph, (fx_nodes[index] for index in reversed(erased)))
             set_graph(module, graph, native, builder)
 
         return [apply]

@@ -121,14 +121,17 @@ Value MetaEncoder::Describe(nb::handle value, size_t depth) {
 // Unknown for a tensor that sizes and strides cannot describe, such as a sparse or nested one.
 Value MetaEncoder::DescribeTensor(nb::handle tensor) {
   static const Key kShape("shape"), kStride("stride"), kOffset("storage_offset"), kDType("dtype"),
-      kDevice("device"), kRequiresGrad("requires_grad"), kLayout("layout"), kNested("is_nested");
+      kDevice("device"), kRequiresGrad("requires_grad"), kLayout("layout"), kNested("is_nested"),
+      kSparse("is_sparse"), kMkldnn("is_mkldnn");
   static const Key kFakeDevice("fake_device");  // `device` takes a detour through the dispatcher.
-  if (NameOf("bare_name", kLayout.Of(tensor)).view() != "strided" ||
-      kNested.Of(tensor).ptr() == Py_True) {
-    return {};
-  }
+  const bool is_fake = std::string_view(Py_TYPE(tensor.ptr())->tp_name) == "FakeTensor";
+  const auto holds = [&](const Key& key) { return key.Of(tensor).ptr() == Py_True; };
+  // `layout` is slow. A fake of a compressed layout is told by `stride()`, which raises.
+  const bool has_other_layout = is_fake
+                                    ? holds(kSparse) || holds(kMkldnn)
+                                    : NameOf("bare_name", kLayout.Of(tensor)).view() != "strided";
+  if (has_other_layout || holds(kNested)) return {};
   try {
-    const bool is_fake = std::string_view(Py_TYPE(tensor.ptr())->tp_name) == "FakeTensor";
     nb::object device = (is_fake ? kFakeDevice : kDevice).Of(tensor);
     if (!last_device_.is_valid() || !device.equal(last_device_)) {
       last_device_name_ = View(nb::str(device));
@@ -139,7 +142,7 @@ Value MetaEncoder::DescribeTensor(nb::handle tensor) {
                       .strides = Sizes(kStride.CallOn(tensor)),
                       .offset = Size(kOffset.CallOn(tensor)),
                       .device = last_device_name_,
-                      .requires_grad = kRequiresGrad.Of(tensor).ptr() == Py_True};
+                      .requires_grad = holds(kRequiresGrad)};
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
     return {};

@@ -19,9 +19,8 @@ constexpr int kMaxSweeps = 400;
 
 bool HasStepRate(Family family) {
   return family == Family::kReduce || family == Family::kLayerNorm ||
-         family == Family::kBatchNorm || family == Family::kMatmul ||
-         family == Family::kMatmulUnaligned || family == Family::kConv ||
-         family == Family::kConvDepthwise;
+         family == Family::kBatchNorm || family == Family::kConvDepthwise ||
+         inference::StepsAlongDotProduct(family);
 }
 
 // A guess is a rate at which no measured kernel would take longer than its whole call did.

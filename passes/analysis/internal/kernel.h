@@ -34,6 +34,10 @@ enum class Family : uint8_t {
 };
 inline constexpr size_t kNumFamilies = static_cast<size_t>(Family::kRelayout) + 1;
 
+constexpr bool StepsAlongDotProduct(Family family) {
+  return family == Family::kMatmul || family == Family::kMatmulUnaligned || family == Family::kConv;
+}
+
 struct Kernel {
   Family family = Family::kPointwise;
   DType dtype = DType::kFloat32;
