@@ -24,6 +24,7 @@ set_target_properties(fxir_python PROPERTIES
 fxir_precompile(fxir_python <nanobind/nanobind.h> <absl/container/flat_hash_map.h>)
 
 nanobind_add_stub(fxir_python_stub MODULE _native INCLUDE_PRIVATE
+  PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt
   OUTPUT ${package_dir}/_native.pyi PYTHON_PATH ${package_dir} DEPENDS fxir_python)
 
 # In a wheel the prefix is the package's folder; pyproject.toml adds the Python sources.

@@ -43,7 +43,7 @@ def _function_and_shapes(name: str, size: dict[str, int]) -> tuple[Any, list[tup
         )
     vector, rows, image = ("n",), ("rows", "width"), ("batch", "channels", "side", "side")
     heads, channels = ("batch", "heads", "length", "width"), ("channels",)
-    function, *operands = {
+    table: dict[str, tuple[Any, ...]] = {
         "add": (lambda x, y: x + y, vector, vector),
         "relu": (lambda x: x.relu(), vector),
         "gelu": (lambda x: F.gelu(x), vector),
@@ -64,7 +64,8 @@ def _function_and_shapes(name: str, size: dict[str, int]) -> tuple[Any, list[tup
         "batch_norm": (lambda x, c: F.batch_norm(x, c, c, c, c), image, channels),
         "max_pool2d_3_2_1": (lambda x: F.max_pool2d(x, 3, 2, 1), image),
         "cat_channels": (lambda x, y: torch.cat([x, y], 1), image, image),
-    }[name]
+    }
+    function, *operands = table[name]
     return function, [shape(*names) for names in operands]
 
 

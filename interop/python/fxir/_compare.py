@@ -5,7 +5,7 @@ from fxir._module import GraphModule
 
 
 def structural_hash(
-    m: GraphModule, *, table: bool = True, values: bool = False, weights: bool = False
+    m: GraphModule, /, *, table: bool = True, values: bool = False, weights: bool = False
 ) -> int:
     """Equal for modules that are `structurally_equal`, in every process and on every machine."""
     return _native.structural_hash(_unwrap(m), table, values, weights)

@@ -59,17 +59,24 @@ class CostReport(Cost):
 
     __module__ = "fxir"
 
+    device: str | None
+    by_node: dict[str, Cost]
+    by_operator: dict[str, Cost]
+    by_module: dict[str, Cost]
+    unknown: dict[str, str]  # The reason, by node.
+    symbols: dict[str, SymbolValue]
+
     def __init__(self, native: _native.CostReport, depth: int | None):
         report = json.loads(native.to_json())
         super().__init__(**_fields(report["total"]))
         self._native, self._depth = native, depth
-        self.device: str | None = report["device"]
+        self.device = report["device"]
         self.by_node = _by_name(report["by_node"])
         self.by_operator = _by_name(report["by_operator"])
         self.by_module = _by_name(
             [row for row in report["by_module"] if depth is None or row["name"].count(".") < depth]
         )
-        self.unknown: dict[str, str] = {row["node"]: row["reason"] for row in report["unknown"]}
+        self.unknown = {row["node"]: row["reason"] for row in report["unknown"]}
         self.symbols = {
             row["name"]: SymbolValue(row["value"], row["is_hint"]) for row in report["symbols"]
         }
@@ -90,6 +97,7 @@ class CostReport(Cost):
 
 def cost(
     m: GraphModule,
+    /,
     device: Device = None,
     dims: Mapping[str, int] | None = None,
     *,

@@ -12,6 +12,9 @@ class Error(RuntimeError):
 
     __module__ = "fxir"
 
+    code: str
+    node: str | None
+
     def __init__(self, message: str, code: str = "invalid_argument", node: str | None = None):
         super().__init__(message)
         self.code = code

@@ -123,6 +123,7 @@ class _FakeRun:
         args, kwargs = fx.node.map_arg((node.args, node.kwargs), values.__getitem__)
         if node.op == "output":
             return args[0]
+        function: Any
         if node.op == "call_method":
             function = operator.methodcaller(str(node.target), *args[1:], **kwargs)
             args, kwargs = args[:1], {}

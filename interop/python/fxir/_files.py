@@ -9,7 +9,7 @@ from fxir._module import GraphModule, report_dropped
 Path = str | os.PathLike[str]
 
 
-def save(module: GraphModule, path: Path, *, weights: bool = True) -> list[str]:
+def save(module: GraphModule, /, path: Path, *, weights: bool = True) -> list[str]:
     """Writes a `.fxir` file, and its weights in a safetensors file beside it.
 
     Raises, and leaves no file, where behaviour would be lost. Returns the metadata keys that were

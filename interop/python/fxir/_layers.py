@@ -37,6 +37,7 @@ class Layer:
 
 def layers(
     module: GraphModule,
+    /,
     *,
     depth: int | None = None,
     expand: bool = False,
@@ -56,7 +57,7 @@ def layers(
     return {fields[0]: Layer(*fields) for fields in found}
 
 
-def extract(module: GraphModule, ids: str | Iterable[str]) -> GraphModule:
+def extract(module: GraphModule, /, ids: str | Iterable[str]) -> GraphModule:
     """A new module that takes the same inputs, and returns a dict of these layers' results.
 
     Each is as it was when its layer returned, even if the model overwrites it later. The work and
@@ -68,6 +69,7 @@ def extract(module: GraphModule, ids: str | Iterable[str]) -> GraphModule:
 
 def draw(
     module: GraphModule,
+    /,
     path: str | os.PathLike[str] | None = None,
     *,
     format: Literal["dot", "svg", "png"] | None = None,

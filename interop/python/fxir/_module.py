@@ -140,6 +140,10 @@ class GraphModule:
     def delete_submodule(self, target: str) -> bool:
         return self._native.find_submodule(target) is not None and self._native.delete(target)
 
+    def delete_all_unused_submodules(self) -> None:
+        """Runs the pass `prune`, which also deletes the weights that no node reaches."""
+        self.run_passes("prune")
+
     def register_parameter(self, name: str, param: torch.nn.Parameter | None) -> None:
         """As nn.Module's, but `name` may be a dotted path."""
         self._native.add_parameter(name, self._reader().encoder.constant(param))

@@ -70,7 +70,7 @@ def _lower_known(value: Any, encoder: Encoder) -> Arg | None:
             return Arg.named_tuple(name, [encoder.constant(item) for item in value])
         return _instance("fxir.named_tuple", encoder, type(value), *value)
     parts = _container_parts(value) or _torch_parts(value) or _python_parts(value)
-    return parts and _instance(parts[0], encoder, *parts[1:])
+    return _instance(parts[0], encoder, *parts[1:]) if parts else None
 
 
 def _container_parts(value: Any) -> tuple[Any, ...] | None:

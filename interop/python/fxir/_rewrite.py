@@ -45,6 +45,7 @@ class Match:
 
 def replace_pattern(
     module: GraphModule,
+    /,
     pattern: Any,
     replacement: Any = None,
     *,
@@ -68,13 +69,14 @@ def replace_pattern(
     return _rewrite(module, [rule], max_sweeps)
 
 
-def apply_rules(module: GraphModule, text: str, *, max_sweeps: int = 1) -> list[Match]:
+def apply_rules(module: GraphModule, /, text: str, *, max_sweeps: int = 1) -> list[Match]:
     """`replace_pattern` for the text of a rules file, as `fxir opt --rules` reads it."""
     return _rewrite(module, _native.parse_rules(text, "<rules>"), max_sweeps)
 
 
 def find_pattern(
     module: GraphModule,
+    /,
     pattern: Any,
     replacement: Any = None,
     *,
@@ -89,6 +91,7 @@ def find_pattern(
 
 def explain_pattern(
     module: GraphModule,
+    /,
     pattern: Any,
     replacement: Any = None,
     *,

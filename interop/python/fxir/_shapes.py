@@ -63,10 +63,13 @@ class Shapes(Mapping[str, Any]):
 
     __module__ = "fxir"
 
+    symbols: dict[str, SymbolValue]
+    unknown: dict[str, str]  # The reason, by node.
+
     def __init__(self, tables: tuple[Any, Any, Any, Any]):
         self._values, self._bases, symbols, unknown = tables
         self.symbols = {name: SymbolValue(*rest) for name, *rest in symbols}
-        self.unknown: dict[str, str] = unknown
+        self.unknown = unknown
 
     def __getitem__(self, node: str | _native.Node) -> Any:
         return self._values[getattr(node, "name", node)]
@@ -87,7 +90,7 @@ class Shapes(Mapping[str, Any]):
 
 
 def infer_shapes(
-    m: GraphModule, dims: Mapping[str, int] | None = None, inputs: Inputs = None
+    m: GraphModule, /, dims: Mapping[str, int] | None = None, inputs: Inputs = None
 ) -> Shapes:
     """Works out every node's sizes and dtype from the inputs', and leaves `m` as it is.
 
@@ -98,7 +101,7 @@ def infer_shapes(
 
 
 def record_shapes(
-    m: GraphModule, dims: Mapping[str, int] | None = None, inputs: Inputs = None
+    m: GraphModule, /, dims: Mapping[str, int] | None = None, inputs: Inputs = None
 ) -> int:
     """Writes what `infer_shapes` finds into `node.meta`, and returns how many nodes changed."""
     return _native.record_shapes(native_of(m), shape_options(dims, inputs))

@@ -7,7 +7,7 @@ from fxir._module import GraphModule
 from fxir._shapes import native_of
 
 
-def split(module: GraphModule, partition_of: Callable[[_native.Node], object]) -> GraphModule:
+def split(module: GraphModule, /, partition_of: Callable[[_native.Node], object]) -> GraphModule:
     """Moves the calls with one label into the nested graph `submod_LABEL`, and returns `module`.
 
     `partition_of` gives each call's label, such as an int or a str, or None to leave it where it
@@ -24,7 +24,7 @@ def split(module: GraphModule, partition_of: Callable[[_native.Node], object]) -
 
 
 def split_supported(
-    module: GraphModule, is_supported: Callable[[_native.Node], object]
+    module: GraphModule, /, is_supported: Callable[[_native.Node], object]
 ) -> GraphModule:
     """Moves the accepted calls into as few nested graphs as can be, and returns `module`."""
     _native.split_supported(native_of(module), lambda node: bool(is_supported(node)))

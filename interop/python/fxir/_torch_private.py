@@ -305,7 +305,9 @@ def value_range(lower: Any, upper: Any) -> Any:
 
 # ---- Pytrees and code generators
 
-PytreeCodeGen, PytreeInfo, BoxedCodeGen = _PyTreeCodeGen, _PyTreeInfo, _BoxedCodeGen
+PytreeCodeGen = _PyTreeCodeGen
+PytreeInfo = _PyTreeInfo
+BoxedCodeGen = _BoxedCodeGen
 
 
 def is_tree_spec(value: Any) -> bool:
@@ -719,7 +721,7 @@ def script_method(handle: Any, name: str) -> Any:
 
 
 def is_script_parameter(handle: Any, name: str) -> bool:
-    return bool(torch._C.ParameterDict(handle).contains(name))
+    return bool(torch._C.ParameterDict(handle).contains(name))  # type: ignore[attr-defined]
 
 
 def script_schema(node: Any) -> Any:

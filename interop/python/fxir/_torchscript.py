@@ -255,7 +255,7 @@ class _Translator:
 
     def _loop(self, node: torch.Node, args: list[Any], values: _Values) -> Sequence[Any]:
         max_trips, condition, *carried = args
-        region = self._nested(next(node.blocks()), values)
+        region = self._nested(next(iter(node.blocks())), values)
         operands = tuple(region.captured)
         (body,) = self._attach([region], ["body"], operands)
         call = Call(runtime.loop, (body, max_trips, condition, tuple(carried), operands))
@@ -316,7 +316,7 @@ def _inlined_call(node: torch.Node) -> torch.Graph:
 def _refusal(node: torch.Node, cause: str) -> Exception:
     kind = node.kind()
     name = f"{kind} '{node.pyname()}'" if kind == "prim::PythonOp" else kind  # type: ignore[attr-defined]
-    place = node.sourceRange().strip().partition("\n")[0]
+    place = str(node.sourceRange()).strip().partition("\n")[0]
     return Error(
         f"cannot translate the TorchScript node {name}{f' ({place})' if place else ''}: {cause}; "
         "capture the original model with fxir.capture instead",
@@ -326,7 +326,8 @@ def _refusal(node: torch.Node, cause: str) -> Exception:
 
 def to_graph_module(module: Any) -> fx.GraphModule:
     if isinstance(module, torch.jit.ScriptFunction):
-        return _Translator(module.inlined_graph).translate(module, None, module.name)
+        function: Any = module  # torch's stubs give its properties as methods.
+        return _Translator(function.inlined_graph).translate(function, None, function.name)
     if not isinstance(module, torch.jit.ScriptModule):
         raise TypeError(
             f"expected a scripted, traced or frozen module, not {type(module).__name__}; "

@@ -156,12 +156,12 @@ def _special_call(node: torch.Node, args: Sequence[Any]) -> Call | None:
     return None
 
 
-def _tested_classes(node: torch.Node) -> tuple[str, ...]:
+def _tested_classes(node: Any) -> tuple[str, ...]:
     """Python cannot tell a List[int] from a List[str], so no such choice may be open."""
     tested = node.inputsAt(0).type()
     possible = [member.kind() for member in tested.containedTypes()]
     classes = []
-    for wanted in node.tys("types"):  # type: ignore[attr-defined]
+    for wanted in node.tys("types"):
         is_open = tested.kind() == "AnyType" or possible.count(wanted.kind()) > 1
         if wanted.kind() not in _CLASS_OF_KIND or (wanted.containedTypes() and is_open):
             raise Unsupported(f"Python cannot test a value for the type {wanted.annotation_str}")
@@ -171,7 +171,7 @@ def _tested_classes(node: torch.Node) -> tuple[str, ...]:
 
 def _scalar_call(node: torch.Node, args: Sequence[Any]) -> Call | None:
     kinds = {value.type().kind() for value in node.inputs()}
-    function = (
+    function: Any = (
         _ON_ANYTHING.get(node.kind())
         or (_ON_SCALARS.get(node.kind()) if kinds <= _SCALAR_KINDS else None)
         or (_ON_INTS.get(node.kind()) if kinds == {"IntType"} else None)
