@@ -127,7 +127,8 @@ Profile ReadProfile(std::string_view text) {
     if (field.key() == "version") {
       if (field.value() != kVersion) Refuse("version", Cat("must be ", kVersion, " for this fxir"));
     } else if (field.key() == "name") {
-      if (!field.value().is_string() || field.value() == "") Refuse("name", "must be a string");
+      if (!field.value().is_string() || field.value().get<std::string>().empty())
+        Refuse("name", "must be a string");
       profile.name = field.value().get<std::string>();
     } else if (field.key() == "families") {
       ReadFamilies(field.value(), profile);

@@ -39,7 +39,7 @@ class Exporter {
 
   nb::tuple Describe(Node* node) {
     try {
-      const Meta meta = node->meta();
+      const Meta meta = Meta(node->meta());  // Python code below may set it anew.
       return nb::make_tuple(node->name(), nb::str(OpName(node->op()).data()), TargetOf(node),
                             decoder_.Decode(node->args()), decoder_.Kwargs(node),
                             decoder_.Decode(meta.type), Entries(meta),

@@ -16,7 +16,6 @@ namespace fxir::python {
 namespace {
 
 using namespace nb::literals;
-using internal::Cat;
 using OptionalName = std::optional<std::string_view>;
 
 // Keeps a graph's Python object alive.

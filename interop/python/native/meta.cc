@@ -59,7 +59,7 @@ void MetaEncoder::SetAll(Meta& meta, const nb::dict& entries) {
       others[key] = value;
     }
   }
-  if (others.size() > 0) Set(meta, kOtherKeys, others);
+  if (!others.empty()) Set(meta, kOtherKeys, others);
 }
 
 void MetaEncoder::Set(Meta& meta, std::string_view key, nb::handle value) {

@@ -36,7 +36,7 @@ std::vector<Shape> Site::Tensors(Param param) const {
 }
 
 Sizes Site::Numbers(Param param, size_t count, Int fallback) const {
-  const Sizes given = Numbers(param);
+  Sizes given = Numbers(param);
   if (given.size() <= 1) return Sizes(count, given.empty() ? fallback : given[0]);
   if (given.size() != count) Mismatch(param.name, " is ", given, " for ", count, " dimensions");
   return given;

@@ -145,9 +145,9 @@ std::vector<RuleRow> PointwiseRules() {
        "masked_fill tril triu bernoulli poisson _prelu_kernel "
        "threshold_backward gelu_backward silu_backward mish_backward elu_backward tanh_backward "
        "sigmoid_backward logit_backward leaky_relu_backward hardtanh_backward hardswish_backward "
-       "hardsigmoid_backward hardshrink_backward softshrink_backward softplus_backward "
-       "native_dropout_backward",
+       "hardsigmoid_backward hardshrink_backward softshrink_backward softplus_backward",
        LikeFirst},
+      {"native_dropout_backward", Pointwise<FloatingOrDefault>},
       {"abs", Pointwise<RealOf>},
       {"angle", Pointwise<RealFloating>},
       {"square", Pointwise<BoolAsLong>},

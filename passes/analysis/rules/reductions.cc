@@ -122,7 +122,8 @@ Value Difference(Site& site) {
 }
 
 Value Similarity(Site& site) {
-  const Shape both = Elementwise(site, {site.Tensor(0), site.Tensor(1)}, site.Tensor().dtype, 3);
+  const DType dtype = FloatingOrDefault(ResultType(std::vector{site.Get(0), site.Get(1)}));
+  const Shape both = Elementwise(site, {site.Tensor(0), site.Tensor(1)}, dtype, 3);
   if (both.rank() == 0) return both;
   const Int dim = site.Number("dim", -1);
   const Shape rest = both.Narrowed(both.Axis(dim), 0, 1);

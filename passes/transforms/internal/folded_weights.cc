@@ -32,7 +32,7 @@ bool IsFinite(const Tensor& tensor) {
 // A convolution's result follows the memory format of its weight, so that is kept: the values
 // are stored with the axes in the order of their strides in `like`.
 Tensor WithLayoutOf(const Tensor& like, std::span<const double> values) {
-  const Tensor contiguous = Tensor::FromValues(like.layout(), values);
+  Tensor contiguous = Tensor::FromValues(like.layout(), values);
   if (contiguous.layout().strides == like.layout().strides) return contiguous;
 
   std::vector<size_t> axes(like.sizes().size());
