@@ -99,7 +99,17 @@ def run_fxir(module: Any, folder: Path, cli: Path, steps: Steps) -> dict[str, fl
     return {"graph": kilobytes([path]), "weights": kilobytes(folder.glob("*.safetensors"))}
 
 
-def run_torch(program: Any, module: Any, folder: Path, steps: Steps) -> dict[str, float | None]:
+def picklable(program: Any) -> Any:
+    """The graph and weights alone: pickle refuses an export's hooks and guards."""
+    import torch
+
+    module = program.module(check_guards=False)
+    graph = torch.fx.Graph()
+    graph.output(graph.graph_copy(module.graph, {}))
+    return torch.fx.GraphModule(module, graph)
+
+
+def run_torch(program: Any, folder: Path, steps: Steps) -> dict[str, float | None]:
     import torch
 
     path = folder / "model.pt2"
@@ -107,8 +117,9 @@ def run_torch(program: Any, module: Any, folder: Path, steps: Steps) -> dict[str
     loaded = steps.run("`torch.export.load`", lambda: torch.export.load(path))
     check(len(loaded.graph.nodes) > 0, "torch's file holds a graph")
     sizes: dict[str, float | None] = {"`.pt2`": kilobytes([path]), "pickle": None}
+    plain = picklable(program)
     try:
-        data = steps.run("`pickle.dumps`", lambda: pickle.dumps(module))
+        data = steps.run("`pickle.dumps`", lambda: pickle.dumps(plain))
         sizes["pickle"] = len(data) / 1000
         steps.run("`pickle.loads`", lambda: pickle.loads(data))
     except Exception as error:  # Tracing the code again can raise anything.
@@ -124,7 +135,7 @@ def measure_model(program: Any, cli: Path, rounds: int) -> dict[str, Any]:
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as folder:
             ours = run_fxir(module, Path(folder), cli, steps)
-            theirs = run_torch(program, module, Path(folder), steps)
+            theirs = run_torch(program, Path(folder), steps)
         steps.record(IMPORT_TORCH, command_seconds(sys.executable, "-c", "import torch"))
     sizes = {f"fxir {name}": size for name, size in ours.items()} | theirs
     return {"nodes": len(module.graph.nodes), "ms": steps.ms, "kilobytes": sizes}

@@ -8,6 +8,8 @@ from fxir import _symbolic, _tensors
 from fxir._names import bare_name, importable_name
 from fxir._native import Arg
 
+_TAGS = {torch.dtype: Arg.dtype, torch.layout: Arg.layout, torch.memory_format: Arg.memory_format}
+
 
 def encode(value: Any) -> Arg:
     """The value's exact form in the IR, or else an opaque handle."""
@@ -16,16 +18,18 @@ def encode(value: Any) -> Arg:
     return encode_scalar(value) or Arg.opaque(value)
 
 
+def encode_tag(value: Any) -> Arg | None:
+    """A dtype, layout or memory format."""
+    make = _TAGS.get(type(value))
+    return make(bare_name(value)) if make else None
+
+
 def encode_scalar(value: Any) -> Arg | None:
     """The exact form of a value that is neither a tensor nor a container, if it has one."""
-    if isinstance(value, torch.dtype):
-        return Arg.dtype(bare_name(value))
+    if tag := encode_tag(value):
+        return tag
     if isinstance(value, torch.device):
         return Arg.device(str(value))
-    if isinstance(value, torch.layout):
-        return Arg.layout(bare_name(value))
-    if isinstance(value, torch.memory_format):
-        return Arg.memory_format(bare_name(value))
     if isinstance(value, torch.qscheme):
         return Arg.function(("torch", bare_name(value)))
     if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):

@@ -26,7 +26,15 @@ def leads_to(name: str, target: Any) -> bool:
 
 def importable_name(target: Any) -> Name | None:
     """None for a lambda, a local class, and whatever else no module offers."""
+    if isinstance(target, type):  # Most are where they say, and a save asks about thousands.
+        module, name = target.__module__, target.__qualname__
+        if module != "_operator" and _globals_of(module).get(name) is target:
+            return module, name
     return next((name for name in _guesses(target) if leads_to(dotted(name), target)), None)
+
+
+def _globals_of(module: str) -> dict[str, Any]:
+    return getattr(sys.modules.get(module), "__dict__", {})
 
 
 def _guesses(target: Any) -> Iterator[Name]:
@@ -49,7 +57,7 @@ def _guesses(target: Any) -> Iterator[Name]:
     yield from [("torch", name), ("torch.nn.functional", name), ("torch", f"Tensor.{name}")]
     yield from [("torch._VF", name), ("torch._C._VariableFunctions", name), ("numpy", name)]
     for home in (module, type(target).__module__):
-        for key, value in list(getattr(sys.modules.get(home or ""), "__dict__", {}).items()):
+        for key, value in list(_globals_of(home or "").items()):
             if value is target:
                 yield str(home), key
 

@@ -27,6 +27,8 @@ def lower(value: Any) -> Arg:
 
 def lower_metadata(value: Any) -> Arg | None:
     """Plain data only; None for all else, such as torch's records of where a node came from."""
+    if _torch_private.is_provenance(value):
+        return None
     try:
         return Encoder(_lower_data).constant(value)
     except Error:
@@ -35,6 +37,8 @@ def lower_metadata(value: Any) -> Arg | None:
 
 def _lower_data(value: Any, encoder: Encoder) -> Arg:
     is_dynamos = type(value).__module__.startswith(("torch._dynamo", "torch._guards"))
+    if not is_dynamos and (lowered := _encode.encode_tag(value) or _lower_tuple(value, encoder)):
+        return lowered  # What most metadata is made of.
     is_record = dataclasses.is_dataclass(value) or isinstance(value, types.SimpleNamespace)
     if not (is_dynamos or isinstance(value, torch.Tensor)):
         if lowered := _lower_known(value, encoder):
@@ -63,14 +67,20 @@ def _instance(name: str, encoder: Encoder, *state: Any) -> Arg:
 def _lower_known(value: Any, encoder: Encoder) -> Arg | None:
     if scalar := _encode.encode_scalar(value):
         return scalar
-    if isinstance(value, torch.Size):
-        return Arg.size([encoder.constant(size) for size in value])
-    if isinstance(value, tuple) and hasattr(value, "_fields"):
-        if name := importable_name(type(value)):
-            return Arg.named_tuple(name, [encoder.constant(item) for item in value])
-        return _instance("fxir.named_tuple", encoder, type(value), *value)
+    if as_tuple := _lower_tuple(value, encoder):
+        return as_tuple
     parts = _container_parts(value) or _torch_parts(value) or _python_parts(value)
     return _instance(parts[0], encoder, *parts[1:]) if parts else None
+
+
+def _lower_tuple(value: Any, encoder: Encoder) -> Arg | None:
+    if isinstance(value, torch.Size):
+        return Arg.size(list(map(encoder.constant, value)))
+    if not (isinstance(value, tuple) and hasattr(value, "_fields")):
+        return None
+    if name := importable_name(type(value)):
+        return Arg.named_tuple(name, list(map(encoder.constant, value)))
+    return _instance("fxir.named_tuple", encoder, type(value), *value)
 
 
 def _container_parts(value: Any) -> tuple[Any, ...] | None:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import torch
+import torch.fx.traceback
 from torch import fx, nn
 from torch._subclasses.fake_tensor import (
     FakeTensor,
@@ -605,6 +606,11 @@ class NodeDescription(NamedTuple):
     type: Any
     meta: dict[str, Any]
     attributes: dict[str, Any] | None
+
+
+def is_provenance(value: Any) -> bool:
+    """Whether it is a `from_node`, which export gives every node."""
+    return type(value) is list and any(isinstance(item, fx.traceback.NodeSource) for item in value)
 
 
 def namespace_of(graph: fx.Graph) -> tuple[set[str], dict[str, int]]:
