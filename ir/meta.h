@@ -37,6 +37,11 @@ class SharedText {
   std::shared_ptr<const std::string> text_;
 };
 
+namespace internal {
+// The path and class in the scope of a node that export adds on its own account.
+inline constexpr std::string_view kNoModule = "_empty_nn_module_stack_from_metadata_hook";
+}  // namespace internal
+
 // One entry of FX's `nn_module_stack`, verbatim. Analyses normalise the path.
 struct ScopeFrame {
   std::string key;            // "relu@1", "L__self__relu@1", "140012446947920@1"

@@ -140,7 +140,9 @@ std::string Node::module_type() const {
     if (layer != nullptr) return layer->type().str();
   }
   const std::span<const ScopeFrame> frames = meta().scope.frames();
-  return frames.empty() ? "" : PublicClassName(frames.back().type);
+  return frames.empty() || frames.back().type == internal::kNoModule
+             ? ""
+             : PublicClassName(frames.back().type);
 }
 
 }  // namespace fxir

@@ -15,6 +15,14 @@ Reference::Reference(std::string_view dotted) : dotted_(dotted) {
 
 std::string PublicClassName(std::string_view dotted) {
   const std::string_view name = dotted.substr(dotted.rfind('.') + 1);
+  // torch gives a layer a class of its own when one of its weights is parametrized.
+  for (const std::string_view layer :
+       {"Linear", "Bilinear", "Embedding", "Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d",
+        "ConvTranspose2d", "ConvTranspose3d"}) {
+    constexpr std::string_view kParametrized = "torch.nn.utils.parametrize.Parametrized";
+    if (dotted.starts_with(kParametrized) && dotted.substr(kParametrized.size()) == layer)
+      return internal::Cat("torch.nn.", layer);
+  }
   const bool exported = dotted.starts_with("torch.nn.modules.") && !name.starts_with('_') &&
                         name != "NonDynamicallyQuantizableLinear" && name != "LazyModuleMixin";
   return exported ? internal::Cat("torch.nn.", name) : std::string(dotted);

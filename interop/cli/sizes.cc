@@ -33,7 +33,11 @@ InputShape ReadInput(const std::string& flag) {
   if (text.empty()) refuse();
   if (const size_t colon = text.find(':'); colon != std::string_view::npos) {
     input.dtype = ParseDType(text.substr(colon + 1));
-    if (!input.dtype) refuse();
+    if (!input.dtype) {
+      throw Error(
+          ErrorCode::kInvalidArgument,
+          "--input '" + flag + "' names no dtype; write it as torch does, such as bfloat16");
+    }
     text = text.substr(0, colon);
   }
   for (size_t start = 0; !text.empty() && start <= text.size();) {

@@ -1,13 +1,18 @@
 #include "fxir/passes/transforms/common_subexpressions.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "fxir/ir/internal/bulk.h"
+#include "fxir/ir/internal/hash.h"
 #include "fxir/passes/analysis/internal/alias_sets.h"
 
 namespace fxir {
@@ -16,22 +21,85 @@ namespace {
 using internal::AliasSets;
 using internal::SkeletonOf;
 
-// The nodes seen so far, by what they compute. Skeletons and targets are interned, so a comparison
+// How a call takes its arguments, whether they are given by position, by keyword or by default.
+struct Form {
+  uint32_t id = 0;
+  absl::InlinedVector<uint32_t, 4> order{};  // Of the operands; empty if they are in order.
+
+  const Node* Operand(const Node* node, size_t i) const {
+    return node->operand(order.empty() ? i : order[i]);
+  }
+};
+
+class Forms {
+ public:
+  const Form& Of(const Node* node, const internal::Binding& binding) {
+    const uint64_t key = uint64_t{SkeletonOf(node).id} << 32 | node->target().id();
+    const Form*& form = by_call_[{key, node->op()}];
+    if (form == nullptr) form = &forms_.emplace_back(Make(node, binding));
+    return *form;
+  }
+
+ private:
+  struct ArgsHash {
+    size_t operator()(const std::vector<Arg>& args) const {
+      size_t hash = 0;
+      for (const Arg& arg : args) hash = internal::Mix(hash, arg.Hash());
+      return hash;
+    }
+  };
+
+  // Even ids stand for arguments as they are written, and odd ones for bound arguments.
+  Form Make(const Node* node, const internal::Binding& binding) {
+    Form as_written{2 * SkeletonOf(node).id};
+    if (node->op() == Op::kCallModule || !binding.callee || binding.callee->is_python_operator ||
+        binding.has_wrong_kind ||
+        (binding.callee->spelling && HasVariadic(*binding.callee->spelling))) {
+      return as_written;
+    }
+    Form form;
+    std::vector<Arg> key;
+    for (const internal::Slot& slot : binding.args) {
+      if (slot.parameter == nullptr || slot.parameter->is_variadic ||
+          slot.parameter->type == internal::Type::kAny)
+        return as_written;
+      key.insert(key.end(), {slot.name, slot.value, slot.was_int && !slot.is_default});
+      for (uint32_t i = 0; i < slot.value.node_count(); ++i)
+        form.order.push_back(slot.first_operand + i);
+    }
+    if (form.order.size() != node->num_operands()) return as_written;
+    if (std::ranges::is_sorted(form.order)) form.order.clear();
+    form.id = 2 * ids_.try_emplace(std::move(key), ids_.size()).first->second + 1;
+    return form;
+  }
+
+  static bool HasVariadic(const internal::Signature& signature) {
+    return std::ranges::any_of(signature.parameters, &internal::Parameter::is_variadic);
+  }
+
+  std::deque<Form> forms_;
+  absl::flat_hash_map<std::pair<uint64_t, Op>, const Form*> by_call_;
+  absl::flat_hash_map<std::vector<Arg>, uint32_t, ArgsHash> ids_;
+};
+
+// The nodes seen so far, by what they compute. Forms and targets are interned, so a comparison
 // is a few pointers. It never grows, and keeps part of each hash so that a miss touches no node.
 class ExpressionTable {
  public:
-  explicit ExpressionTable(size_t capacity)
-      : entries_(std::bit_ceil(capacity + capacity / 2 + 1)) {}
+  explicit ExpressionTable(const AliasSets& sets)
+      : sets_(sets), entries_(std::bit_ceil(sets.graph().size() * 3 / 2 + 1)) {}
 
   // The place of the node that is equal to `node`. It is null, and to be filled, if there is none.
   Node*& Find(const Node* node) {
-    const uint64_t hash = Hash(node);
+    const Form& form = FormOf(node);
+    const uint64_t hash = Hash(node, form);
     const size_t mask = entries_.size() - 1;
     for (size_t i = hash >> 32 & mask;; i = (i + 1) & mask) {
       Entry& entry = entries_[i];
       if (entry.node == nullptr) entry.hash = hash;
-      if (entry.hash == hash && (entry.node == nullptr || AreEqual(entry.node, node)))
-        return entry.node;
+      if (entry.hash != hash || (entry.node != nullptr && !AreEqual(entry.node, node, form)))
+        continue;
+      return entry.node;
     }
   }
 
@@ -45,21 +113,25 @@ class ExpressionTable {
     return (std::rotl(hash, 29) ^ word) * 0x9e3779b97f4a7c15;
   }
 
-  static uint64_t Hash(const Node* node) {
-    uint64_t hash = Mix(0, uint64_t{SkeletonOf(node).id} << 32 | node->target().id());
-    for (size_t i = 0; i < node->num_operands(); ++i) hash = Mix(hash, node->operand(i)->id());
+  const Form& FormOf(const Node* node) { return forms_.Of(node, *sets_[node].binding); }
+
+  static uint64_t Hash(const Node* node, const Form& form) {
+    uint64_t hash = Mix(0, uint64_t{form.id} << 32 | node->target().id());
+    for (size_t i = 0; i < node->num_operands(); ++i) hash = Mix(hash, form.Operand(node, i)->id());
     return Mix(hash, 0);
   }
 
-  static bool AreEqual(const Node* a, const Node* b) {
-    if (a->op() != b->op() || a->target() != b->target() || &SkeletonOf(a) != &SkeletonOf(b))
-      return false;
+  bool AreEqual(const Node* a, const Node* b, const Form& b_form) {
+    const Form& a_form = FormOf(a);
+    if (a->op() != b->op() || a->target() != b->target() || a_form.id != b_form.id) return false;
     for (size_t i = 0; i < a->num_operands(); ++i) {
-      if (a->operand(i) != b->operand(i)) return false;
+      if (a_form.Operand(a, i) != b_form.Operand(b, i)) return false;
     }
     return true;
   }
 
+  const AliasSets& sets_;
+  Forms forms_;
   std::vector<Entry> entries_;
 };
 
@@ -93,7 +165,7 @@ bool CanReplace(const AliasSets& sets, const Node* later, const Node* earlier) {
 
 void MergeDuplicates(Graph& graph, std::shared_ptr<internal::ResolverContext> context) {
   AliasSets sets(graph, std::move(context));
-  ExpressionTable table(graph.size());
+  ExpressionTable table(sets);
   for (Node* node : graph.nodes()) {
     if (!IsCandidate(sets, node)) continue;
     Node*& earlier = table.Find(node);

@@ -38,10 +38,23 @@ class UsageFinder {
       graphs_.pop_back();
       VisitGraph(*graph);
     }
+    KeepOtherPaths(root);
     return std::move(usage_);
   }
 
  private:
+  // A layer that is called by one path keeps its others, as after a split, so that the names in a
+  // state_dict stay. Returns whether `module` has a member left.
+  bool KeepOtherPaths(const Module& module) {
+    if (!searched_.insert(&module).second) return !usage_[&module].members.empty();
+    for (const auto& [name, child] : module.children()) {
+      if (child == nullptr || child->as_graph_module() != nullptr) continue;
+      if (usage_[child.get()].is_whole || KeepOtherPaths(*child))
+        usage_[&module].members.insert(name);
+    }
+    return !usage_[&module].members.empty();
+  }
+
   void VisitGraph(const GraphModule& owner) {
     CallResolver resolver(owner.graph());
     const auto is_higher_order = [&](const Node* user) {
@@ -96,6 +109,7 @@ class UsageFinder {
 
   absl::flat_hash_map<const Module*, Usage> usage_;
   std::vector<const GraphModule*> graphs_;
+  absl::flat_hash_set<const Module*> searched_;
 };
 
 template <typename Table, typename Filter>
@@ -132,6 +146,7 @@ size_t RemoveMembers(Module& module, const Usage& usage) {
 }  // namespace
 
 PassResult RemoveUnusedState(GraphModule& module) {
+  module.ForEachModule([](const std::string&, Module&) {});  // Refuses a table that is too deep.
   auto usage = UsageFinder().Run(module);
   PassResult result;
   module.ForEachModule([&](const std::string&, Module& member) {

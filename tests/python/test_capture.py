@@ -151,3 +151,29 @@ def test_command_takes_a_file(name, tmp_path):
 def test_command_errors(arguments, message, capsys):
     assert _main(["capture", *arguments]) == 1
     assert message in capsys.readouterr().err
+
+
+def accumulates(_, x):
+    total = torch.zeros(3)
+    total += x
+    return total
+
+
+def casts(_, x):
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        return x @ x
+
+
+def stops_the_gradient(_, x):
+    with torch.no_grad():
+        return x * 2
+
+
+@pytest.mark.parametrize("body", [accumulates, casts, stops_the_gradient])
+def test_what_a_trace_would_get_wrong_is_exported(body):
+    model, x = Body(body), torch.ones(3, requires_grad=True)
+    gm = fxir.capture(model, (x,)).to_fx()
+    for _ in range(2):
+        got, want = gm(x), model(x)
+        torch.testing.assert_close(got, want)
+        assert got.requires_grad == want.requires_grad

@@ -38,6 +38,27 @@ def test_backward_operators_count_as_in_torchs_counter():
     assert report.by_operator["convolution_backward"].conv_macs > 0
 
 
+@pytest.mark.parametrize(
+    ("function", "sizes"),
+    [
+        (lambda a, b: torch.einsum("bij,bjk->ik", a, b), [(1, 2, 3), (5, 3, 4)]),
+        (lambda a, b, c: torch.linalg.multi_dot([a, b, c]), [(9, 2), (2, 8), (8, 3)]),
+        (lambda a: torch.linalg.matrix_power(a, 5), [(3, 3)]),
+    ],
+)
+def test_composite_products_count_as_in_torchs_counter(function, sizes):
+    inputs = [torch.ones(size) for size in sizes]
+    with FlopCounterMode(display=False) as counter:
+        function(*inputs)
+    report = fxir.cost(fxir.from_fx(fx.symbolic_trace(function)), inputs=sizes)
+    assert (report.flops, report.unknown) == (counter.get_total_flops(), {})
+
+
+def test_an_input_is_no_weight_by_its_name():
+    gm, _ = real_graphs.captured(lambda camera_parameters: camera_parameters * 2, torch.ones(3))
+    assert fxir.cost(fxir.from_fx(gm)).params == 0
+
+
 def test_grouped_query_attention_and_its_backward():
     def step(q, k):
         result = F.scaled_dot_product_attention(q, k, k, enable_gqa=True)

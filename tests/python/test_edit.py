@@ -66,3 +66,19 @@ def test_a_nested_graph_of_an_export_is_edited_in_place():
     assert gm(torch.ones(2)).tolist() == [-1, -1]
     with pytest.raises(AssertionError, match="Guard failed"):
         gm(torch.ones(3))
+
+
+def test_two_calls_of_an_unflattened_module_keep_their_own_tables():
+    class Twice(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.block = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3))
+
+        def forward(self, x):
+            return self.block(x) + self.block(x * 2)
+
+    model, x = Twice(), torch.randn(3, 3)
+    unflattened = torch.export.unflatten(torch.export.export(model, (x,)))
+    with fxir.edit(unflattened) as module:
+        module.run_passes("prune")
+    torch.testing.assert_close(unflattened(x), model(x))

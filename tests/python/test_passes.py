@@ -178,3 +178,19 @@ def test_cpp_example(run_example):
     printed = run_example("write_a_pass.cc")
     assert printed.startswith("use_square: 2\ncse: 1\ndce: 1\n")
     assert printed.count("target=square") == 1
+
+
+@pytest.mark.parametrize(
+    ("function", "merged"),
+    [
+        (lambda x: x.sum(dim=1, keepdim=True) - x.sum(keepdim=True, dim=1), 1),
+        (lambda x: x.sum(1) - x.sum(dim=1, keepdim=False), 1),
+        (lambda x: torch.sub(x, x.t()) - torch.sub(other=x.t(), input=x), 2),
+        (lambda x: torch.sub(x, x.t()) - torch.sub(other=x, input=x.t()), 1),
+        (lambda x: x.sum(1) - x.sum(dim=0), 0),
+    ],
+)
+def test_cse_reads_keywords_and_defaults(function, merged):
+    module, x = fxir.from_fx(torch.fx.symbolic_trace(function)), torch.arange(4.0).view(2, 2)
+    assert module.run_passes("cse")[0].changes == merged
+    torch.testing.assert_close(module.to_fx()(x), function(x))

@@ -349,3 +349,74 @@ def test_random_programs_keep_their_behaviour():
         assert want["error"] is None
         assert differences(want, got) == [], f"seed {seed}:\n{gm.graph}\n{module.graph}"
     assert all(applied), applied
+
+
+aten = torch.ops.aten
+SQUARE = torch.linspace(-1, 2, 16).reshape(4, 4)
+
+
+def net(function):
+    return function if isinstance(function, nn.Module) else Net(lambda _, x: function(x))
+
+
+@pytest.mark.parametrize("front_end", [lambda model, _: traced(model), exported])
+@pytest.mark.parametrize(
+    ("model", "pattern", "replacement"),
+    [
+        (lambda x: x.mean(dim=1), lambda a, d: a.mean(d), lambda a, d: a.sum(d) / a.size(d)),
+        (lambda x: torch.sum(x, 1), lambda a, d: a.sum(d), lambda a, d: a.cumsum(d).select(d, -1)),
+        (
+            lambda x: torch.pow(-3, (x * 0 + 2).long()),
+            lambda a, b: torch.pow(a, b),
+            lambda a, b: a**b,
+        ),
+        (lambda x: x * x.sigmoid(), lambda a: a * a.sigmoid(), F.silu),
+        (lambda x: x.sigmoid(), torch.sigmoid, lambda a: 1 / (1 + (-a).exp())),
+        (nn.Sequential(nn.ReLU()), nn.ReLU, nn.LeakyReLU(0.0)),
+        (lambda x: F.layer_norm(x, (4,)), *[lambda a: F.layer_norm(a, (4,))] * 2),
+        (nn.Sequential(nn.Softplus()), *[lambda a: F.softplus(a)] * 2),
+        (nn.Sequential(nn.MaxPool1d(2)), *[lambda a: F.max_pool1d(a, 2)] * 2),
+        (lambda x: x + torch.zeros_like(x), lambda a: torch.zeros_like(a), lambda a: a - a),
+    ],
+)
+def test_a_rule_applies_however_its_arguments_are_written(front_end, model, pattern, replacement):
+    model = net(model)
+    module = front_end(model, SQUARE)
+    assert len(fxir.replace_pattern(module, pattern, replacement)) == 1
+    torch.testing.assert_close(module.to_fx()(SQUARE), model(SQUARE))
+
+
+@pytest.mark.parametrize("front_end", [lambda model, _: traced(model), exported])
+@pytest.mark.parametrize(
+    ("model", "pattern", "replacement"),
+    [
+        (
+            nn.Sequential(nn.Linear(4, 4, False)),
+            lambda a, w, b: F.linear(a, w, b),
+            lambda a, w, b: a @ w.t() + b,
+        ),
+        (lambda x: x * 2 + x, lambda a, b, c: a * b + c, lambda a, b, c: torch.addcmul(c, a, b)),
+        (lambda x: x @ x + 1, lambda a, b, c: a @ b + c, lambda a, b, c: torch.addmm(c, a, b)),
+        (lambda x: x.max(1)[0], lambda a, b: a.max(b), lambda a, b: torch.maximum(a, b)),
+        (lambda x: x**2, *[lambda a, b: aten.pow.Tensor_Tensor(a, b)] * 2),
+        (
+            lambda x: torch.cat(x.split(2) + x.exp().split(2)),
+            lambda a, b: a + b,
+            lambda a, b: b + a,
+        ),
+        (lambda x: x.view(x.shape + (1,)), lambda a, b: a + b, lambda a, b: b + a),
+        (lambda x: x.split(2)[0] * 2, lambda a: a[0], lambda a: a.select(0, 0)),
+    ],
+)
+def test_a_capture_of_the_wrong_kind_is_left_alone(front_end, model, pattern, replacement):
+    assert fxir.replace_pattern(front_end(net(model), SQUARE), pattern, replacement) == []
+
+
+def test_an_in_place_call_that_narrows_is_left_alone():
+    module = exported(net(lambda x: x.exp().mul_(x.double())), SQUARE)
+    assert fxir.replace_pattern(module, lambda a, b: a * b, lambda a, b: b * a, in_place=True) == []
+
+
+def test_nothing_is_written_through_an_expanded_view():
+    module = traced(lambda x: x.sum(0).expand(4, 4).relu())
+    assert fxir.replace_pattern(module, lambda a: a.relu(), lambda a: a.relu_()) == []

@@ -111,3 +111,10 @@ def test_a_function_that_raises_changes_nothing():
     with pytest.raises(ZeroDivisionError):
         fxir.split(module, lambda node: 1 // 0)
     assert module.to_text() == before
+
+
+def test_pruning_after_a_split_keeps_the_weights_names():
+    model = nn.Sequential(nn.Sequential(nn.Linear(3, 3)), nn.BatchNorm1d(3))
+    module = fxir.split(fxir.from_fx(torch.fx.symbolic_trace(model)), lambda node: 0)
+    module.run_passes("prune,inline,prune")
+    assert list(module.to_fx().state_dict()) == list(model.state_dict())

@@ -5,10 +5,17 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 import fxir
 from fxir import _calibrate_command, _capture_command
 from fxir._extension import cmake_dir
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        is_other = message.startswith("argument COMMAND: invalid choice")
+        super().error(f"{message}; `fxir --help` lists the others" if is_other else message)
 
 
 class _PrintCmakeDir(argparse.Action):
@@ -19,7 +26,7 @@ class _PrintCmakeDir(argparse.Action):
 
 def _parser() -> argparse.ArgumentParser:
     """Each command adds its own parser, whose default `run` takes the parsed options."""
-    parser = argparse.ArgumentParser(prog="python -m fxir", description=__doc__)
+    parser = _Parser(prog="python -m fxir", description=__doc__)
     parser.add_argument("--version", action="version", version=f"fxir {fxir.__version__}")
     parser.add_argument(
         "--cmake-dir", action=_PrintCmakeDir, nargs=0, help="print fxir_DIR for CMake"

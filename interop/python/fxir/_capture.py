@@ -28,6 +28,8 @@ def capture(
 
     from fxir import _front_ends
 
+    if isinstance(args, Mapping):
+        raise TypeError("args is a mapping; give it as kwargs, or in a tuple if it is one argument")
     args = (args,) if isinstance(args, torch.Tensor) else tuple(args)
     kwargs = dict(kwargs or {})
     if front_end is not None and front_end not in _front_ends.BY_NAME:

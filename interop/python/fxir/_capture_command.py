@@ -8,6 +8,7 @@ import importlib
 import operator
 import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def add_command(commands: Any) -> None:
         "source",
         metavar="SOURCE",
         help="a .pt2 file, a TorchScript file, or module:factory or file.py:factory, where the "
-        "factory takes no arguments and returns a model, or a model and a tuple of its inputs",
+        "factory takes no arguments and returns a model, alone or with a tuple or dict of inputs",
     )
     parser.add_argument("-o", "--output", help="the file to write (default: named after SOURCE)")
     parser.add_argument(
@@ -109,7 +110,8 @@ def _from_factory(options: argparse.Namespace) -> fxir.GraphModule:
     if not options.train:
         model.eval()
     with step("Capturing the graph"):
-        return fxir.capture(model, inputs, front_end=options.front_end)
+        args, kwargs = ((), inputs) if isinstance(inputs, Mapping) else (inputs, None)
+        return fxir.capture(model, args, kwargs, front_end=options.front_end)
 
 
 def _find_factory(source: str) -> Any:

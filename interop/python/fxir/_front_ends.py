@@ -16,6 +16,25 @@ from fxir import _torch_private
 _Model = Callable[..., Any]
 
 
+class _Tracer(fx.Tracer):
+    proxy_buffer_attributes = True  # Or a write to a buffer happens now, and not again.
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._modes = _modes()
+
+    def create_node(self, kind: str, *args: Any, **kwargs: Any) -> fx.Node:
+        if kind.startswith("call_") and _modes() != self._modes:
+            raise fxir.Error("a trace would leave out a change of grad mode or autocast")
+        return super().create_node(kind, *args, **kwargs)
+
+
+def _modes() -> list[Any]:
+    devices = ("cpu", "cuda")
+    autocast = [torch.is_autocast_enabled(d) and torch.get_autocast_dtype(d) for d in devices]
+    return [torch.is_grad_enabled(), *autocast]
+
+
 def trace(model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any]) -> fxir.GraphModule:
     """symbolic_trace, refusing where it is known to give a wrong graph in silence."""
     is_module = isinstance(model, nn.Module)
@@ -30,16 +49,18 @@ def trace(model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any]) -> fxir.
         for name, parameter in signature.parameters.items()
         if name not in given and parameter.default is not parameter.empty
     }
-    tracer = fx.Tracer()
-    tracer.proxy_buffer_attributes = True  # Or a write to a buffer happens now, and not again.
+    tracer = _Tracer()
     with _refusing_changes(model), _refusing_random_draws():
         graph = tracer.trace(model, defaults)
         _drop_fixed_parameters(graph, set(signature.parameters) - set(defaults))
+        _torch_private.forget_tracer(graph)
         gm = fx.GraphModule(tracer.root, graph, _name_of(model))
     inputs = inspect.signature(gm.forward).bind(*args, **kwargs)
     if inputs.kwargs:
         raise fxir.Error("a trace cannot tell apart the arguments in **kwargs")
-    return fxir.from_fx(gm, inputs.args)
+    module = fxir.from_fx(gm, inputs.args)
+    _refuse_writes_to_constants(module.graph)
+    return module
 
 
 def export(
@@ -87,10 +108,14 @@ def first_that_works(
     try:
         return export(model, args, kwargs)
     except Exception as error:
+        advice = (
+            "If it returns a cache, as transformers' decoders do, set use_cache=False."
+            if "Cache" in str(error)
+            else "If it branches on data, use torch.cond, or script it for fxir.from_torchscript."
+        )
         raise fxir.Error(
             f"cannot capture {_name_of(model)}.\n  symbolic_trace: {trace_failure}\n"
-            f"  torch.export: {_summary(error)}\n"
-            "If it branches on data, use torch.cond, or script it for fxir.from_torchscript."
+            f"  torch.export: {_summary(error)}\n{advice}"
         ) from error
 
 
@@ -120,6 +145,20 @@ def _drop_fixed_parameters(graph: fx.Graph, kept: set[str]) -> None:
             checks.extend(check.users)
         for check in reversed(checks):
             graph.erase_node(check)
+
+
+def _refuse_writes_to_constants(graph: fxir.Graph) -> None:
+    """A trace makes `torch.zeros(3)` once, so each run would see what the last one wrote to it."""
+    fetched = graph.find_nodes(op="get_attr")
+    constants = {node for node in fetched if node.target.startswith("_tensor_constant")}
+    effects = fxir.EffectAnalysis(graph)
+    for node in graph.nodes if constants else ():
+        if effects.effects_of(node).unknown:
+            continue
+        if constants.intersection(effects.written_inputs(node)):
+            raise fxir.Error(f"a trace would have '{node.name}' write to a constant")
+        if constants.intersection(effects.aliased_inputs(node)):
+            constants.add(node)
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import inspect
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -14,6 +15,8 @@ from fxir._bridge import from_fx
 from fxir._error import Error
 from fxir._module import GraphModule
 from fxir._native import Node
+
+_TORCHS_MODULES = ("torch", "torch.nn.functional", "torch._C._nn")
 
 
 @dataclasses.dataclass
@@ -126,7 +129,7 @@ def _rewrite(module: GraphModule, rules: list[_native.Rule], max_sweeps: int) ->
 
 def _warn_of_lookalikes(pattern: Any, replacement: Any) -> None:
     """torch.fx keeps the model's layer wherever the replacement has one of the same name."""
-    if not all(hasattr(side, "named_parameters") for side in (pattern, replacement)):
+    if not all(hasattr(type(side), "named_parameters") for side in (pattern, replacement)):
         return
     ours = dict(pattern.named_parameters())
     for name, theirs in replacement.named_parameters():
@@ -206,4 +209,21 @@ def _trace(source: Any) -> Any:
         if fx.Tracer().is_leaf_module(source, ""):
             source = nn.Sequential(OrderedDict({type(source).__name__.lower(): source}))
         source = copy.copy(source)  # Tracing leaves its constants on the module.
+    elif getattr(source, "__module__", None) in _TORCHS_MODULES:
+        return _call_of(source)
     return fx.symbolic_trace(source)
+
+
+def _call_of(function: Any) -> Any:
+    """The graph that calls one of torch's functions on its required parameters, or else on one."""
+    from torch import fx, nn
+
+    try:
+        parameters = inspect.signature(function).parameters.values()
+        names = [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
+    except ValueError:
+        names = []
+    graph = fx.Graph()
+    inputs = tuple(graph.placeholder(name) for name in names or ["input"])
+    graph.output(graph.call_function(function, inputs))
+    return fx.GraphModule(nn.Module(), graph)

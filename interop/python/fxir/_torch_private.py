@@ -468,6 +468,11 @@ def members(module: nn.Module) -> Members:
     )
 
 
+def clear_members(module: nn.Module) -> None:
+    """With new tables, since two calls of one unflattened module share theirs."""
+    vars(module).update(_parameters={}, _buffers={}, _modules={}, _non_persistent_buffers_set=set())
+
+
 def add_members(module: nn.Module, added: Members) -> None:
     for name in (*added.parameters, *added.buffers, *added.children):
         if name not in MODULE_MACHINERY | GRAPH_MACHINERY:
@@ -606,6 +611,11 @@ class NodeDescription(NamedTuple):
     type: Any
     meta: dict[str, Any]
     attributes: dict[str, Any] | None
+
+
+def forget_tracer(graph: fx.Graph) -> None:
+    """Makes the graph look as if FX's own tracer had made it."""
+    graph._tracer_cls = fx.Tracer
 
 
 def is_provenance(value: Any) -> bool:

@@ -83,8 +83,7 @@ class WriteBack:
             }
 
         def apply() -> None:
-            for table in _torch_private.members(module):
-                table.clear()
+            _torch_private.clear_members(module)
             _torch_private.add_members(module, members)
             for name in old.keys() - new.keys():
                 vars(module).pop(name, None)

@@ -54,6 +54,13 @@ void CheckBindings(const GraphModule& module, const Bindings& bindings) {
   }
 }
 
+// Dynamo writes `l_self_parameters_weight_`, and for a model's own input `l_camera_parameters_`.
+bool NamesMemberOf(std::string_view name, std::string_view table) {
+  const size_t place = name.find(table);
+  return place != std::string_view::npos && place + table.size() < name.size() &&
+         name.ends_with('_');
+}
+
 bool IsModelInput(const Node* node) { return !node->value().is_scalar() && !IsLiftedWeight(node); }
 
 // The place among `placeholders` that `input` is for. `next` is where unnamed ones go on from.
@@ -96,14 +103,14 @@ bool IsLiftedParameter(const Node* node) {
   const std::string& name = node->target().str();
   const bool is_exports =
       name.starts_with("p_") && node->value().is_tensor() && node->value().tensor().requires_grad;
-  return is_exports || name.find("_parameters_") != std::string::npos;
+  return is_exports || NamesMemberOf(name, "_parameters_");
 }
 
 bool IsLiftedWeight(const Node* node) {
   if (node->op() != Op::kPlaceholder) return false;
   if (IsLiftedParameter(node)) return true;
   const std::string& name = node->target().str();
-  if (name.find("_buffers_") != std::string::npos) return true;
+  if (NamesMemberOf(name, "_buffers_")) return true;
   // Export puts parameters first, and buffers and constants right after them.
   const Node* first = *node->graph().nodes().begin();
   return (name.starts_with("b_") || name.starts_with("c_")) && IsLiftedParameter(first);

@@ -182,7 +182,7 @@ absl::flat_hash_map<std::string, std::string> PlainScopePaths(const Graph& graph
   const std::string model = ModelVariable(sources);
   const absl::flat_hash_set<std::string> renumbered = RenumberedSlices(sources);
   for (size_t i = 0; i < sources.size(); ++i) {
-    plain[*recorded[i]] = PlainPath(sources[i], model, renumbered);
+    if (*recorded[i] != kNoModule) plain[*recorded[i]] = PlainPath(sources[i], model, renumbered);
   }
   return plain;
 }

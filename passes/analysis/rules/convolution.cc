@@ -47,6 +47,9 @@ Convolution ConvolutionAt(const Site& site, Shape input) {
                                    : (size + 2 * padding[i] - window) / stride[i] + 1);
     if (sizes.back() < 1) Mismatch("the input ", input, " is too small for the weight ", weight);
   }
+  if (site.Has("output_size"))
+    sizes = Join(Part(sizes, 0, 2), Part(site.Numbers("output_size"), -Int(count)));
+  if (sizes.size() != weight.rank()) Mismatch("the output size does not fit the weight ", weight);
   const Shape& model = weight.IsChannelsLast() ? weight : input;
   Shape output = model.InSameFormat(sizes).As(site.ProductType(input.dtype));
   output.device = input.device;
@@ -90,7 +93,6 @@ Kernel LaunchPass(Site& site, const Convolution& conv) {
 }
 
 Value Convolve(Site& site) {
-  if (site.Has("output_size")) throw Undetermined{"it is given an output size"};
   const Shape given = site.Tensor("self");
   const Convolution conv = ConvolutionAt(site, given);
   const Shape& output = conv.output;

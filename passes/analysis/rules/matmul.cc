@@ -1,6 +1,7 @@
 // Matrix products, in all their spellings.
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <string>
 #include <utility>
@@ -132,6 +133,60 @@ Value TensorDot(Site& site) {
   return Contract(site, a, b, a_dims, b_dims);
 }
 
+Value VectorDot(Site& site) {
+  const Shape a = site.Tensor(0);
+  const Shape both = a.With(Broadcast(a.sizes, site.Tensor(1).sizes));
+  const Int dim = site.Number("dim", -1);
+  const Sizes rest = both.rank() == 0 ? Sizes() : both.Without(both.Axis(dim)).sizes;
+  Multiply(site, {Product(rest), 1, both.size(dim), 1, site.ProductType(a.dtype)});
+  return a.With(rest, site.ProductType(a.dtype));
+}
+
+// By repeated squaring.
+Value MatrixPower(Site& site) {
+  const Shape matrix = site.Tensor();
+  const int64_t exponent = site.Number("n").get();
+  if (exponent < 0) throw Undetermined{"it inverts its matrix"};
+  const auto bits = static_cast<uint64_t>(exponent);
+  const int products = exponent == 0 ? 0 : std::bit_width(bits) + std::popcount(bits) - 2;
+  for (int i = 0; i < products; ++i) MatrixProduct(site, matrix, matrix);
+  return matrix.With(matrix.sizes);
+}
+
+// torch multiplies a chain in the order that takes the fewest MACs.
+Value MatrixChain(Site& site) {
+  const std::vector<Shape> chain = site.Tensors(0);
+  const size_t count = chain.size();
+  if (count > kMaxRank) throw Undetermined{"it has too many matrices"};
+  Sizes sides = {chain.front().rank() == 1 ? 1 : chain.front().size(0)};
+  for (size_t i = 0; i < count; ++i) {
+    if (i > 0 && chain[i].size(0) != sides.back())
+      Mismatch(chain[i - 1], " and ", chain[i], " cannot be multiplied");
+    sides.push_back(i > 0 && chain[i].rank() == 1 ? 1 : chain[i].size(-1));
+  }
+  // For the matrices from i up to j: their least MACs, and where the last product divides them.
+  std::map<std::pair<size_t, size_t>, std::pair<Int, size_t>> best;
+  for (size_t length = 2; length <= count; ++length) {
+    for (size_t i = 0, j = length; j <= count; ++i, ++j) {
+      for (size_t k = i + 1; k < j; ++k) {
+        const Int macs = best[{i, k}].first + best[{k, j}].first + sides[i] * sides[k] * sides[j];
+        if (k == i + 1 || macs < best[{i, j}].first) best[{i, j}] = {macs, k};
+      }
+    }
+  }
+  const DType dtype = site.ProductType(chain.front().dtype);
+  for (std::vector<std::pair<size_t, size_t>> pending = {{0, count}}; !pending.empty();) {
+    const auto [i, j] = pending.back();
+    pending.pop_back();
+    if (j - i < 2) continue;
+    const size_t k = best[{i, j}].second;
+    Multiply(site, {1, sides[i], sides[k], sides[j], dtype});
+    pending.insert(pending.end(), {{i, k}, {k, j}});
+  }
+  return chain.front().With(Join(Part(chain.front().sizes, 0, -1), Part(chain.back().sizes, 1)),
+                            dtype);
+}
+
 // ---- einsum. The dimensions of an ellipsis are labelled -1, -2... from its end.
 
 using Labels = std::vector<int>;
@@ -157,8 +212,7 @@ Term MultiplyTerms(Site& site, const Term& a, const Term& b, DType dtype, const 
   Gemm gemm{1, 1, 1, 1, dtype};
   bool sums = false;
   Term result = a;
-  for (const auto& [label, size] : b)
-    result[label] = a.contains(label) && size == 1 ? a.at(label) : size;
+  result.insert(b.begin(), b.end());
   for (const auto& [label, size] : result) {
     const bool in_both = a.contains(label) && b.contains(label);
     if (is_needed(label)) {
@@ -203,7 +257,7 @@ Value Einsum(Site& site) {
       if (size != 1 && operand.sizes[i] != 1 && size != operand.sizes[i]) {
         Mismatch(operands[0], " and ", operand, " do not fit '", equation, "'");
       }
-      term[labels[i]] = operand.sizes[i];
+      if (operand.sizes[i] != 1) term[labels[i]] = operand.sizes[i];  // Or it only broadcasts.
       if (size == 1) size = operand.sizes[i];
       ++occurrences[labels[i]];
       last_term[labels[i]] = terms.size() - 1;
@@ -249,6 +303,9 @@ std::vector<RuleRow> MatmulRules() {
       {"outer addr", Outer},
       {"inner", Inner},
       {"tensordot", TensorDot},
+      {"linalg_vecdot", VectorDot},
+      {"matrix_power linalg_matrix_power", MatrixPower},
+      {"chain_matmul linalg_multi_dot", MatrixChain},
       {"einsum", Einsum},
   };
 }

@@ -140,7 +140,8 @@ class Binder {
   const Overload& overload_;
 };
 
-std::optional<Match> TryMatch(const Callee& callee, const Skeleton& skeleton, const Module* layer) {
+std::optional<FittedCall> TryMatch(const Callee& callee, const Skeleton& skeleton,
+                                   const Module* layer) {
   try {
     return MatchArguments(callee, skeleton, layer);
   } catch (const Error&) {
@@ -186,9 +187,10 @@ Binding Bind(const Callees& callees, const Skeleton& skeleton, const Module* lay
   for (const Arg& item : skeleton.items) CollectTensors(item, binding.constants);
   binding.has_state = layer != nullptr || !binding.constants.empty();
   for (const std::shared_ptr<const Callee>& callee : callees) {
-    std::optional<Match> match = TryMatch(*callee, skeleton, layer);
+    std::optional<FittedCall> match = TryMatch(*callee, skeleton, layer);
     if (!match) continue;
     binding.callee = callee;
+    binding.has_wrong_kind = match->has_wrong_kind;
     binding.args = std::move(match->slots);
     Binder(binding, *match->overload).Run();
     // Memory that hides in an opaque constant cannot be told from any other.

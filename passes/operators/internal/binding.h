@@ -39,6 +39,7 @@ struct Binding {
   Overloading overloading = Overloading::kNone;
   bool is_in_place = false;
   bool is_out = false;
+  bool has_wrong_kind = false;  // As for FittedCall.
   bool has_sequence = false;    // `t + (a, b)`
   bool calls_operands = false;  // Higher-order: the effects are yet to be added.
 

@@ -255,8 +255,8 @@ class Fitter {
 
 }  // namespace
 
-std::optional<Match> MatchArguments(const Callee& callee, const Skeleton& skeleton,
-                                    const Module* layer) {
+std::optional<FittedCall> MatchArguments(const Callee& callee, const Skeleton& skeleton,
+                                         const Module* layer) {
   Arguments arguments = Spread(skeleton);
   Fitter::Options options{.is_method = callee.is_method, .layer = layer};
   if (callee.spelling) {
@@ -269,18 +269,20 @@ std::optional<Match> MatchArguments(const Callee& callee, const Skeleton& skelet
   // Kinds tell overloads apart. Where the target has done that, or Python code stands between the
   // call and the operator, a kind that the schema does not list is no reason to give up.
   const bool forgives_kinds = callee.is_exact || callee.spelling || layer != nullptr;
-  std::optional<Match> best;
+  std::optional<FittedCall> best;
   int64_t least = INT64_MAX;
   for (const Overload& overload : callee.overloads) {
     Fitter fitter(overload.signature, options);
     if (!fitter.Fit(arguments) || fitter.penalty() >= least) continue;
     if (fitter.has_wrong_kind() && !forgives_kinds) continue;
     least = fitter.penalty();
-    best = Match{&overload, fitter.TakeSlots()};
+    best = FittedCall{&overload, fitter.TakeSlots(), fitter.has_wrong_kind()};
   }
   if (best) {
     for (Slot& slot : best->slots) {
-      if (slot.parameter != nullptr) slot.value = Normalise(slot.value, *slot.parameter);
+      if (slot.parameter == nullptr) continue;
+      slot.was_int = slot.parameter->is_list && slot.value.is_int();
+      slot.value = Normalise(slot.value, *slot.parameter);
     }
   }
   return best;

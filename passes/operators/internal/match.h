@@ -21,17 +21,19 @@ struct Slot {
   uint32_t first_operand = 0;
   const Parameter* parameter = nullptr;  // Null if the operator has none of this name.
   bool is_default = false;               // Of the spelling.
+  bool was_int = false;                  // It is written as an int, and stands for a list.
 };
 
-struct Match {
+struct FittedCall {
   const Overload* overload = nullptr;
-  std::vector<Slot> slots;  // One for each parameter, then those that only the spelling has.
+  std::vector<Slot> slots;      // One for each parameter, then those that only the spelling has.
+  bool has_wrong_kind = false;  // An argument is of a kind that the schema does not list.
 };
 
 // The overload that fits best, with normalised values. `layer` gives what the call leaves out.
 // Nothing if none fits. O(arguments) for each overload.
-std::optional<Match> MatchArguments(const Callee& callee, const Skeleton& skeleton,
-                                    const Module* layer);
+std::optional<FittedCall> MatchArguments(const Callee& callee, const Skeleton& skeleton,
+                                         const Module* layer);
 
 }  // namespace fxir::internal
 

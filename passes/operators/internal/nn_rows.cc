@@ -146,6 +146,9 @@ void AddNorms(Rows& rows) {
     instance_norm.Module(Layer(Cat("InstanceNorm", n)),
                          Cat(shared, "training->use_input_stats, track_running_stats=False"));
   }
+  batch_norm.Module(Layer("SyncBatchNorm"),
+                    Cat("input; ", kState, ", ", kRates,
+                        ", cudnn_enabled=True, training, track_running_stats=True"));
   rows.insert(rows.end(), {batch_norm, instance_norm});
   AddPair(rows, {"layer_norm", "LayerNorm", "normalized_shape, weight=None, bias=None, eps=1e-05"});
   AddPair(rows, {"rms_norm", "RMSNorm", "normalized_shape, weight=None, eps=None"});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <utility>
 
 #include "fxir/ir/internal/uses.h"
 
@@ -18,6 +19,11 @@ bool IsViewName(std::string_view name) {
       name, {"alias",     "as_strided", "detach",  "diagonal",  "expand", "expand_as", "identity",
              "movedim",   "narrow",     "permute", "select",    "slice",  "squeeze",   "t",
              "transpose", "unflatten",  "unfold",  "unsqueeze", "view",   "view_as"});
+}
+
+// A write to such a view hits one element through several of its own.
+bool RepeatsElements(const Call& call) {
+  return IsAnyOf(call.name(), {"as_strided", "broadcast_to", "expand", "expand_as", "unfold"});
 }
 
 }  // namespace
@@ -55,12 +61,41 @@ Node* Facts::Current(Node* node) const {
   return node;
 }
 
-bool Facts::IsNumber(const Node* value) {
-  if (!numbers_are_found_) {
-    numbers_are_found_ = true;
-    for (const Node* node : graph_.nodes()) notes_[node].is_number = ComputesNumber(node);
+void Facts::FindKinds() {
+  if (std::exchange(kinds_are_found_, true)) return;
+  for (const Node* node : graph_.nodes()) {
+    notes_[node].is_number = ComputesNumber(node);
+    notes_[node].is_sequence = ComputesSequence(node);
   }
+}
+
+bool Facts::IsNumber(const Node* value) {
+  FindKinds();
   return notes_[value].is_number;
+}
+
+bool Facts::IsSequence(const Node* value) {
+  FindKinds();
+  return notes_[value].is_sequence;
+}
+
+bool Facts::ComputesSequence(const Node* node) {
+  const Value& value = node->value();
+  if (value.is_known())
+    return value.is_sequence() || (value.is_scalar() && value.scalar().is_sequence());
+  if (node->op() == Op::kPlaceholder) return node->target().str().starts_with('*');
+  const Call call = Resolve(node);
+  const auto is_sequence = [&](const Arg& arg) {
+    return arg.is_node() ? notes_[arg.as_node()].is_sequence : arg.is_sequence();
+  };
+  if (call.name() == "getattr") return call.arg("name") == Arg("shape");
+  if (call.name() == "getitem") {
+    return is_sequence(call.arg(0)) && call.arg(1).kind() == Arg::Kind::kSlice;
+  }
+  if (BindingOf(node).overloading == Overloading::kJoin)
+    return std::ranges::any_of(node->args(), is_sequence);
+  if (IsAnyOf(call.name(), {"size", "stride"})) return call.arg("dim").is_none();
+  return BindingOf(node).result == Structure::kTensors;
 }
 
 bool Facts::ComputesNumber(const Node* node) {
@@ -130,6 +165,7 @@ bool Facts::DiesAt(const Node* value, const Node* point,
       if (view != nullptr && user != view && is_own(user)) return false;
     }
     if (IsFresh(value)) return !effects().IsExternal(MemoryOf(value));
+    if (RepeatsElements(Resolve(value))) return false;
     view = value;
     value = SourceOf(value);
   }
@@ -146,6 +182,7 @@ void Facts::NoteReplaced(const Node* old, Node* successor) {
   if (notes_[successor].is_original || notes_[successor].memory != nullptr) return;
   notes_[successor].memory = old;
   notes_[successor].is_number = notes_[old].is_number;
+  notes_[successor].is_sequence = notes_[old].is_sequence;
 }
 
 void Facts::NoteShared(const Node* result, const Node* source) {

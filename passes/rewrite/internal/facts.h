@@ -19,6 +19,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/node_map.h"
 #include "fxir/passes/analysis/effects.h"
+#include "fxir/passes/operators/internal/resolver.h"
 
 namespace fxir::internal {
 
@@ -34,7 +35,8 @@ class Facts {
   explicit Facts(const Graph& graph);
 
   const Graph& graph() const { return graph_; }
-  Call Resolve(const Node* node) { return resolver_.Resolve(node); }
+  Call Resolve(const Node* node) { return resolver_.CallOf(node); }
+  const Binding& BindingOf(const Node* node) { return resolver_.BindingOf(node); }
 
   // The nodes that the sweep began with, and the index of one of them.
   std::span<Node* const> originals() const { return originals_; }
@@ -54,6 +56,8 @@ class Facts {
 
   // Whether `value` is a number or a size rather than a tensor, as far as can be told.
   bool IsNumber(const Node* value);
+  // Whether it is a tuple or a list, of sizes or of tensors, as far as can be told.
+  bool IsSequence(const Node* value);
 
   // Whether the result of `node` surely shares no memory with its inputs.
   bool IsFresh(const Node* node);
@@ -96,20 +100,23 @@ class Facts {
     bool is_taken = false;
     bool is_fresh = false;  // Of a new node.
     bool is_number = false;
+    bool is_sequence = false;
   };
 
   // The one input whose memory an original node may share, or null.
   const Node* SourceOf(const Node* node);
+  void FindKinds();
   bool ComputesNumber(const Node* node);
+  bool ComputesSequence(const Node* node);
 
   const Graph& graph_;
-  CallResolver resolver_;
+  Resolver resolver_;
   std::vector<Node*> originals_;
   NodeMap<Notes> notes_;
   std::optional<EffectAnalysis> effects_;
   absl::flat_hash_set<uint32_t> visible_sets_;
   std::optional<bool> has_in_place_views_;
-  bool numbers_are_found_ = false;
+  bool kinds_are_found_ = false;
 };
 
 }  // namespace fxir::internal

@@ -67,17 +67,12 @@ Footprint FootprintOfMatch(Facts& facts, std::span<Node* const> nodes,
   return footprint;
 }
 
-Footprint FootprintOfBody(const Graph& graph, std::span<Node* const> outputs) {
-  Facts facts(graph);
+Footprint FootprintOfBody(Facts& facts, std::span<Node* const> outputs) {
   std::vector<Node*> calls;
-  std::ranges::copy_if(graph.nodes(), std::back_inserter(calls), &Node::is_call);
+  std::ranges::copy_if(facts.originals(), std::back_inserter(calls), &Node::is_call);
   Footprint footprint = FootprintOfMatch(facts, calls, outputs, {});
   for (const Node* node : calls) {
-    const Call call = facts.Resolve(node);
-    footprint.is_fresh[node] = facts.IsFresh(node) || IsArithmetic(call);
-    footprint.needs_tensor[node] =
-        node->op() == Op::kCallModule ||
-        (!call.is_python_operator() && call.num_args() > 0 && call.arg_name(0) == "self");
+    footprint.is_fresh[node] = facts.IsFresh(node) || IsArithmetic(facts.Resolve(node));
   }
   return footprint;
 }

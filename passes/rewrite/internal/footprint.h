@@ -27,8 +27,7 @@ struct Footprint {
   bool has_unknown = false;
 
   // Of a replacement's nodes only.
-  NodeMap<bool> is_fresh;      // Whether the result surely has memory of its own.
-  NodeMap<bool> needs_tensor;  // Whether the first argument cannot be a Python number.
+  NodeMap<bool> is_fresh;  // Whether the result surely has memory of its own.
 };
 
 // `nodes` are in graph order. Those among them that are `out_of_place` count as such.
@@ -36,7 +35,7 @@ Footprint FootprintOfMatch(Facts& facts, std::span<Node* const> nodes,
                            std::span<Node* const> outputs, std::span<Node* const> out_of_place);
 
 // The outside of a whole graph is its placeholders and get_attr nodes.
-Footprint FootprintOfBody(const Graph& graph, std::span<Node* const> outputs);
+Footprint FootprintOfBody(Facts& facts, std::span<Node* const> outputs);
 
 }  // namespace fxir::internal
 

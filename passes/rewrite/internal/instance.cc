@@ -14,6 +14,13 @@ bool NamesTable(const Node* node) {
   return node->op() == Op::kGetAttr || node->op() == Op::kCallModule;
 }
 
+// ATen writes `[1]` and `[2, 2]` where the model had `1` and `2`.
+Arg Unwrapped(const Arg& arg) {
+  const bool is_uniform = arg.kind() == Arg::Kind::kList && arg.size() > 0 && arg[0].is_int() &&
+                          std::ranges::count(arg, arg[0]) == std::ssize(arg);
+  return is_uniform ? arg[0] : arg;
+}
+
 // Copies a replacement into a new module, with what one match captured.
 class Specializer {
  public:
@@ -129,7 +136,7 @@ class Specializer {
         return std::nullopt;
       }
     }
-    if (node->op() != Op::kCallModule) return graph_.NodeCopy(node, map);
+    if (node->op() != Op::kCallModule) return CopyCall(node);
     const Node* layer = SharedLayer(node->target());
     if (layer == nullptr) {
       return Refer(Op::kCallModule, *replacement_.module(), node->target(), args, kwargs);
@@ -142,6 +149,21 @@ class Specializer {
       return call;
     }
     return Repeat(bound.layer != nullptr ? *bound.layer : LayerCall{"", {matched}, matched}, args);
+  }
+
+  // A call that fitted a signature must still fit one with the constants filled in.
+  std::optional<Arg> CopyCall(const Node* node) {
+    Node* copy = graph_.NodeCopy(node, [this](Node* input) { return values_[input]; });
+    const auto fits = [&] {
+      return !copies_.BindingOf(copy).has_wrong_kind && copies_.CallOf(copy).is_known();
+    };
+    if (fits() || !originals_.CallOf(node).is_known() || originals_.BindingOf(node).has_wrong_kind)
+      return copy;
+    graph_.EraseNode(copy);
+    copy = graph_.NodeCopy(node, [this](Node* input) { return Unwrapped(values_[input]); });
+    if (fits()) return copy;
+    reason_.Fail("the replacement's ", node->target(), " cannot take what was captured");
+    return std::nullopt;
   }
 
   // Calling a layer that is only left as operators means copying those.
@@ -179,29 +201,33 @@ class Specializer {
 
   std::shared_ptr<GraphModule> module_ = GraphModule::Create();
   Graph& graph_ = module_->graph();
+  Resolver originals_{replacement_.module()->graph()};
+  Resolver copies_{graph_};
   NodeMap<Arg> values_;  // By the replacement's nodes.
   NodeMap<Body::Source> sources_;
   NodeMap<Node*> inputs_;
   absl::flat_hash_map<const Node*, Node*> placeholders_;  // By the graph's nodes.
 };
 
-// `a + b` also matches `n + 1` and `2 + x`, but `a.add(b)` and `torch.neg(a)` need a tensor.
-bool GetsTensors(const Instance& instance, Facts& facts, Reason& reason) {
-  const auto is_number = [&](const Arg& arg) {
-    if (!arg.is_node()) return arg.node_count() == 0 && arg.kind() != Arg::Kind::kTensor;
-    const Node* input = instance.inputs[arg.as_node()];
-    return input != nullptr && facts.IsNumber(input);
+// What the replacement itself spells out is the rule's own business, so only captures are checked.
+bool MeetsDemands(const Instance& instance, const Candidate& candidate, Facts& facts,
+                  Reason& reason) {
+  const auto was_captured = [&](const Arg& constant) {
+    return std::ranges::any_of(candidate.plan.inputs(), [&](const Node* input) {
+      return candidate.bound[input].value == constant;
+    });
   };
-  for (const Node* node : instance.body->nodes) {
-    const bool is_method = node->op() == Op::kCallMethod;
-    if (node->num_args() == 0 || (!is_method && !instance.body->footprint.needs_tensor[node])) {
+  for (const Demand& demand : instance.body->demands) {
+    Arg value = demand.argument;
+    if (value.is_node()) {
+      Node* input = instance.inputs[value.as_node()];
+      if (input == nullptr) continue;
+      value = input;
+    } else if (value.node_count() == 0 && !was_captured(value)) {
       continue;
     }
-    const bool lacks_tensor =
-        is_number(node->arg(0)) &&
-        (is_method || std::ranges::all_of(node->inputs(), [&](Node* n) { return is_number(n); }));
-    if (lacks_tensor) {
-      return reason.Fail("the replacement's ", node->target(), " would be given no tensor");
+    if (!Meets(value, demand, facts)) {
+      return reason.Fail("the replacement's ", demand.call->target(), " cannot take ", value);
     }
   }
   return true;
@@ -216,7 +242,9 @@ Body::Body(std::shared_ptr<const GraphModule> graph_module, NodeMap<Source> node
     if (node->op() != Op::kPlaceholder && node->op() != Op::kOutput) nodes.push_back(node);
   }
   outputs = OutputsOf(graph, "the replacement");
-  footprint = FootprintOfBody(graph, outputs);
+  Facts facts(graph);
+  footprint = FootprintOfBody(facts, outputs);
+  demands = DemandsOf(facts);
 }
 
 std::optional<Instance> Instantiator::Make(const Pattern& replacement, const Candidate& candidate,
@@ -244,7 +272,7 @@ std::optional<Instance> Instantiator::Make(const Pattern& replacement, const Can
   if (instance->body == nullptr) {
     instance = Specializer(replacement, candidate, facts_, layers_, reason).Run(pattern_inputs_);
   }
-  return instance && GetsTensors(*instance, facts_, reason) ? instance : std::nullopt;
+  return instance && MeetsDemands(*instance, candidate, facts_, reason) ? instance : std::nullopt;
 }
 
 }  // namespace fxir::internal

@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "fxir/passes/rewrite/internal/demands.h"
 #include "fxir/passes/rewrite/internal/footprint.h"
 #include "fxir/passes/rewrite/internal/matcher.h"
 
@@ -33,6 +34,7 @@ struct Body {
   std::vector<Node*> nodes;  // All but the placeholders and the output.
   std::vector<Node*> outputs;
   Footprint footprint;
+  std::vector<Demand> demands;
 };
 
 struct Instance {

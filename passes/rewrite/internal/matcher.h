@@ -80,6 +80,7 @@ class Matcher {
   // ---- One node (matcher_nodes.cc). Arguments that are calls go to `pending_`.
   bool MatchNode(const Node* wanted, Node* node);
   bool MatchCall(const Node* wanted, Node* node);
+  bool JoinsSequences(const Node* wanted, const Node* node);
   bool MatchByName(const Node* wanted, Node* node);
   bool MatchAsWritten(const Node* wanted, Node* node);
   bool MatchLayer(const Node* wanted, Node* node);

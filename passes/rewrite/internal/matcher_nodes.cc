@@ -53,9 +53,24 @@ std::string_view Crossed(std::string_view name) {
   return name == "self" ? "other" : name == "other" ? "self" : name;
 }
 
-// Two get_attr nodes of one path are one value.
+// One value for the several ways in which spellings say the same, mostly of a default.
+Arg Plain(const Call& call, std::string_view name) {
+  const Arg value = call.arg(name);
+  if (name == "stride" && value.is_sequence() && value.size() == 0) return call.arg("kernel_size");
+  const bool says_nothing = name.starts_with("cudnn_enable") ||
+                            (name == "pin_memory" && value == Arg(false)) ||
+                            (call.name() == "pad" && name == "value" && value == Arg(0.0));
+  if (says_nothing) return {};
+  const bool is_real =
+      name == "scale_factor" ||
+      IsAnyOf(call.name(), {"celu", "elu", "hardshrink", "leaky_relu", "softplus", "softshrink"}) ||
+      (call.name() == "hardtanh" && name != "self");
+  return is_real && value.is_int() ? Arg(1.0 * value.as_int()) : value;
+}
+
+// Two get_attr nodes of one path are one value, and ATen writes `[1]` for `1`.
 bool IsSameValue(const Arg& a, const Arg& b) {
-  if (a == b) return true;
+  if (a == b || (a.is_int() && b == List{a}) || (b.is_int() && a == List{b})) return true;
   return a.is_node() && b.is_node() && a.as_node()->op() == Op::kGetAttr &&
          b.as_node()->op() == Op::kGetAttr && a.as_node()->target() == b.as_node()->target();
 }
@@ -165,6 +180,8 @@ bool Matcher::MatchCall(const Node* wanted, Node* node) {
   if (!Claim(node)) return false;
   const Call ours = plan_.Resolve(wanted);
   const Call theirs = facts_.Resolve(node);
+  if (JoinsSequences(wanted, node))
+    return reason_->Fail(node, " works on sequences, not on tensors");
   // As an index, a list is not a tuple, so its arguments must not be normalised.
   const bool is_index =
       theirs.name() == "getitem" && wanted->num_args() == 2 && node->num_args() == 2;
@@ -172,6 +189,15 @@ bool Matcher::MatchCall(const Node* wanted, Node* node) {
       is_index || !ours.is_known() || !theirs.is_known() ||
       (SameSpelling(wanted, node) && IsWrittenAlike(wanted, node) && !AreCrossed(ours, theirs));
   return as_written ? MatchAsWritten(wanted, node) : MatchByName(wanted, node);
+}
+
+// A rule about `a + b` is about numbers and tensors, unless it shows where a sequence comes from.
+bool Matcher::JoinsSequences(const Node* wanted, const Node* node) {
+  const auto may_be_sequence = [&](const Arg& arg) {
+    return arg.is_node() ? plan_.IsSequence(arg.as_node()) : arg.is_sequence();
+  };
+  return facts_.BindingOf(node).overloading == Overloading::kJoin && facts_.IsSequence(node) &&
+         std::ranges::none_of(wanted->args(), may_be_sequence);
 }
 
 bool Matcher::MatchAsWritten(const Node* wanted, Node* node) {
@@ -218,16 +244,21 @@ bool Matcher::MatchByName(const Node* wanted, Node* node) {
   const bool are_crossed = AreCrossed(ours, theirs);
   for (size_t i = 0; i < ours.num_args(); ++i) {
     const std::string_view name = are_crossed ? Crossed(ours.arg_name(i)) : ours.arg_name(i);
-    const Arg value = ours.arg(i);
-    if (!theirs.FindArg(name) && !value.is_none()) return reason_->Fail(node, " has no ", name);
-    const Arg given = theirs.arg(name);
+    const bool is_constant = ours.arg(i).node_count() == 0;
+    const Arg value = is_constant ? Plain(ours, ours.arg_name(i)) : ours.arg(i);
+    const std::optional<size_t> place = theirs.FindArg(name);
+    if (!place && !value.is_none()) return reason_->Fail(node, " has no ", name);
+    Arg given = is_constant ? Plain(theirs, name) : theirs.arg(name);
+    // An input captures what was written.
+    if (value.is_node() && place && facts_.BindingOf(node).args[*place].was_int)
+      given = Arg(given[0]);
     const bool is_weight = wanted->op() == Op::kCallModule && TensorOf(value) && !value.is_node();
     if (is_weight && !given.is_none()) continue;
     if (!MatchArg(value, given, node, name)) return false;
   }
   for (size_t i = 0; i < theirs.num_args(); ++i) {
     const std::string_view name = theirs.arg_name(i);
-    if (!ours.FindArg(name) && !MatchArg(nullptr, theirs.arg(i), node, name)) return false;
+    if (!ours.FindArg(name) && !MatchArg(nullptr, Plain(theirs, name), node, name)) return false;
   }
   return true;
 }
@@ -248,6 +279,10 @@ bool Matcher::MatchLayer(const Node* wanted, Node* node) {
     if (!IsSameSetting(value, actual)) {
       return reason_->Fail(name, " of ", node, " is ", actual, ", and the pattern's is ", value);
     }
+  }
+  if (const std::optional<Arg> input = node->kwarg("input");
+      input && wanted->num_args() == 1 && node->kwargs().size() == 1) {
+    return MatchArg(wanted->arg(0), *input, node, "input");
   }
   return MatchAsWritten(wanted, node);
 }

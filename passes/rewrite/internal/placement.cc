@@ -48,6 +48,18 @@ bool OverwritesDeadValue(const Node* node, Facts& facts) {
                       [node](const Node* user) { return user == node; });
 }
 
+// Whether the recorded dtypes say that an in-place call would give a wider one out of place.
+bool Narrows(const Node* node) {
+  if (!node->value().is_tensor()) return false;
+  const DType own = node->value().tensor().dtype;
+  return std::ranges::any_of(node->inputs(), [own](const Node* input) {
+    const Value& value = input->value();
+    return value.is_tensor() && !value.tensor().sizes.empty() &&
+           IsFloating(value.tensor().dtype) == IsFloating(own) &&
+           ItemSize(value.tensor().dtype) > ItemSize(own);
+  });
+}
+
 // `path` runs over the matched nodes from `node` to the point, or the other way.
 bool CanMove(const Node* node, std::span<Node* const> path, bool is_out_of_place, Facts& facts,
              Reason& reason) {
@@ -96,6 +108,10 @@ bool CanHoist(const Node* node, const Node* point, Facts& facts) {
 
 Node* FindPoint(const Candidate& candidate, Facts& facts, Reason& reason) {
   for (const Node* node : candidate.in_place) {
+    if (Narrows(node)) {
+      reason.Fail(node, " works in place, which gives its result a narrower dtype");
+      return nullptr;
+    }
     if (OverwritesDeadValue(node, facts)) continue;
     reason.Fail(node, " works in place, and something else may see what it writes");
     return nullptr;

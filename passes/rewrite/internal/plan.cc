@@ -72,7 +72,7 @@ std::vector<Node*> OutputsOf(const Graph& graph, std::string_view what) {
   return outputs;
 }
 
-Plan::Plan(Rule rule) : rule_(std::move(rule)), resolver_(PatternGraph(rule_)) {
+Plan::Plan(Rule rule) : rule_(std::move(rule)), facts_(PatternGraph(rule_)) {
   const Graph& graph = module().graph();
   if (graph.size() > kMaxPatternSize) {
     Refuse(Cat("the pattern has more than ", kMaxPatternSize, " nodes"));

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "fxir/ir/node_map.h"
-#include "fxir/passes/operators/call.h"
+#include "fxir/passes/rewrite/internal/facts.h"
 #include "fxir/passes/rewrite/rewrite.h"
 
 namespace fxir::internal {
@@ -48,7 +48,8 @@ class Plan {
   const std::vector<Node*>& outputs() const { return outputs_; }
   const std::vector<Step>& steps() const { return steps_; }  // The first is the anchor.
   Test TestOf(const Node* node) const { return tests_[node]; }
-  Call Resolve(const Node* node) const { return resolver_.Resolve(node); }
+  Call Resolve(const Node* node) const { return facts_.Resolve(node); }
+  bool IsSequence(const Node* node) const { return facts_.IsSequence(node); }
 
   // The pattern's input for each placeholder of `replacement`, in order. Throws kInvalidArgument
   // if the two do not fit together.
@@ -68,7 +69,7 @@ class Plan {
   void ChooseSteps();
 
   Rule rule_;
-  mutable CallResolver resolver_;
+  mutable Facts facts_;
   std::vector<Node*> inputs_;
   std::vector<Node*> outputs_;
   std::vector<Step> steps_;

@@ -1,6 +1,7 @@
 #include "fxir/passes/rewrite/internal/splice.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/error.h"
@@ -36,6 +37,15 @@ Meta InheritedMeta(const Node* node, const Node* forebear, const Match& match) {
     meta.extra.Set("is_wrapped", *is_wrapped);
   }
   return meta;
+}
+
+// FX's generated code spells `(-3) ** x` without the brackets.
+bool IsPowerOfNegative(const Node* node) {
+  if (node->op() != Op::kCallFunction || node->num_args() != 2) return false;
+  const Arg base = node->arg(0);
+  const bool is_negative =
+      base.is_int() ? base.as_int() < 0 : base.is_float() && std::signbit(base.as_float());
+  return is_negative && NormalFunctionName(node->target().str()) == "operator.pow";
 }
 
 // Recorded shapes may be out of date, so a mismatch among them does not stop a rewrite.
@@ -110,6 +120,7 @@ Node* Splicer::Create(const Node* node, const Instance& instance, const NodeMap<
   if (!source.path.empty()) {
     target = source.is_in_graph ? source.path : Import(instance.replacement, source.path);
   }
+  if (IsPowerOfNegative(node)) target = "builtins.pow";
   Node* copy = module_.graph().CreateNode(node->op(), target, args, kwargs);
   journal_.NoteCreated(copy);
   return copy;
