@@ -405,6 +405,7 @@ def test_a_rule_applies_however_its_arguments_are_written(front_end, model, patt
             lambda a, b: b + a,
         ),
         (lambda x: x.view(x.shape + (1,)), lambda a, b: a + b, lambda a, b: b + a),
+        (lambda x: x[x.size(0) - 1], lambda a, b: a - b, lambda a, b: torch.sub(a, b)),
         (lambda x: x.split(2)[0] * 2, lambda a: a[0], lambda a: a.select(0, 0)),
     ],
 )

@@ -78,9 +78,9 @@ TEST(Matching, CapturesConstantsAndLists) {
 TEST(Matching, GivesNoNumberToWhatNeedsATensor) {
   const Rule rule = {.pattern = Function("operator.sub", {kA, kB}),
                      .replacement = Method("add", {kA, Torch("neg", kB)})};
-  ExpectRefused(rule, Program("x", {"y = operator.sub(%x, 1)"}, "y"), "would be given no tensor");
+  ExpectRefused(rule, Program("x", {"y = operator.sub(%x, 1)"}, "y"), "cannot take");
   ExpectRefused(rule, Program("x", {"n = .size(%x, 0)", "y = operator.sub(%n, %x)"}, "y"),
-                "would be given no tensor");
+                "cannot take");
   EXPECT_EQ(CountMatches(rule, Program("x", {"y = operator.sub(%x, %x)"}, "y")), 1);
 }
 

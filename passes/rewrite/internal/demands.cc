@@ -33,6 +33,7 @@ Demand DemandOfParameter(const Call& call, const Binding& binding, size_t place)
       wraps_numbers || any([](const Parameter& p) { return p.type != Type::kTensor; });
   demand.takes_sequence = any([](const Parameter& p) { return p.is_list; });
   demand.takes_none = any([](const Parameter& p) { return p.is_optional; });
+  demand.needs_some_tensor = place == 0 && call.arg_name(0) == "self";
   return demand;
 }
 

@@ -21,6 +21,8 @@ struct Demand {
   bool takes_number = true;
   bool takes_sequence = true;
   bool takes_none = true;
+  // A number will do only beside a tensor: `torch.add(2, n)` is no number, as `2 + n` is.
+  bool needs_some_tensor = false;
 };
 
 // Those of the calls of `body`, which is the graph of `facts`, that rule anything out.

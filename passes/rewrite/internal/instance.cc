@@ -217,6 +217,9 @@ bool MeetsDemands(const Instance& instance, const Candidate& candidate, Facts& f
       return candidate.bound[input].value == constant;
     });
   };
+  const auto is_number = [&](const Node* node) {
+    return instance.inputs[node] != nullptr && facts.IsNumber(instance.inputs[node]);
+  };
   for (const Demand& demand : instance.body->demands) {
     Arg value = demand.argument;
     if (value.is_node()) {
@@ -226,7 +229,11 @@ bool MeetsDemands(const Instance& instance, const Candidate& candidate, Facts& f
     } else if (value.node_count() == 0 && !was_captured(value)) {
       continue;
     }
-    if (!Meets(value, demand, facts)) {
+    Demand actual = demand;
+    if (demand.needs_some_tensor && std::ranges::all_of(demand.call->inputs(), is_number)) {
+      actual.takes_number = false;
+    }
+    if (!Meets(value, actual, facts)) {
       return reason.Fail("the replacement's ", demand.call->target(), " cannot take ", value);
     }
   }
