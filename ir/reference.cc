@@ -10,7 +10,7 @@ Reference::Reference(std::string_view module, std::string_view path)
 Reference::Reference(std::string_view dotted) : dotted_(dotted) {
   const bool in_torch = dotted.starts_with("torch.ops.") || dotted.starts_with("torch.Tensor.");
   const size_t dot = in_torch ? dotted.find('.') : dotted.rfind('.');
-  module_size_ = dot == std::string_view::npos ? 0 : dot;
+  module_size_ = dot == std::string_view::npos || dot + 1 == dotted.size() ? 0 : dot;
 }
 
 std::string PublicClassName(std::string_view dotted) {

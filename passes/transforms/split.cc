@@ -96,7 +96,7 @@ class PartitionBuilder {
 
   // An operator such as cond is understood only while its graphs are fetched beside it.
   bool FetchesGraph(const Node* node) const {
-    if (node->op() != Op::kGetAttr) return false;
+    if (node->op() != Op::kGetAttr || node->num_operands() > 0) return false;
     const Module* found = outer_.FindSubmodule(node->target());
     return found != nullptr && found->as_graph_module() != nullptr;
   }

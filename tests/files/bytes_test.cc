@@ -97,6 +97,14 @@ TEST(Bytes, KeepNamesThatNewNodesThenAvoid) {
   EXPECT_EQ(RoundTrip(*gm)->graph().CallFunction("torch.relu")->name(), "relu_2");
 }
 
+TEST(Bytes, CarryANameWithAnEmptyPart) {
+  for (const char* name : {"torch.nn.", ".x", "a..b", "."}) {
+    const std::shared_ptr<GraphModule> gm = GraphModule::Create();
+    gm->AddSubmodule("layer", Module::Create(name));
+    EXPECT_EQ(RoundTrip(*gm)->FindSubmodule("layer")->type().str(), name);
+  }
+}
+
 TEST(Bytes, CarryAnEmptyGraph) { EXPECT_EQ(RoundTrip(*GraphModule::Create())->graph().size(), 0); }
 
 TEST(Bytes, CarryTheDeepestNestsThatAreAllowed) {

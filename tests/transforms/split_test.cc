@@ -206,5 +206,17 @@ TEST(SplitSupported, ALongGraphNeedsNoDeepStack) {
   EXPECT_EQ(SplitSupported(*module, [](Node* node) { return node->id() % 20'000 == 1; }).size(), 2);
 }
 
+// FX ignores the arguments of a get_attr, but they must stay defined.
+TEST(Split, KeepsAGetAttrBehindItsArguments) {
+  const std::shared_ptr<GraphModule> module = Parse(R"(
+    graph():
+      %x = placeholder[target=x]
+      %neg = call_function[target=torch.neg](args = (%x,))
+      %w = get_attr[target=w](args = (%neg,))
+      return w)");
+  EXPECT_EQ(SplitSupported(*module, [](Node*) { return true; }).size(), 1);
+  EXPECT_NO_THROW(module->Lint());
+}
+
 }  // namespace
 }  // namespace fxir

@@ -156,7 +156,8 @@ Constraints::Constraints(const GraphModule& module) {
   NodeMap<bool> takes_part(graph);
   for (Node* node : graph.nodes()) {
     takes_part[node] =
-        node->is_call() || (node->op() == Op::kGetAttr && MayBeRebound(node->target(), in_hand));
+        node->is_call() || (node->op() == Op::kGetAttr &&
+                            (node->num_operands() > 0 || MayBeRebound(node->target(), in_hand)));
     if (takes_part[node]) nodes.push_back(node);
     const auto add = [&](Node* before, std::optional<Dependency::Kind> effect) {
       if (takes_part[node] && takes_part[before]) edges.push_back({before, node, effect});
