@@ -26,5 +26,5 @@ for name in "${names[@]}"; do
   mkdir -p "$build/corpus/$name"
   "$build/tests/fuzz/${name}_fuzzer" "$build/corpus/$name" -max_total_time="$seconds" \
     -max_len=8192 -timeout=60 -rss_limit_mb=2048 -detect_leaks=0 -print_final_stats=1 -verbosity=0 \
-    -artifact_prefix="$build/findings/$name-"
+    -print_funcs=0 -artifact_prefix="$build/findings/$name-"
 done
