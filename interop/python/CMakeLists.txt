@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package_dir ${PROJECT_BINARY_DIR}/python/fxir)
 file(MAKE_DIRECTORY ${package_dir})
-file(GLOB python_sources CONFIGURE_DEPENDS fxir/*.py fxir/py.typed)
+file(GLOB python_sources CONFIGURE_DEPENDS fxir/*.py fxir/py.typed fxir/_torch_private)
 foreach(source ${python_sources})
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package_dir}/${name} SYMBOLIC)

@@ -1,0 +1,11 @@
+"""Every use of torch's private API, so that a new torch needs changes here alone."""
+
+from fxir._torch_private.codegen import *
+from fxir._torch_private.compile import *
+from fxir._torch_private.export import *
+from fxir._torch_private.modules import *
+from fxir._torch_private.nodes import *
+from fxir._torch_private.operators import *
+from fxir._torch_private.script import *
+from fxir._torch_private.symbolic import *
+from fxir._torch_private.tensors import *

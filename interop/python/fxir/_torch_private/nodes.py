@@ -1,0 +1,110 @@
+"""Making and placing nodes. Graph.create_node takes five times as long, and chooses names."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from torch import fx
+
+
+class NodeDescription(NamedTuple):
+    name: str
+    op: str
+    target: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    type: Any
+    meta: dict[str, Any]
+    attributes: dict[str, Any] | None
+
+
+def forget_tracer(graph: fx.Graph) -> None:
+    """Makes the graph look as if FX's own tracer had made it."""
+    graph._tracer_cls = fx.Tracer
+
+
+def is_provenance(value: Any) -> bool:
+    """Whether it is a `from_node`, which export gives every node."""
+    return type(value) is list and any(isinstance(item, fx.traceback.NodeSource) for item in value)
+
+
+def namespace_of(graph: fx.Graph) -> tuple[set[str], dict[str, int]]:
+    return graph._graph_namespace._used_names, graph._graph_namespace._base_count
+
+
+def set_name_counters(graph: fx.Graph, counters: dict[str, int]) -> None:
+    graph._graph_namespace._base_count.update(counters)
+
+
+def _claim_name(node: fx.Node) -> None:
+    namespace = node.graph._graph_namespace
+    namespace._used_names.add(node.name)
+    namespace._obj_to_name[node] = node.name
+
+
+def _set_attributes(node: fx.Node, attributes: dict[str, Any] | None) -> None:
+    for name, value in (attributes or {}).items():
+        if not hasattr(fx.Node, name):
+            vars(node)[name] = value
+
+
+def node_appender(graph: fx.Graph) -> Callable[..., fx.Node]:
+    """A function that adds a node at the end of `graph`, from the fields of a NodeDescription."""
+    prepend, index = graph._root._prepend, graph._find_nodes_lookup_table.insert
+
+    def append(name: str, op: str, target: Any, args: Any, kwargs: Any, *notes: Any) -> fx.Node:
+        annotation, meta, attributes = notes
+        node = fx.Node(graph, name, op, target, args, kwargs, annotation)
+        node.meta.update(meta)
+        if attributes:
+            _set_attributes(node, attributes)
+        prepend(node)
+        index(node)
+        _claim_name(node)
+        graph._len += 1
+        return node
+
+    return append
+
+
+def loose_node(graph: fx.Graph, description: NodeDescription) -> fx.Node:
+    """A node that has no arguments and no place yet, so the graph does not know of it."""
+    return fx.Node(graph, description.name, description.op, description.target, (), {})
+
+
+def place_node(node: fx.Node, after: fx.Node | None) -> None:
+    graph = node.graph
+    if node._next is node:
+        graph._find_nodes_lookup_table.insert(node)
+        graph._len += 1
+    anchor = graph._root if after is None else after
+    if anchor._next is not node:
+        anchor.append(node)
+
+
+def erase_nodes(graph: fx.Graph, nodes: Iterable[fx.Node]) -> None:
+    """Erases nodes that only each other use, in less time than Graph.erase_node."""
+    hooks = getattr(graph.owning_module, "_erase_node_hooks", None) or ()
+    for node in nodes:
+        for hook in hooks:
+            hook(node)
+        graph._find_nodes_lookup_table.remove(node)
+        node._remove_from_list()
+        object.__setattr__(node, "_erased", True)
+        node._update_args_kwargs((), {})
+        graph._len -= 1
+
+
+def set_call(node: fx.Node, description: NodeDescription) -> None:
+    for field in ("name", "op", "target"):
+        if getattr(node, field) != (value := getattr(description, field)):
+            setattr(node, field, value)
+    _claim_name(node)
+    node._update_args_kwargs(description.args, description.kwargs)
+
+
+def set_meta(node: fx.Node, description: NodeDescription) -> None:
+    node.meta.clear()
+    node.meta.update(description.meta)
+    if node.type is not description.type:
+        node.type = description.type
+    _set_attributes(node, description.attributes)

@@ -1,0 +1,146 @@
+"""Fake tensors, symbols and shape environments."""
+
+import contextlib
+import logging
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import fx
+from torch._subclasses.fake_tensor import (
+    FakeTensor,
+    FakeTensorMode,
+    UnsupportedFakeTensorException,
+)
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from fxir._torch_private.tensors import is_fake
+
+
+def new_fake_mode() -> Any:
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    return FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv())
+
+
+def to_fake(mode: Any, tensor: torch.Tensor) -> torch.Tensor:
+    """A fake of `mode` with fixed sizes, or `tensor` itself if there can be none."""
+    if is_fake(tensor) and tensor.fake_mode is mode:  # type: ignore[attr-defined]
+        return tensor
+    try:
+        return mode.from_tensor(tensor, static_shapes=True)  # type: ignore[no-any-return]
+    except UnsupportedFakeTensorException:
+        return tensor
+
+
+@contextlib.contextmanager
+def quiet_fake_tensors() -> Iterator[None]:
+    """They otherwise log a traceback for each error that they raise."""
+    log = logging.getLogger(FakeTensor.__module__)
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = was_disabled
+
+
+class OperatorWatcher(TorchDispatchMode):
+    """While it is entered, `see(operator, args, kwargs)` runs in place of each operator."""
+
+    supports_higher_order_operators = True
+
+    def __init__(self, see: Callable[[Any, Any, Any], Any]):
+        super().__init__()
+        self._see = see
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Skipping it would import it, which takes seconds.
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return self._see(func, args, kwargs or {})
+
+
+def fake_from_meta(mode: Any, meta: torch.Tensor, device: torch.device) -> torch.Tensor:
+    return FakeTensor(mode, meta, device)
+
+
+def int_infinity() -> Any:
+    from torch.utils._sympy.numbers import int_oo
+
+    return int_oo
+
+
+def sympy_functions() -> dict[str, Any]:
+    from torch.utils._sympy import functions
+
+    kinds = (kind for kind in vars(functions).values() if isinstance(kind, type))
+    return {kind.__name__: kind for kind in kinds if kind.__module__ == functions.__name__}
+
+
+def _hints(shape_env: Any) -> Any:
+    is_renamed = hasattr(shape_env, "backed_var_to_val")  # As it is after torch 2.10.
+    return shape_env.backed_var_to_val if is_renamed else shape_env.var_to_val
+
+
+def symbol_facts(shape_env: Any, symbol: Any) -> tuple[Any, Any, Any, bool]:
+    """A symbol's hint, lower and upper bound, and whether it is used as a size."""
+    if shape_env is None:
+        return None, None, None, False
+    lower, upper = range_bounds(shape_env.var_to_range.get(symbol)) or (None, None)
+    return _hints(shape_env).get(symbol), lower, upper, symbol in shape_env.size_like
+
+
+def declare_symbol(
+    shape_env: Any, symbol: Any, hint: Any, lower: Any, upper: Any, size_like: bool
+) -> None:
+    import sympy
+    from torch._dynamo.source import ConstantSource
+    from torch.utils._traceback import CapturedTraceback
+
+    number, infinity = (
+        (sympy.Integer, int_infinity()) if symbol.is_integer else (sympy.Float, sympy.oo)
+    )
+    shape_env.var_to_range[symbol] = value_range(
+        -infinity if lower is None else number(lower), infinity if upper is None else number(upper)
+    )
+    shape_env.var_to_stack[symbol] = CapturedTraceback.extract(skip=1)
+    place = shape_env._get_sloc()
+    shape_env.var_to_range_sloc[symbol] = fx.experimental.symbolic_shapes.ValueRangesSLoc(
+        place, place
+    )
+    if size_like:
+        shape_env.size_like.add(symbol)
+    if hint is not None:
+        _hints(shape_env)[symbol] = number(hint)
+        shape_env.var_to_sources[symbol] = [
+            ConstantSource(f"__fxir_{len(shape_env.var_to_sources)}")
+        ]
+
+    # Symbols that are made later must get other names.
+    if parts := re.fullmatch(r"([a-z]+)(\d{1,9})", symbol.name):
+        counter = {"u": "unbacked_symint_counter", "zuf": "unbacked_symfloat_counter"}.get(parts[1])
+        if counter is None:
+            shape_env.unique_ids.add(int(parts[2]))
+        else:
+            setattr(shape_env, counter, max(getattr(shape_env, counter), int(parts[2]) + 1))
+
+
+def symbolic_number(expr: Any, shape_env: Any, python_type: type, hint: Any) -> Any:
+    from torch.fx.experimental.sym_node import SymNode
+
+    wrapper = {int: torch.SymInt, float: torch.SymFloat, bool: torch.SymBool}[python_type]
+    return wrapper(SymNode(expr, shape_env, python_type, hint))
+
+
+def range_bounds(value: Any) -> tuple[Any, Any] | None:
+    from torch.utils._sympy.value_ranges import ValueRanges
+
+    return (value.lower, value.upper) if isinstance(value, ValueRanges) else None
+
+
+def value_range(lower: Any, upper: Any) -> Any:
+    from torch.utils._sympy.value_ranges import ValueRanges
+
+    return ValueRanges(lower, upper)
