@@ -27,6 +27,10 @@ inline constexpr uint64_t kMaxFileSize = INT32_MAX;
 void CheckFileKind(std::string_view head);
 void CheckFileSize(uint64_t size);
 
+// protobuf makes a string's default at its first use, under a lock that ThreadSanitizer cannot see
+// in a system library. This makes them all under one that it can.
+void MakeStringDefaults();
+
 // Where a storage's bytes are.
 struct WeightsLocation {
   std::string file;

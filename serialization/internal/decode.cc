@@ -188,6 +188,7 @@ class ModuleReader {
 }  // namespace
 
 std::shared_ptr<GraphModule> Decode(std::string_view bytes, const OpenWeights& open) {
+  MakeStringDefaults();
   google::protobuf::ArenaOptions options;
   options.max_block_size = size_t{64} << 10;
   google::protobuf::Arena arena(options);

@@ -262,9 +262,16 @@ void WriteStorages(std::span<const NamedTensor> storages, const PlaceWeights& pl
 
 }  // namespace
 
+void MakeStringDefaults() {
+  [[maybe_unused]] static const size_t kDone = v1::GraphModule().name().size() +
+                                               v1::Tensor().device().size() +
+                                               v1::TensorType().device().size();
+}
+
 std::string Encode(const GraphModule& gm, const PlaceWeights& place,
                    std::vector<std::string>& dropped_meta) {
   gm.Lint();
+  MakeStringDefaults();
   v1::File file;
   TableWriter tables(file);
   const std::vector<std::string> graph_bytes = ModuleWriter(gm, file, tables).Write();
