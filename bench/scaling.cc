@@ -78,7 +78,6 @@ void RegisterPasses() {
 void RegisterAnalyses() {
   Whole("dependencies",
         [](GraphModule& m) { return fxir::EffectAnalysis(m.graph()).Dependencies().size(); });
-  Whole("record_shapes", [](GraphModule& m) { return fxir::RecordShapes(m); });
   Whole("cost", [](GraphModule& m) { return fxir::EstimateCost(m).by_node.size(); });
   Whole("layers", [](GraphModule& m) { return fxir::FindLayers(m).size(); });
   Whole("hash", [](GraphModule& m) { return fxir::StructuralHash(m); });

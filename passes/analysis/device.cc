@@ -54,10 +54,11 @@ constexpr std::array<FamilyInfo, inference::kNumFamilies> kFamilies = {{
     {"relayout", Family::kPointwise},
 }};
 
-constexpr std::array<std::pair<const char*, double Profile::*>, 3> kDeviceFields = {{
+constexpr std::array<std::pair<const char*, double Profile::*>, 4> kDeviceFields = {{
     {"bandwidth", &Profile::bandwidth},
     {"cache_bandwidth", &Profile::cache_bandwidth},
     {"cache_bytes", &Profile::cache_bytes},
+    {"uncached_step", &Profile::uncached_step},
 }};
 
 constexpr std::array<std::pair<const char*, double Rates::*>, 3> kRateFields = {{
@@ -169,8 +170,8 @@ Timing Profile::Time(const inference::Kernel& kernel, double uncached) const {
   const double arithmetic = Seconds(kernel.operations.real(), rates.operations_per_second) *
                             (slowdown != rates.slowdown.end() ? slowdown->second : 1);
   // Each step of a dot product waits for its operands, and longer for weights out of memory.
-  const bool waits = has_cache && uncached > 0 && inference::StepsAlongDotProduct(kernel.family);
-  const double wait = waits ? cache_bandwidth / bandwidth : 1;
+  const bool waits = uncached > 0 && inference::StepsAlongDotProduct(kernel.family);
+  const double wait = waits ? std::max(uncached_step, 1.0) : 1;
   const double compute = arithmetic + wait * Seconds(kernel.steps.real(), rates.steps_per_second);
   const double busy = std::max(memory, compute);
 

@@ -37,7 +37,7 @@ def measurements() -> list[tuple[_benchmarks.Benchmark, float]]:
 
 def fitted() -> tuple[str, list[float]]:
     """The text of the source file, and the relative error on each measurement."""
-    profile, errors = _benchmarks.fit("h100", torch.bfloat16, measurements())
+    profile, errors = _benchmarks.fit("h100", torch.bfloat16, measurements(), is_gpu=True)
     for family in ("matmul", "attention"):
         profile["families"][family]["slowdown"] = MATMUL_SLOWDOWN
     for family in ("matmul_unaligned", "conv"):

@@ -132,11 +132,13 @@ def graph_of(benchmark: Benchmark, dtype: torch.dtype) -> fxir.GraphModule:
 
 
 def fit(
-    name: str, dtype: torch.dtype, timed: Iterable[tuple[Benchmark, float]]
+    name: str, dtype: torch.dtype, timed: Iterable[tuple[Benchmark, float]], is_gpu: bool
 ) -> tuple[dict[str, Any], list[float]]:
     """The profile that fits these times in seconds best, and its relative error on each."""
     graphs = [(graph_of(benchmark, dtype), seconds) for benchmark, seconds in timed]
     profile = json.loads(_native.fit_profile(name, [(m._native, seconds) for m, seconds in graphs]))
+    if is_gpu:  # A CPU fetches its weights ahead.
+        profile["uncached_step"] = profile["cache_bandwidth"] / profile["bandwidth"]
     return profile, [(fxir.cost(m, profile).seconds or 0) / seconds - 1 for m, seconds in graphs]
 
 

@@ -69,7 +69,7 @@ def _run(options: argparse.Namespace) -> None:
             function, inputs = benchmark.build(dtype, options.device)
             timed.append((benchmark, measure(functools.partial(function, *inputs))))
     with step("Fitting"):
-        profile, errors = _benchmarks.fit(output.stem, dtype, timed)
+        profile, errors = _benchmarks.fit(output.stem, dtype, timed, is_gpu)
     hardware = (
         torch.cuda.get_device_name() if is_gpu else f"CPU, threads: {torch.get_num_threads()}"
     )

@@ -5,6 +5,7 @@ R"json({
   "bandwidth": 2.91e+12,
   "cache_bandwidth": 6.5e+12,
   "cache_bytes": 5.03e+07,
+  "uncached_step": 2.23,
   "families": {
     "pointwise": {"overhead": 1.43e-06, "operations_per_second": 1.08e+12},
     "cast": {"overhead": 2.32e-06, "operations_per_second": 3.59e+11},

@@ -36,6 +36,8 @@ struct Profile {
   double cache_bandwidth = 0;
   // A kernel of up to half as many bytes runs from cache, and one of as many not at all.
   double cache_bytes = 0;
+  // How many times as long a step of a dot product takes if its weights are not in the cache.
+  double uncached_step = 0;
   // A family without rates has those of a more general one.
   std::array<std::optional<Rates>, inference::kNumFamilies> families{};
 
