@@ -14,6 +14,7 @@ import numpy
 import pytest
 import torch
 from torch import fx, nn
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.nn.utils import parametrizations, prune
 from trips import Net, assert_survives, through_file
 
@@ -259,3 +260,25 @@ def test_a_graph_built_in_cpp_runs(run_example):
     assert "longest path: 6" in run_example("build_a_graph.cc", "built.fxir")
     x = torch.tensor([[1.0, 9.0, 4.0]])
     assert fxir.load("built.fxir").to_fx()(x).tolist() == [-(2 + 6)]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("is_fake", [False, True])
+@pytest.mark.parametrize(
+    "convert",
+    [
+        torch.Tensor.to_sparse,
+        torch.Tensor.to_sparse_csr,
+        torch.Tensor.to_mkldnn,
+        lambda x: torch.nested.nested_tensor(list(x), layout=torch.jagged),
+    ],
+)
+def test_a_value_without_strides_is_not_described_by_them(convert, is_fake):
+    value = convert(torch.ones(2, 3, 4))
+    if is_fake:
+        value = torch._subclasses.FakeTensorMode(shape_env=ShapeEnv()).from_tensor(value)
+    gm = torch.fx.symbolic_trace(lambda x: x)
+    next(iter(gm.graph.nodes)).meta["val"] = value
+    module = fxir.from_fx(gm)
+    assert "float32[" not in module.to_text()
+    assert next(iter(module.graph.nodes)).meta["val"] is value

@@ -121,28 +121,33 @@ Value MetaEncoder::Describe(nb::handle value, size_t depth) {
 // Unknown for a tensor that sizes and strides cannot describe, such as a sparse or nested one.
 Value MetaEncoder::DescribeTensor(nb::handle tensor) {
   static const Key kShape("shape"), kStride("stride"), kOffset("storage_offset"), kDType("dtype"),
-      kDevice("device"), kRequiresGrad("requires_grad"), kLayout("layout"), kNested("is_nested"),
-      kSparse("is_sparse"), kMkldnn("is_mkldnn");
+      kDevice("device"), kRequiresGrad("requires_grad"), kLayout("layout");
   static const Key kFakeDevice("fake_device");  // `device` takes a detour through the dispatcher.
-  const bool is_fake = std::string_view(Py_TYPE(tensor.ptr())->tp_name) == "FakeTensor";
-  const auto holds = [&](const Key& key) { return key.Of(tensor).ptr() == Py_True; };
-  // `layout` is slow. A fake of a compressed layout is told by `stride()`, which raises.
-  const bool has_other_layout = is_fake
-                                    ? holds(kSparse) || holds(kMkldnn)
-                                    : NameOf("bare_name", kLayout.Of(tensor)).view() != "strided";
-  if (has_other_layout || holds(kNested)) return {};
   try {
+    // Nested tensors and compressed layouts have no sizes or no strides, and raise.
+    std::vector<Expr> sizes = Sizes(kShape.Of(tensor));
+    std::vector<Expr> strides = Sizes(kStride.CallOn(tensor));
+    // `layout` is slow, and the strides of any other layout end in 0.
+    const bool is_fake = std::string_view(Py_TYPE(tensor.ptr())->tp_name) == "FakeTensor";
+    const bool is_surely_strided = is_fake && strides.size() > 1 && strides.back() != Expr(0);
+    if (!is_surely_strided && NameOf("bare_name", kLayout.Of(tensor)).view() != "strided")
+      return {};
+
     nb::object device = (is_fake ? kFakeDevice : kDevice).Of(tensor);
     if (!last_device_.is_valid() || !device.equal(last_device_)) {
       last_device_name_ = View(nb::str(device));
       last_device_ = std::move(device);
     }
-    return TensorType{.dtype = ToDType(NameOf("bare_name", kDType.Of(tensor)).view()),
-                      .sizes = Sizes(kShape.Of(tensor)),
-                      .strides = Sizes(kStride.CallOn(tensor)),
+    if (nb::object dtype = kDType.Of(tensor); !dtype.is(last_dtype_object_)) {
+      last_dtype_ = ToDType(NameOf("bare_name", dtype).view());
+      last_dtype_object_ = std::move(dtype);
+    }
+    return TensorType{.dtype = last_dtype_,
+                      .sizes = std::move(sizes),
+                      .strides = std::move(strides),
                       .offset = Size(kOffset.CallOn(tensor)),
                       .device = last_device_name_,
-                      .requires_grad = holds(kRequiresGrad)};
+                      .requires_grad = kRequiresGrad.Of(tensor).ptr() == Py_True};
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
     return {};

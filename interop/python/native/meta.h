@@ -52,6 +52,8 @@ class MetaEncoder {
   absl::flat_hash_map<std::pair<const char*, PyObject*>, std::pair<nb::object, SharedText>> names_;
   nb::object last_device_;
   std::string last_device_name_;
+  nb::object last_dtype_object_;
+  DType last_dtype_ = DType::kFloat32;
 };
 
 // The keys that FX would have, in a fixed order.
