@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 from fxir import _native
 from fxir._error import Error
-from fxir._module import GraphModule
-from fxir._shapes import Inputs, SymbolValue, native_of, shape_options
+from fxir._module import GraphModule, native_of
+from fxir._shapes import Inputs, SymbolValue, shape_options
 
 # A built-in profile's name, a profile's file, or a profile as a dict.
 Device = str | os.PathLike[str] | Mapping[str, Any] | None

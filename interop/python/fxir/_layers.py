@@ -11,8 +11,8 @@ from typing import Literal
 from fxir import _native
 from fxir._cost import Device, load_device
 from fxir._error import Error
-from fxir._module import GraphModule
-from fxir._shapes import Inputs, native_of, shape_options
+from fxir._module import GraphModule, native_of
+from fxir._shapes import Inputs, shape_options
 
 # A size that depends on data is its expression. None for what is unknown, or no tensor.
 _Shape = tuple[int | str, ...] | None

@@ -206,6 +206,15 @@ class GraphModule:
         return layer
 
 
+def native_of(module: GraphModule) -> _native.GraphModule:
+    if not isinstance(module, GraphModule):
+        raise Error(
+            f"expected a fxir.GraphModule, not {type(module).__module__}.{type(module).__name__}; "
+            "fxir.from_fx and fxir.capture make one, and `with fxir.edit(gm) as module:` lends one"
+        )
+    return module._native
+
+
 def _unpickle(graph: bytes, weights: bytes) -> GraphModule:
     return GraphModule._wrap(_native.from_bundle(graph, weights))
 

@@ -13,7 +13,7 @@ from typing import Any
 from fxir import _native
 from fxir._bridge import from_fx
 from fxir._error import Error
-from fxir._module import GraphModule
+from fxir._module import GraphModule, native_of
 from fxir._native import Node
 
 _TORCHS_MODULES = ("torch", "torch.nn.functional", "torch._C._nn")
@@ -89,7 +89,7 @@ def find_pattern(
 ) -> list[Match]:
     """The matches of `pattern`, or of those the ones where `replacement` would be safe."""
     rule = _rule(pattern, replacement, filter, None, in_place, ignore_constants)
-    return _native.find_matches(_native_of(module), [rule])
+    return _native.find_matches(native_of(module), [rule])
 
 
 def explain_pattern(
@@ -104,22 +104,13 @@ def explain_pattern(
 ) -> dict[Node, str]:
     """Why `find_pattern` passes over each node that calls the operator at which `pattern` ends."""
     rule = _rule(pattern, replacement, filter, None, in_place, ignore_constants)
-    return _native.explain_mismatches(_native_of(module), [rule])
-
-
-def _native_of(module: GraphModule) -> _native.GraphModule:
-    if not isinstance(module, GraphModule):
-        raise Error(
-            f"expected a fxir.GraphModule, not {type(module).__module__}.{type(module).__name__}; "
-            "for one of torch.fx, use `with fxir.edit(gm) as module:`"
-        )
-    return module._native
+    return _native.explain_mismatches(native_of(module), [rule])
 
 
 def _rewrite(module: GraphModule, rules: list[_native.Rule], max_sweeps: int) -> list[Match]:
     if max_sweeps < 1:
         raise Error(f"max_sweeps must be at least 1, not {max_sweeps}")
-    matches, reached_fixed_point = _native.rewrite(_native_of(module), rules, max_sweeps)
+    matches, reached_fixed_point = _native.rewrite(native_of(module), rules, max_sweeps)
     if max_sweeps > 1 and not reached_fixed_point:
         warnings.warn(
             f"the rules still applied in sweep {max_sweeps}", RuntimeWarning, stacklevel=3

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from fxir import _native
 from fxir._error import Error
-from fxir._module import GraphModule
+from fxir._module import GraphModule, native_of
 
 # Each is a tensor, a Shape or a sequence of sizes.
 Inputs = Mapping[str, Any] | Sequence[Any] | None
@@ -105,15 +105,6 @@ def record_shapes(
 ) -> int:
     """Writes what `infer_shapes` finds into `node.meta`, and returns how many nodes changed."""
     return _native.record_shapes(native_of(m), shape_options(dims, inputs))
-
-
-def native_of(m: GraphModule) -> _native.GraphModule:
-    if not isinstance(m, GraphModule):
-        raise Error(
-            f"expected a fxir.GraphModule, not {type(m).__name__}; "
-            "fxir.from_fx and fxir.capture make one"
-        )
-    return m._native
 
 
 def shape_options(dims: Mapping[str, int] | None, inputs: Inputs) -> _native.ShapeOptions:

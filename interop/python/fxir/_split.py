@@ -3,8 +3,7 @@
 from collections.abc import Callable
 
 from fxir import _native
-from fxir._module import GraphModule
-from fxir._shapes import native_of
+from fxir._module import GraphModule, native_of
 
 
 def split(module: GraphModule, /, partition_of: Callable[[_native.Node], object]) -> GraphModule:

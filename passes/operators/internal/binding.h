@@ -3,7 +3,9 @@
 #ifndef FXIR_PASSES_OPERATORS_INTERNAL_BINDING_H_
 #define FXIR_PASSES_OPERATORS_INTERNAL_BINDING_H_
 
+#include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -14,6 +16,10 @@
 #include "fxir/passes/operators/internal/table.h"
 
 namespace fxir::internal {
+
+inline bool IsAnyOf(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, name) != names.end();
+}
 
 // What a call does with one operand. It reads them all.
 struct Role {

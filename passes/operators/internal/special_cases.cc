@@ -1,7 +1,6 @@
 // The few facts about operators that depend on a call in ways that a row cannot say.
 
 #include <algorithm>
-#include <initializer_list>
 #include <string_view>
 #include <utility>
 
@@ -9,10 +8,6 @@
 
 namespace fxir::internal {
 namespace {
-
-bool IsOneOf(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
 
 Arg ValueOf(const Binding& binding, std::string_view name) {
   const std::optional<size_t> index = binding.FindArg(name);
@@ -36,7 +31,7 @@ void KeepFromWriting(Binding& binding) {
 
 Overloading OverloadingOfOperator(const Binding& binding) {
   const std::string_view name = binding.name();
-  if (!IsOneOf(name, {"add", "mul", "bitwise_or"}) || HasArgOfKind(binding, Arg::Kind::kFloat)) {
+  if (!IsAnyOf(name, {"add", "mul", "bitwise_or"}) || HasArgOfKind(binding, Arg::Kind::kFloat)) {
     return Overloading::kArithmetic;
   }
   const bool adds_a_number = name == "add" && binding.roles.size() < 2 && !binding.has_sequence;
@@ -46,7 +41,7 @@ Overloading OverloadingOfOperator(const Binding& binding) {
 void RefineAttribute(Binding& binding) {
   const Arg attribute = ValueOf(binding, "name");
   const std::string_view name = attribute.is_string() ? attribute.text() : "";
-  if (name.starts_with("is_") || IsOneOf(name, {"shape", "dtype", "device", "ndim", "layout",
+  if (name.starts_with("is_") || IsAnyOf(name, {"shape", "dtype", "device", "ndim", "layout",
                                                 "requires_grad", "itemsize", "nbytes"})) {
     binding.result = Structure::kImmutable;
     for (Role& role : binding.roles) role.is_aliased = false;
@@ -64,7 +59,7 @@ void RefinePython(Binding& binding) {
     RefineAttribute(binding);
   } else if (name == "setitem") {
     binding.overloading = Overloading::kStore;
-  } else if (IsOneOf(name, {"is", "is_not", "is_set_to"})) {
+  } else if (IsAnyOf(name, {"is", "is_not", "is_set_to"})) {
     // It sees whether two values are one object, which merging them would change.
     if (binding.roles.size() > 1) binding.MakeEffectsUnknown();
   } else if (name.starts_with("python.") || name == "sym_ite") {
@@ -79,7 +74,7 @@ bool HasKnownActivation(const Module& layer) {
   const Arg activation = layer.settings().Get("activation");
   if (activation.is_none() || activation.is_string()) return true;
   return activation.kind() == Arg::Kind::kFunction &&
-         IsOneOf(activation.reference().str(),
+         IsAnyOf(activation.reference().str(),
                  {"torch.nn.functional.relu", "torch.nn.functional.gelu",
                   "torch.nn.functional.silu", "torch._C._nn.gelu", "torch.relu"});
 }
@@ -110,7 +105,7 @@ void RefineEffects(Binding& binding) {
   if (binding.FindArg("return_indices")) binding.result = Structure::kTensors;
 
   const bool is_dropout =
-      IsOneOf(name, {"dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout",
+      IsAnyOf(name, {"dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout",
                      "feature_dropout", "feature_alpha_dropout"});
   if (is_dropout && !binding.effects.random) KeepFromWriting(binding);
   if (layer == nullptr) return;
@@ -126,12 +121,12 @@ std::vector<size_t> GraphArguments(std::string_view name) {
   constexpr std::string_view kSpace = "higher_order::";
   if (!name.starts_with(kSpace)) return {};
   name.remove_prefix(kSpace.size());
-  if (IsOneOf(name,
+  if (IsAnyOf(name,
               {"associative_scan", "hints_wrapper", "invoke_subgraph", "map_impl", "scan",
                "strict_mode", "tag_activation_checkpoint", "wrap", "wrap_activation_checkpoint"})) {
     return {0};
   }
-  if (IsOneOf(name, {"autograd_function_apply", "while_loop", "while_loop_stack_output"}))
+  if (IsAnyOf(name, {"autograd_function_apply", "while_loop", "while_loop_stack_output"}))
     return {0, 1};
   if (name == "wrap_with_set_grad_enabled") return {1};
   if (name == "cond") return {1, 2};

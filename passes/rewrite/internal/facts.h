@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
-#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -22,10 +21,6 @@
 #include "fxir/passes/operators/internal/resolver.h"
 
 namespace fxir::internal {
-
-inline bool IsAnyOf(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, name) != names.end();
-}
 
 // Whether a call always returns its input or a view of it, as `reshape` does not.
 bool AlwaysShares(const Call& call);
