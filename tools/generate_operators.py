@@ -3,7 +3,7 @@
     python tools/generate_operators.py
 
 Run it with the newest supported torch. Where a schema misleads, the correction goes in
-passes/operators/internal/aten_rows.cc, never here.
+passes/operators/internal/defs/aten_rows.cc, never here.
 """
 
 import pathlib
@@ -11,7 +11,7 @@ import types
 
 import torch
 
-OUTPUT = pathlib.Path(__file__).parents[1] / "passes/operators/internal/torch_schemas.inc"
+OUTPUT = pathlib.Path(__file__).parents[1] / "passes/operators/internal/schema/torch_schemas.inc"
 
 # Python methods that hand their arguments on to the ATen operator of the same name.
 FORWARDING_METHODS = {"split", "unflatten"}

@@ -9,7 +9,7 @@
 #include "fxir/interop/cli/io.h"
 #include "fxir/interop/cli/layer_flags.h"
 #include "fxir/interop/cli/sizes.h"
-#include "fxir/passes/analysis/internal/draw_names.h"
+#include "fxir/passes/analysis/internal/draw/draw_names.h"
 
 namespace fxir::cli {
 namespace {

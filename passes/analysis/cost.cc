@@ -10,9 +10,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/limits.h"
-#include "fxir/passes/analysis/internal/liveness.h"
-#include "fxir/passes/analysis/internal/profile.h"
-#include "fxir/passes/analysis/internal/values.h"
+#include "fxir/passes/analysis/internal/latency/profile.h"
+#include "fxir/passes/analysis/internal/memory/liveness.h"
+#include "fxir/passes/analysis/internal/shapes/values.h"
 #include "fxir/passes/analysis/scope.h"
 
 namespace fxir {

@@ -11,7 +11,7 @@
 
 #include "absl/strings/str_format.h"
 #include "fxir/ir/internal/strings.h"
-#include "fxir/passes/analysis/internal/profile.h"
+#include "fxir/passes/analysis/internal/latency/profile.h"
 
 namespace fxir {
 namespace internal {
@@ -21,7 +21,7 @@ using inference::Family;
 using Json = nlohmann::ordered_json;
 
 constexpr std::string_view kH100 =
-#include "fxir/passes/analysis/internal/h100.inc"
+#include "fxir/passes/analysis/internal/latency/h100.inc"
     ;
 
 constexpr int kVersion = 1;

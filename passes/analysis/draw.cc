@@ -7,9 +7,9 @@
 #include "absl/strings/str_format.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
-#include "fxir/passes/analysis/internal/layer_flow.h"
-#include "fxir/passes/analysis/internal/report_text.h"
-#include "fxir/passes/analysis/internal/sketch.h"
+#include "fxir/passes/analysis/internal/draw/sketch.h"
+#include "fxir/passes/analysis/internal/layers/layer_flow.h"
+#include "fxir/passes/analysis/internal/text/report_text.h"
 
 namespace fxir {
 namespace {

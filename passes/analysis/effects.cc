@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
-#include "fxir/passes/analysis/internal/alias_sets.h"
+#include "fxir/passes/analysis/internal/alias/alias_sets.h"
 
 namespace fxir {
 namespace {

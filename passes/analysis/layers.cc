@@ -12,7 +12,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
-#include "fxir/passes/analysis/internal/layer_flow.h"
+#include "fxir/passes/analysis/internal/layers/layer_flow.h"
 
 namespace fxir {
 namespace {

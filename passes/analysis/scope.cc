@@ -13,7 +13,7 @@
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
-#include "fxir/passes/analysis/internal/scope_path.h"
+#include "fxir/passes/analysis/internal/scopes/scope_path.h"
 
 namespace fxir {
 namespace {

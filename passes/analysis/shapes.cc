@@ -8,8 +8,8 @@
 #include <variant>
 
 #include "absl/container/flat_hash_map.h"
-#include "fxir/passes/analysis/internal/run.h"
-#include "fxir/passes/analysis/internal/values.h"
+#include "fxir/passes/analysis/internal/shapes/run.h"
+#include "fxir/passes/analysis/internal/shapes/values.h"
 
 namespace fxir {
 namespace {

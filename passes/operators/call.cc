@@ -3,7 +3,7 @@
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/work.h"
-#include "fxir/passes/operators/internal/resolver.h"
+#include "fxir/passes/operators/internal/bind/resolver.h"
 
 namespace fxir {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "fxir/ir/reference.h"
 #include "fxir/passes/analysis/work.h"
-#include "fxir/passes/operators/internal/row.h"
-#include "fxir/passes/operators/internal/table.h"
+#include "fxir/passes/operators/internal/table/row.h"
+#include "fxir/passes/operators/internal/table/table.h"
 
 namespace fxir {
 

@@ -17,9 +17,9 @@
 
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/bulk.h"
+#include "fxir/passes/analysis/internal/state/weights.h"
 #include "fxir/passes/rewrite/internal/placement.h"
 #include "fxir/passes/rewrite/internal/splice.h"
-#include "fxir/passes/rewrite/internal/weights.h"
 
 namespace fxir {
 namespace internal {
@@ -166,7 +166,7 @@ class Sweep {
   }
 
   Session& session_;
-  Facts facts_;
+  SweepState facts_;
   LayerCalls layers_;
   Splicer* splicer_;
   std::deque<Tools> rules_;

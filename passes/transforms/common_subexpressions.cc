@@ -13,7 +13,7 @@
 #include "absl/container/inlined_vector.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/hash.h"
-#include "fxir/passes/analysis/internal/alias_sets.h"
+#include "fxir/passes/analysis/internal/alias/alias_sets.h"
 
 namespace fxir {
 namespace {

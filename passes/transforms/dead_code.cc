@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "fxir/passes/analysis/internal/alias_sets.h"
-#include "fxir/passes/operators/internal/resolver.h"
+#include "fxir/passes/analysis/internal/alias/alias_sets.h"
+#include "fxir/passes/operators/internal/bind/resolver.h"
 
 namespace fxir {
 namespace {

@@ -12,8 +12,8 @@
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/effects.h"
-#include "fxir/passes/analysis/internal/layer_flow.h"
-#include "fxir/passes/transforms/internal/inliner.h"
+#include "fxir/passes/analysis/internal/layers/layer_flow.h"
+#include "fxir/passes/internal/edit/inliner.h"
 #include "fxir/passes/transforms/internal/live_graphs.h"
 #include "fxir/passes/transforms/unused_state.h"
 

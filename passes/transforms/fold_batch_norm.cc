@@ -15,8 +15,8 @@
 #include <vector>
 
 #include "fxir/ir/internal/strings.h"
+#include "fxir/passes/analysis/internal/state/table_uses.h"
 #include "fxir/passes/transforms/internal/fold_sites.h"
-#include "fxir/passes/transforms/internal/table_uses.h"
 
 namespace fxir {
 namespace {

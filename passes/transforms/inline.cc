@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "fxir/passes/transforms/internal/inliner.h"
+#include "fxir/passes/internal/edit/inliner.h"
 #include "fxir/passes/transforms/internal/live_graphs.h"
 
 namespace fxir {

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "fxir/passes/rewrite/internal/facts.h"
-#include "fxir/passes/transforms/internal/inferred.h"
+#include "fxir/passes/analysis/internal/shapes/inferred.h"
+#include "fxir/passes/internal/edit/sweep_state.h"
 
 namespace fxir {
 namespace {
@@ -178,7 +178,7 @@ class Simplifier {
   }
 
   Graph& graph_;
-  internal::Facts facts_;
+  internal::SweepState facts_;
   internal::InferredTypes inferred_;
 };
 

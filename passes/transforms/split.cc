@@ -12,7 +12,7 @@
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/node_map.h"
-#include "fxir/passes/transforms/internal/nodes.h"
+#include "fxir/passes/internal/edit/nodes.h"
 #include "fxir/passes/transforms/internal/schedule.h"
 
 namespace fxir {

@@ -12,8 +12,8 @@
 #include "absl/strings/str_split.h"
 #include "fxir/ir/error.h"
 #include "fxir/passes/analysis/cost.h"
-#include "fxir/passes/analysis/internal/site.h"
-#include "fxir/passes/operators/internal/generated.h"
+#include "fxir/passes/analysis/internal/shapes/site.h"
+#include "fxir/passes/operators/internal/schema/generated.h"
 
 namespace fxir {
 namespace {

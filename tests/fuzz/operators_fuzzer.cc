@@ -10,9 +10,9 @@
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/cost.h"
-#include "fxir/passes/operators/internal/generated.h"
-#include "fxir/passes/operators/internal/row.h"
-#include "fxir/passes/operators/internal/signature.h"
+#include "fxir/passes/operators/internal/schema/generated.h"
+#include "fxir/passes/operators/internal/schema/signature.h"
+#include "fxir/passes/operators/internal/table/row.h"
 #include "fxir/tests/fuzz/arguments.h"
 #include "fxir/tests/fuzz/exercise.h"
 
@@ -26,7 +26,7 @@ struct Callable {
 };
 
 constexpr GeneratedSchema kSchemas[] = {
-#include "fxir/passes/operators/internal/torch_schemas.inc"
+#include "fxir/passes/operators/internal/schema/torch_schemas.inc"
 };
 
 std::vector<Callable> AllCallables() {

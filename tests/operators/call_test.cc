@@ -8,8 +8,8 @@
 
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
-#include "fxir/passes/operators/internal/row.h"
-#include "fxir/passes/operators/internal/table.h"
+#include "fxir/passes/operators/internal/table/row.h"
+#include "fxir/passes/operators/internal/table/table.h"
 #include "fxir/serialization/parse.h"
 #include "fxir/serialization/print.h"
 

@@ -17,7 +17,7 @@ import torch
 from fxir import _benchmarks
 
 HERE = Path(__file__).resolve().parent
-PROFILE = HERE.parents[1] / "passes/analysis/internal/h100.inc"
+PROFILE = HERE.parents[1] / "passes/analysis/internal/latency/h100.inc"
 
 # Not measured: the ratios of the card's nominal peak rates. By default torch multiplies float32
 # matrices without tensor cores, and convolves them in TF32.

@@ -12,9 +12,9 @@
 #include "fxir/ir/limits.h"
 #include "fxir/passes/analysis/call_shapes.h"
 #include "fxir/passes/analysis/cost.h"
-#include "fxir/passes/analysis/internal/profile.h"
-#include "fxir/passes/analysis/internal/run.h"
-#include "fxir/passes/analysis/internal/values.h"
+#include "fxir/passes/analysis/internal/latency/profile.h"
+#include "fxir/passes/analysis/internal/shapes/run.h"
+#include "fxir/passes/analysis/internal/shapes/values.h"
 
 namespace fxir::python {
 namespace {

@@ -4,7 +4,7 @@
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/passes/analysis/draw.h"
-#include "fxir/passes/analysis/internal/draw_names.h"
+#include "fxir/passes/analysis/internal/draw/draw_names.h"
 #include "fxir/passes/analysis/layers.h"
 #include "fxir/passes/transforms/extract.h"
 #include "fxir/passes/transforms/split.h"

@@ -5,7 +5,7 @@
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/passes/analysis/effects.h"
-#include "fxir/passes/operators/internal/table.h"
+#include "fxir/passes/operators/internal/table/table.h"
 #include "fxir/passes/pipeline.h"
 #include "fxir/passes/transforms/dead_code.h"
 

@@ -37,7 +37,7 @@ Demand DemandOfParameter(const Call& call, const Binding& binding, size_t place)
   return demand;
 }
 
-void AddDemands(const Node* node, Facts& body, std::vector<Demand>& demands) {
+void AddDemands(const Node* node, SweepState& body, std::vector<Demand>& demands) {
   const Call call = body.Resolve(node);
   const Binding& binding = body.BindingOf(node);
   if (node->op() != Op::kCallFunction && node->num_args() > 0 &&
@@ -62,7 +62,7 @@ void AddDemands(const Node* node, Facts& body, std::vector<Demand>& demands) {
 
 }  // namespace
 
-std::vector<Demand> DemandsOf(Facts& body) {
+std::vector<Demand> DemandsOf(SweepState& body) {
   std::vector<Demand> demands;
   for (const Node* node : body.originals()) {
     if (node->is_call()) AddDemands(node, body, demands);
@@ -70,7 +70,7 @@ std::vector<Demand> DemandsOf(Facts& body) {
   return demands;
 }
 
-bool Meets(const Arg& value, const Demand& demand, Facts& facts) {
+bool Meets(const Arg& value, const Demand& demand, SweepState& facts) {
   if (value.is_none()) return demand.takes_none;
   if (value.is_sequence()) return demand.takes_sequence;
   if (value.is_int() || value.is_float() || value.is_bool()) return demand.takes_number;

@@ -9,7 +9,7 @@
 
 #include <vector>
 
-#include "fxir/passes/rewrite/internal/facts.h"
+#include "fxir/passes/internal/edit/sweep_state.h"
 
 namespace fxir::internal {
 
@@ -26,10 +26,10 @@ struct Demand {
 };
 
 // Those of the calls of `body`, which is the graph of `facts`, that rule anything out.
-std::vector<Demand> DemandsOf(Facts& body);
+std::vector<Demand> DemandsOf(SweepState& body);
 
 // Whether `value`, a constant or a node of the graph of `facts`, is not known to fail `demand`.
-bool Meets(const Arg& value, const Demand& demand, Facts& facts);
+bool Meets(const Arg& value, const Demand& demand, SweepState& facts);
 
 }  // namespace fxir::internal
 

@@ -27,7 +27,7 @@ bool IsArithmetic(const Call& call) {
 
 }  // namespace
 
-Footprint FootprintOfMatch(Facts& facts, std::span<Node* const> nodes,
+Footprint FootprintOfMatch(SweepState& facts, std::span<Node* const> nodes,
                            std::span<Node* const> outputs, std::span<Node* const> out_of_place) {
   absl::flat_hash_map<const Node*, Sharing> inside;
   const auto sharing_of = [&](Node* value) {
@@ -67,7 +67,7 @@ Footprint FootprintOfMatch(Facts& facts, std::span<Node* const> nodes,
   return footprint;
 }
 
-Footprint FootprintOfBody(Facts& facts, std::span<Node* const> outputs) {
+Footprint FootprintOfBody(SweepState& facts, std::span<Node* const> outputs) {
   std::vector<Node*> calls;
   std::ranges::copy_if(facts.originals(), std::back_inserter(calls), &Node::is_call);
   Footprint footprint = FootprintOfMatch(facts, calls, outputs, {});

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "fxir/passes/rewrite/internal/facts.h"
+#include "fxir/passes/internal/edit/sweep_state.h"
 
 namespace fxir::internal {
 
@@ -31,11 +31,11 @@ struct Footprint {
 };
 
 // `nodes` are in graph order. Those among them that are `out_of_place` count as such.
-Footprint FootprintOfMatch(Facts& facts, std::span<Node* const> nodes,
+Footprint FootprintOfMatch(SweepState& facts, std::span<Node* const> nodes,
                            std::span<Node* const> outputs, std::span<Node* const> out_of_place);
 
 // The outside of a whole graph is its placeholders and get_attr nodes.
-Footprint FootprintOfBody(Facts& facts, std::span<Node* const> outputs);
+Footprint FootprintOfBody(SweepState& facts, std::span<Node* const> outputs);
 
 }  // namespace fxir::internal
 

@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fxir/ir/internal/bulk.h"
-#include "fxir/passes/rewrite/internal/weights.h"
+#include "fxir/passes/analysis/internal/state/weights.h"
 
 namespace fxir::internal {
 namespace {
@@ -24,7 +24,7 @@ Arg Unwrapped(const Arg& arg) {
 // Copies a replacement into a new module, with what one match captured.
 class Specializer {
  public:
-  Specializer(const Pattern& replacement, const Candidate& candidate, Facts& facts,
+  Specializer(const Pattern& replacement, const Candidate& candidate, SweepState& facts,
               LayerCalls& layers, Reason& reason)
       : replacement_(replacement),
         candidate_(candidate),
@@ -195,7 +195,7 @@ class Specializer {
   const Pattern& replacement_;
   const Candidate& candidate_;
   const Plan& plan_;
-  Facts& facts_;
+  SweepState& facts_;
   LayerCalls& layers_;
   Reason& reason_;
 
@@ -210,7 +210,7 @@ class Specializer {
 };
 
 // What the replacement itself spells out is the rule's own business, so only captures are checked.
-bool MeetsDemands(const Instance& instance, const Candidate& candidate, Facts& facts,
+bool MeetsDemands(const Instance& instance, const Candidate& candidate, SweepState& facts,
                   Reason& reason) {
   const auto was_captured = [&](const Arg& constant) {
     return std::ranges::any_of(candidate.plan.inputs(), [&](const Node* input) {
@@ -249,7 +249,7 @@ Body::Body(std::shared_ptr<const GraphModule> graph_module, NodeMap<Source> node
     if (node->op() != Op::kPlaceholder && node->op() != Op::kOutput) nodes.push_back(node);
   }
   outputs = OutputsOf(graph, "the replacement");
-  Facts facts(graph);
+  SweepState facts(graph);
   footprint = FootprintOfBody(facts, outputs);
   demands = DemandsOf(facts);
 }

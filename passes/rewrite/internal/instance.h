@@ -46,7 +46,7 @@ struct Instance {
 // Makes the instances of one rule's replacements.
 class Instantiator {
  public:
-  Instantiator(const Plan& plan, Facts& facts, LayerCalls& layers)
+  Instantiator(const Plan& plan, SweepState& facts, LayerCalls& layers)
       : plan_(plan), facts_(facts), layers_(layers) {}
 
   // Nothing if the replacement cannot take what was captured. Throws if it does not fit the rule.
@@ -55,7 +55,7 @@ class Instantiator {
 
  private:
   const Plan& plan_;
-  Facts& facts_;
+  SweepState& facts_;
   LayerCalls& layers_;
 
   // Of the latest replacement. Where only nodes are captured, one body serves every match.

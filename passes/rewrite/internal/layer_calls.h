@@ -12,7 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fxir/passes/analysis/scope.h"
-#include "fxir/passes/rewrite/internal/facts.h"
+#include "fxir/passes/internal/edit/sweep_state.h"
 
 namespace fxir::internal {
 
@@ -28,7 +28,7 @@ struct LayerCall {
 
 class LayerCalls {
  public:
-  explicit LayerCalls(Facts& facts) : facts_(facts) {}
+  explicit LayerCalls(SweepState& facts) : facts_(facts) {}
 
   // The innermost call of a layer of class `type` that `node` is part of, or null. The first
   // question about a class takes O(size).
@@ -42,7 +42,7 @@ class LayerCalls {
 
   Index Find(const std::string& type);
 
-  Facts& facts_;
+  SweepState& facts_;
   std::optional<ModuleCalls> scopes_;
   std::deque<LayerCall> calls_;
   std::map<std::string, Index> by_type_;

@@ -7,7 +7,7 @@
 #include <iterator>
 
 #include "fxir/ir/internal/uses.h"
-#include "fxir/passes/rewrite/internal/weights.h"
+#include "fxir/passes/analysis/internal/state/weights.h"
 
 namespace fxir::internal {
 namespace {
@@ -36,7 +36,7 @@ bool Candidate::Contains(const Node* node) const {
   return std::binary_search(nodes.begin(), nodes.end(), node, Earlier);
 }
 
-Matcher::Matcher(const Plan& plan, Facts& facts, LayerCalls& layers, IsWritten is_written)
+Matcher::Matcher(const Plan& plan, SweepState& facts, LayerCalls& layers, IsWritten is_written)
     : plan_(plan),
       facts_(facts),
       layers_(layers),

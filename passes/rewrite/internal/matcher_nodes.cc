@@ -7,8 +7,8 @@
 
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/skeleton.h"
+#include "fxir/passes/analysis/internal/state/weights.h"
 #include "fxir/passes/rewrite/internal/matcher.h"
-#include "fxir/passes/rewrite/internal/weights.h"
 
 namespace fxir::internal {
 namespace {

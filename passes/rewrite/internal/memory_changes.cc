@@ -16,8 +16,8 @@ bool Overlap(const std::vector<const Node*>& a, const std::vector<const Node*>& 
 
 class Comparison {
  public:
-  Comparison(const Candidate& candidate, const Instance& instance, const Node* point, Facts& facts,
-             Reason& reason)
+  Comparison(const Candidate& candidate, const Instance& instance, const Node* point,
+             SweepState& facts, Reason& reason)
       : candidate_(candidate),
         instance_(instance),
         point_(point),
@@ -147,7 +147,7 @@ class Comparison {
   const Candidate& candidate_;
   const Instance& instance_;
   const Node* point_;
-  Facts& facts_;
+  SweepState& facts_;
   Reason& reason_;
   const Footprint before_;
   const Footprint& after_;
@@ -157,14 +157,15 @@ class Comparison {
 
 }  // namespace
 
-void MemoryChanges::NoteIn(Facts& facts) const {
+void MemoryChanges::NoteIn(SweepState& facts) const {
   for (const auto& [output, source] : shared) facts.NoteShared(output, source);
   for (const Node* output : shared_with_weight) facts.NoteVisible(output);
   for (const Node* input : overwritten) facts.NoteOverwritten(input);
 }
 
 std::optional<MemoryChanges> FindMemoryChanges(const Candidate& candidate, const Instance& instance,
-                                               const Node* point, Facts& facts, Reason& reason) {
+                                               const Node* point, SweepState& facts,
+                                               Reason& reason) {
   return Comparison(candidate, instance, point, facts, reason).Run();
 }
 

@@ -20,13 +20,14 @@ struct MemoryChanges {
   std::vector<const Node*> overwritten;                     // Inputs that only now are.
   bool keeps_layout = true;  // Whether each output has memory of its own, before and after.
 
-  void NoteIn(Facts& facts) const;
+  void NoteIn(SweepState& facts) const;
 };
 
 // Nothing if a change could be seen. What an unknown call does to memory is taken to be what the
 // other side does, or no custom kernel could ever stand in a rule.
 std::optional<MemoryChanges> FindMemoryChanges(const Candidate& candidate, const Instance& instance,
-                                               const Node* point, Facts& facts, Reason& reason);
+                                               const Node* point, SweepState& facts,
+                                               Reason& reason);
 
 }  // namespace fxir::internal
 

@@ -41,7 +41,7 @@ bool HasCallBetween(const Node* a, const Node* b) {
 }
 
 // The tensor that an in-place call overwrites, if nothing but that call can see it any more.
-bool OverwritesDeadValue(const Node* node, Facts& facts) {
+bool OverwritesDeadValue(const Node* node, SweepState& facts) {
   const Call call = facts.Resolve(node);
   return call.is_in_place() && call.num_args() > 0 && call.arg(0).is_node() &&
          facts.DiesAt(call.arg(0).as_node(), node,
@@ -61,7 +61,7 @@ bool Narrows(const Node* node) {
 }
 
 // `path` runs over the matched nodes from `node` to the point, or the other way.
-bool CanMove(const Node* node, std::span<Node* const> path, bool is_out_of_place, Facts& facts,
+bool CanMove(const Node* node, std::span<Node* const> path, bool is_out_of_place, SweepState& facts,
              Reason& reason) {
   const EffectAnalysis& analysis = facts.effects();
   const Effects effects = analysis.EffectsOf(node);
@@ -93,7 +93,7 @@ bool CanMove(const Node* node, std::span<Node* const> path, bool is_out_of_place
   return true;
 }
 
-bool CanHoist(const Node* node, const Node* point, Facts& facts) {
+bool CanHoist(const Node* node, const Node* point, SweepState& facts) {
   if (node->op() == Op::kGetAttr) return true;
   if (!node->is_call() || !facts.Resolve(node).effects().is_pure()) return false;
   const EffectAnalysis& analysis = facts.effects();
@@ -106,7 +106,7 @@ bool CanHoist(const Node* node, const Node* point, Facts& facts) {
 
 }  // namespace
 
-Node* FindPoint(const Candidate& candidate, Facts& facts, Reason& reason) {
+Node* FindPoint(const Candidate& candidate, SweepState& facts, Reason& reason) {
   for (const Node* node : candidate.in_place) {
     if (Narrows(node)) {
       reason.Fail(node, " works in place, which gives its result a narrower dtype");
@@ -131,7 +131,7 @@ Node* FindPoint(const Candidate& candidate, Facts& facts, Reason& reason) {
 }
 
 std::optional<std::vector<Node*>> FindHoists(const Candidate& candidate, const Instance& instance,
-                                             const Node* point, Facts& facts, Reason& reason) {
+                                             const Node* point, SweepState& facts, Reason& reason) {
   std::vector<Node*> hoists;
   if (point == candidate.nodes.back()) return hoists;
 

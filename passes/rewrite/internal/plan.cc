@@ -9,8 +9,8 @@
 
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
+#include "fxir/passes/analysis/internal/state/weights.h"
 #include "fxir/passes/rewrite/internal/reason.h"
-#include "fxir/passes/rewrite/internal/weights.h"
 
 namespace fxir::internal {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "fxir/ir/node_map.h"
-#include "fxir/passes/rewrite/internal/facts.h"
+#include "fxir/passes/internal/edit/sweep_state.h"
 #include "fxir/passes/rewrite/rewrite.h"
 
 namespace fxir::internal {
@@ -69,7 +69,7 @@ class Plan {
   void ChooseSteps();
 
   Rule rule_;
-  mutable Facts facts_;
+  mutable SweepState facts_;
   std::vector<Node*> inputs_;
   std::vector<Node*> outputs_;
   std::vector<Step> steps_;

@@ -5,8 +5,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/error.h"
+#include "fxir/passes/analysis/internal/state/weights.h"
 #include "fxir/passes/analysis/shapes.h"
-#include "fxir/passes/rewrite/internal/weights.h"
 
 namespace fxir::internal {
 namespace {
@@ -71,7 +71,7 @@ Value ValueOfOutput(const Value& inferred, const Value& recorded, bool keeps_lay
 
 }  // namespace
 
-void Splicer::Apply(const Edit& edit, Facts& facts, Match& match) {
+void Splicer::Apply(const Edit& edit, SweepState& facts, Match& match) {
   const Body& body = *edit.instance.body;
   for (Node* node : edit.hoists) {
     journal_.Hoist(node, edit.point);

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/internal/edit/journal.h"
 #include "fxir/passes/rewrite/internal/instance.h"
-#include "fxir/passes/rewrite/internal/journal.h"
 #include "fxir/passes/rewrite/internal/memory_changes.h"
 
 namespace fxir::internal {
@@ -29,7 +29,7 @@ class Splicer {
   Splicer(GraphModule& module, Journal& journal) : module_(module), journal_(journal) {}
 
   // Replaces the nodes of `match`, and fills in its `replacements`.
-  void Apply(const Edit& edit, Facts& facts, Match& match);
+  void Apply(const Edit& edit, SweepState& facts, Match& match);
 
  private:
   Node* Create(const Node* node, const Instance& instance, const NodeMap<Node*>& copies);

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <utility>
 
-#include "fxir/passes/rewrite/internal/facts.h"
-#include "fxir/passes/transforms/internal/inferred.h"
+#include "fxir/passes/analysis/internal/shapes/inferred.h"
+#include "fxir/passes/internal/edit/sweep_state.h"
 
 namespace fxir::internal {
 namespace {
@@ -207,7 +207,7 @@ class SiteFinder {
     return true;
   }
 
-  Facts facts_;
+  SweepState facts_;
   const WrittenWeights& written_;
   InferredTypes inferred_;
   NodeMap<size_t> ranks_;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "fxir/ir/graph_module.h"
-#include "fxir/passes/rewrite/internal/weights.h"
+#include "fxir/passes/analysis/internal/state/weights.h"
 #include "fxir/passes/transforms/internal/folded_weights.h"
 
 namespace fxir::internal {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "fxir/passes/rewrite/internal/weights.h"
+#include "fxir/passes/analysis/internal/state/weights.h"
 
 namespace fxir::internal {
 namespace {

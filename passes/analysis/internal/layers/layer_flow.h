@@ -1,0 +1,89 @@
+// What the layer graph, its picture and extraction share: one flat graph, the layer that each node
+// is in, and where activations flow.
+
+#ifndef FXIR_PASSES_ANALYSIS_INTERNAL_LAYERS_LAYER_FLOW_H_
+#define FXIR_PASSES_ANALYSIS_INTERNAL_LAYERS_LAYER_FLOW_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "fxir/ir/error.h"
+#include "fxir/ir/graph_module.h"
+#include "fxir/ir/node_map.h"
+#include "fxir/passes/analysis/scope.h"
+#include "fxir/passes/analysis/shapes.h"
+#include "fxir/passes/operators/call.h"
+
+namespace fxir::internal {
+
+// A module with its nested graphs and regions inlined. It is a copy only if there are any.
+class FlatModule {
+ public:
+  explicit FlatModule(const GraphModule& module);
+
+  const GraphModule& get() const { return copy_ ? *copy_ : original_; }
+
+  // The node of the original that `node` is, or runs within.
+  Node* Original(Node* node) const { return copy_ ? originals_[node] : node; }
+
+ private:
+  const GraphModule& original_;
+  std::shared_ptr<GraphModule> copy_;
+  NodeMap<Node*> originals_;
+};
+
+// The call that counts as the layer of `node`, as LayerOptions describes; null between layers.
+const ModuleCall* LayerOf(const Node* node, const ModuleCalls& calls, int depth, bool expand);
+
+// Whether `inner` is `outer`, or is made within it. Either may be null, and then it is not.
+bool IsWithin(const ModuleCall* inner, const ModuleCall* outer);
+
+// What the table calls the operator, or else its target.
+std::string OperatorName(const Call& call);
+
+// Whether `error` only says that a graph's own shapes are wrong, and the user asked for no others.
+// Such a graph still has layers and a picture.
+bool OnlyShapesAreLost(const Error& error, const ShapeOptions& options);
+
+class DataFlow {
+ public:
+  enum class Role : uint8_t {
+    kData,     // An activation, or the output.
+    kWeight,   // Fetched, or lifted to an input.
+    kSize,     // Made only from sizes, dtypes and devices.
+    kControl,  // A check, or a change of mode.
+  };
+
+  DataFlow(const Graph& graph, const ModuleCalls& calls);  // O(size).
+
+  Role RoleOf(const Node* node) const { return roles_[node]; }
+  bool IsData(const Node* node) const { return roles_[node] == Role::kData; }
+
+  // The activations that `node` reads. In place of one that was overwritten since it was made,
+  // this has the call that wrote last.
+  const NodeList& SourcesOf(const Node* node) const { return sources_[node]; }
+
+  // Those of `nodes`, which are data and in order, that the rest of the graph reads; or else the
+  // last one.
+  std::vector<Node*> ResultsOf(std::span<Node* const> nodes,
+                               const std::function<bool(const Node*)>& is_inside) const;
+
+ private:
+  Role FindRole(const Call& call) const;
+  bool IsEcho(const Call& call, const ModuleCalls& calls) const;
+
+  NodeMap<Role> roles_;
+  NodeMap<NodeList> sources_;
+  // After a cast that changes nothing, export names the cast wherever the model uses its argument,
+  // so a module that casts its input would seem to return it too. For such a cast, that argument.
+  NodeMap<Node*> echo_of_;
+  bool returns_extras_ = false;  // AOTAutograd adds buffer updates and what backward needs.
+};
+
+}  // namespace fxir::internal
+
+#endif  // FXIR_PASSES_ANALYSIS_INTERNAL_LAYERS_LAYER_FLOW_H_

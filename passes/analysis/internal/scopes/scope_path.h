@@ -1,0 +1,34 @@
+// Turns the paths that front ends record in a scope into plain dotted ones.
+
+#ifndef FXIR_PASSES_ANALYSIS_INTERNAL_SCOPES_SCOPE_PATH_H_
+#define FXIR_PASSES_ANALYSIS_INTERNAL_SCOPES_SCOPE_PATH_H_
+
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "fxir/ir/graph.h"
+#include "fxir/ir/module.h"
+
+namespace fxir::internal {
+
+// The plain form of each path in the scopes of the calls of `graph`. It is empty for what is no
+// submodule: the model itself, and a slice of a container. The whole graph is needed because only
+// the paths together show which of torch.compile's variables is the model.
+absl::flat_hash_map<std::string, std::string> PlainScopePaths(const Graph& graph);
+
+// Whether torch.export.unflatten made `module`, a graph, to stand for a module of another class.
+bool IsUnflattened(const Module& module);
+
+// The public name of the class that `module` is or stands for. Empty for null.
+std::string ClassOf(const Module* module);
+
+// torch.export.unflatten files a second, different call of `block` under `block@1`.
+std::string WithoutCallNumbers(std::string_view target);
+
+// Whether `node` calls the input checks that torch.export adds to a model.
+bool IsExportGuard(const Node* node);
+
+}  // namespace fxir::internal
+
+#endif  // FXIR_PASSES_ANALYSIS_INTERNAL_SCOPES_SCOPE_PATH_H_

@@ -1,0 +1,95 @@
+// Writes are traced to storages, so one through a tied or viewed weight counts for all of them.
+
+#include "fxir/passes/analysis/internal/state/weights.h"
+
+#include <cstdint>
+
+#include "fxir/passes/analysis/effects.h"
+
+namespace fxir::internal {
+
+std::pair<std::string_view, std::string_view> SplitLastName(std::string_view path) {
+  const size_t dot = path.rfind('.');
+  if (dot == std::string_view::npos) return {{}, path};
+  return {path.substr(0, dot), path.substr(dot + 1)};
+}
+
+const Module* LayerOf(const Node* node) {
+  const GraphModule* owner = node->graph().owner();
+  const bool names_path = node->op() == Op::kCallModule || node->op() == Op::kGetAttr;
+  return owner != nullptr && names_path ? owner->FindSubmodule(node->target()) : nullptr;
+}
+
+const Tensor* TensorOf(const Arg& arg) {
+  const Arg* value = &arg;
+  if (arg.is_node()) {
+    const Node* node = arg.as_node();
+    const GraphModule* owner = node->graph().owner();
+    if (node->op() != Op::kGetAttr || owner == nullptr) return nullptr;
+    value = owner->FindAttribute(node->target());
+  }
+  return value != nullptr && value->kind() == Arg::Kind::kTensor ? &value->as_tensor() : nullptr;
+}
+
+std::string_view NameOfWeight(const Module& layer, const Tensor& tensor) {
+  for (const Attributes* table : {&layer.parameters(), &layer.buffers()}) {
+    for (const auto& [name, value] : *table) {
+      if (value.kind() == Arg::Kind::kTensor && value.as_tensor() == tensor) return name;
+    }
+  }
+  return {};
+}
+
+bool IsReadable(const Tensor& tensor) {
+  constexpr size_t kFew = size_t{1} << 16;
+  return tensor.has_data() &&
+         static_cast<size_t>(tensor.numel()) <= tensor.storage()->size() + kFew;
+}
+
+bool SameValues(const Tensor& a, const Tensor& b) {
+  if (a.storage() == b.storage() && a.layout() == b.layout()) return true;
+  return a.dtype() == b.dtype() && a.sizes() == b.sizes() && IsReadable(a) && IsReadable(b) &&
+         a.ToBytes() == b.ToBytes();
+}
+
+WrittenWeights::WrittenWeights(const GraphModule& module) {
+  module.ForEachGraph([&](const std::string&, const GraphModule& each) { Scan(each.graph()); });
+}
+
+void WrittenWeights::Scan(const Graph& graph) {
+  const EffectAnalysis effects(graph);
+  CallResolver resolver(graph);
+  absl::flat_hash_set<uint32_t> written_sets;
+  for (const Node* node : graph.nodes()) {
+    if (!effects.EffectsOf(node).writes) continue;
+    for (const Node* input : effects.WrittenInputs(node)) {
+      written_sets.insert(effects.AliasSetOf(input));
+    }
+    // A nested graph has a scan of its own.
+    const Module* layer = LayerOf(node);
+    if (layer != nullptr && !layer->as_graph_module() && !resolver.Resolve(node).is_in_place()) {
+      Add(*layer);
+    }
+  }
+  for (Node* node : graph.nodes()) {
+    if (node->op() != Op::kGetAttr || !written_sets.contains(effects.AliasSetOf(node))) continue;
+    if (const Tensor* tensor = TensorOf(node)) Add(*tensor);
+    if (const Module* layer = LayerOf(node)) Add(*layer);
+  }
+}
+
+void WrittenWeights::Add(const Arg& arg) {
+  if (arg.kind() == Arg::Kind::kTensor) storages_.insert(arg.as_tensor().storage().get());
+  for (const Arg& item : arg) Add(item);
+}
+
+void WrittenWeights::Add(const Module& layer) {
+  if (!layers_.insert(&layer).second) return;
+  layer.ForEachModule([&](const std::string&, const Module& each) {
+    for (const Attributes* table : {&each.parameters(), &each.buffers(), &each.settings()}) {
+      for (const auto& entry : *table) Add(entry.second);
+    }
+  });
+}
+
+}  // namespace fxir::internal
