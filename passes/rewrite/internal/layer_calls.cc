@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "fxir/passes/analysis/internal/state/input_roles.h"
 
 namespace fxir::internal {
 namespace {
@@ -16,15 +17,6 @@ Node* ResultOf(const std::vector<Node*>& nodes) {
     return std::ranges::any_of(node->users(), [&](Node* user) { return !inside.contains(user); });
   });
   return result != nodes.rend() ? *result : nodes.back();
-}
-
-// torch.compile and torch.export name the inputs that stand for weights in their own ways.
-bool IsLiftedWeight(const Node* node) {
-  if (node->op() != Op::kPlaceholder) return false;
-  const std::string name = node->name();
-  return name.starts_with("p_") || name.starts_with("b_") ||
-         name.find("_parameters_") != std::string::npos ||
-         name.find("_buffers_") != std::string::npos;
 }
 
 }  // namespace

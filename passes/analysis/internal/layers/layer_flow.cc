@@ -9,7 +9,7 @@
 
 #include "fxir/passes/analysis/effects.h"
 #include "fxir/passes/analysis/internal/scopes/scope_path.h"
-#include "fxir/passes/analysis/internal/shapes/run.h"
+#include "fxir/passes/analysis/internal/state/input_roles.h"
 #include "fxir/passes/internal/edit/inliner.h"
 
 namespace fxir::internal {
@@ -122,7 +122,7 @@ DataFlow::Role DataFlow::FindRole(const Call& call) const {
   if (node->op() == Op::kGetAttr) return Role::kWeight;
   if (node->op() == Op::kPlaceholder) {
     if (node->value().is_scalar()) return Role::kSize;
-    return inference::IsLiftedWeight(node) ? Role::kWeight : Role::kData;
+    return IsLiftedWeight(node) ? Role::kWeight : Role::kData;
   }
   const Effects& effects = call.effects();
   const bool is_control = (effects.checks || effects.changes_modes) && !effects.unknown &&
