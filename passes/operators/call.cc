@@ -23,6 +23,16 @@ const Slot& SlotAt(const Node* node, const Binding& binding, size_t index) {
 }  // namespace
 
 std::string_view Call::name() const { return binding_->name(); }
+bool Call::has(Trait trait) const { return binding_->has(trait); }
+
+std::string_view Call::overload() const {
+  return is_known() ? std::string_view(binding_->overload->name) : "";
+}
+
+std::span<const size_t> Call::graph_arguments() const {
+  return is_known() ? binding_->callee->row->graph_arguments : std::span<const size_t>();
+}
+
 bool Call::is_in_place() const { return binding_->is_in_place; }
 bool Call::is_out() const { return binding_->is_out; }
 bool Call::is_python_operator() const { return is_known() && binding_->callee->is_python_operator; }
@@ -58,6 +68,11 @@ const ShapeRule* Call::shape_rule() const {
 const CostRule* Call::cost_rule() const {
   return is_known() && binding_->callee->row->cost_rule ? &binding_->callee->row->cost_rule
                                                         : nullptr;
+}
+
+std::string internal::OperatorName(const Call& call) {
+  if (call.is_known()) return std::string(call.name());
+  return call.module() != nullptr ? call.module()->type().str() : call.node()->target().str();
 }
 
 CallResolver::CallResolver(const Graph& graph)

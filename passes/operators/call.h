@@ -9,6 +9,8 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 
 #include "fxir/ir/graph_module.h"
@@ -59,6 +61,15 @@ class Call {
   // have one name: `clip` is "clamp". docs/operators.md lists the names that ATen lacks.
   std::string_view name() const;
 
+  // The overload of torch.ops that fits: "Tensor", "default". Empty if it is none of torch's.
+  std::string_view overload() const;
+
+  // Whether the definition, or torch's tags on the overload, say so. False for an unknown call.
+  bool has(Trait trait) const;
+
+  // For a higher-order operator, the positions of the arguments that are graphs or end in one.
+  std::span<const size_t> graph_arguments() const;
+
   bool is_in_place() const;  // Writes its result to its first argument.
   bool is_out() const;       // Writes its result to `out=`.
   // Python's own, as `operator.add` is: the operands may be numbers or sequences too.
@@ -106,6 +117,11 @@ class CallResolver {
  private:
   std::unique_ptr<internal::Resolver> resolver_;
 };
+
+namespace internal {
+// What reports call the operator: its name or, if it is unknown, its layer's class or its target.
+std::string OperatorName(const Call& call);
+}  // namespace internal
 
 }  // namespace fxir
 

@@ -49,6 +49,16 @@ Operator& Operator::Module(std::string_view type, std::string_view parameters) {
   return *this;
 }
 
+Operator& Operator::Is(Trait trait) {
+  row_->traits.set(static_cast<size_t>(trait));
+  return *this;
+}
+
+Operator& Operator::RunsGraphs(std::vector<size_t> positions) {
+  row_->graph_arguments = std::move(positions);
+  return *this;
+}
+
 Operator& Operator::InPlaceFlag(std::string_view flag) {
   row_->in_place_flag = flag;
   return *this;
@@ -103,6 +113,8 @@ void internal::Row::Extend(const Row& later) {
   aliases.insert(aliases.end(), later.aliases.begin(), later.aliases.end());
   if (!later.in_place_flag.empty()) in_place_flag = later.in_place_flag;
   if (later.random_condition) random_condition = later.random_condition;
+  if (!later.graph_arguments.empty()) graph_arguments = later.graph_arguments;
+  traits |= later.traits;
   checks |= later.checks;
   changes_modes |= later.changes_modes;
   has_unknown_effects |= later.has_unknown_effects;

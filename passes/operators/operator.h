@@ -3,11 +3,14 @@
 #ifndef FXIR_PASSES_OPERATORS_OPERATOR_H_
 #define FXIR_PASSES_OPERATORS_OPERATOR_H_
 
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "fxir/ir/value.h"
+#include "fxir/passes/operators/trait.h"
 
 namespace fxir {
 
@@ -54,6 +57,13 @@ class Operator {
   // A layer, by its class. A parameter that the call does not give is taken from the layer's
   // weight or setting of that name; those after `;` only from there.
   Operator& Module(std::string_view type, std::string_view parameters = {});
+
+  // ---- What passes may rely on.
+
+  Operator& Is(Trait trait);
+  // A higher-order operator: the arguments at these positions are nested graphs, or end in one,
+  // and a call has their effects.
+  Operator& RunsGraphs(std::vector<size_t> positions);
 
   // ---- Effects, beyond the signature's marks. A `condition` lists parameters: "train, p". It
   // holds unless one of them is False, None or 0.

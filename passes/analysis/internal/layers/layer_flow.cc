@@ -75,11 +75,6 @@ bool IsWithin(const ModuleCall* inner, const ModuleCall* outer) {
   return inner != nullptr;
 }
 
-std::string OperatorName(const Call& call) {
-  if (call.is_known()) return std::string(call.name());
-  return call.node()->target().str();
-}
-
 bool OnlyShapesAreLost(const Error& error, const ShapeOptions& options) {
   return options.dims.empty() && options.inputs.empty() &&
          (error.code() == ErrorCode::kInvalidGraph || error.code() == ErrorCode::kLimitExceeded);

@@ -144,11 +144,6 @@ void ScaleToBatch(Site& site) {
   }
 }
 
-std::string OperatorName(const Call& call) {
-  if (call.is_known()) return std::string(call.name());
-  return call.module() != nullptr ? call.module()->type().str() : call.node()->target().str();
-}
-
 }  // namespace
 
 void Step::MakeUnknown(std::string why) {

@@ -190,6 +190,8 @@ Binding Bind(const Callees& callees, const Skeleton& skeleton, const Module* lay
     std::optional<FittedCall> match = TryMatch(*callee, skeleton, layer);
     if (!match) continue;
     binding.callee = callee;
+    binding.overload = match->overload;
+    binding.traits = callee->row->traits | match->overload->traits;
     binding.has_wrong_kind = match->has_wrong_kind;
     binding.args = std::move(match->slots);
     Binder(binding, *match->overload).Run();

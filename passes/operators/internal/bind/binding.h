@@ -59,9 +59,13 @@ struct Binding {
   std::vector<Tensor> constants;
 
   std::shared_ptr<const Callee> callee;  // Null if the operator is unknown.
+  const Overload* overload = nullptr;    // One of the callee's.
+  Traits traits;
   std::vector<Slot> args;
 
   std::string_view name() const { return callee ? std::string_view(callee->name) : ""; }
+
+  bool has(Trait trait) const { return traits[static_cast<size_t>(trait)]; }
 
   // `input` and `self` find each other.
   std::optional<size_t> FindArg(std::string_view name) const;
@@ -81,12 +85,6 @@ Binding Bind(const Callees& callees, const Skeleton& skeleton, const Module* lay
 // What a row cannot say, before and after the row's effects are applied. In special_cases.cc.
 void CompleteLayerArguments(Binding& binding);
 void RefineEffects(Binding& binding);
-
-// The positions of a higher-order operator's arguments that are graphs, or end in one.
-std::vector<size_t> GraphArguments(std::string_view name);
-
-// Whether a layer of this operator runs its children.
-bool CallsChildren(std::string_view name);
 
 }  // namespace fxir::internal
 

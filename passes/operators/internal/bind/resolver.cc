@@ -91,7 +91,7 @@ Binding Resolver::BindModule(const Module* module, const Skeleton& skeleton) {
     Apply(Summarize(*module), binding);
   } else if (binding.name() == "call_graph") {
     binding.MakeEffectsUnknown();  // It has the class of one, but no graph.
-  } else if (CallsChildren(binding.name())) {
+  } else if (binding.has(Trait::kRunsChildren)) {
     Apply(SummarizeChildren(*module), binding);
   }
   return binding;
@@ -99,7 +99,7 @@ Binding Resolver::BindModule(const Module* module, const Skeleton& skeleton) {
 
 const Binding& Resolver::WithGraphs(const Node* node, const Binding& plain) {
   std::vector<const Module*> graphs;
-  for (const size_t position : GraphArguments(plain.name())) {
+  for (const size_t position : plain.callee->row->graph_arguments) {
     const Node* last = nullptr;
     if (position < std::min(node->num_args(), plain.args.size())) {
       const Slot& slot = plain.args[position];

@@ -101,13 +101,10 @@ void RefineEffects(Binding& binding) {
   const std::string_view name = binding.name();
   const Module* layer = binding.module;
   RefinePython(binding);
-  binding.calls_operands = !GraphArguments(name).empty();
+  binding.calls_operands = !binding.callee->row->graph_arguments.empty();
   if (binding.FindArg("return_indices")) binding.result = Structure::kTensors;
 
-  const bool is_dropout =
-      IsAnyOf(name, {"dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout",
-                     "feature_dropout", "feature_alpha_dropout"});
-  if (is_dropout && !binding.effects.random) KeepFromWriting(binding);
+  if (binding.has(Trait::kDropout) && !binding.effects.random) KeepFromWriting(binding);
   if (layer == nullptr) return;
 
   if (name == "instance_norm" && ValueOf(binding, "running_mean").is_none() &&
@@ -115,29 +112,6 @@ void RefineEffects(Binding& binding) {
     KeepFromWriting(binding);
   }
   if (name.starts_with("Transformer") && !HasKnownActivation(*layer)) binding.MakeEffectsUnknown();
-}
-
-std::vector<size_t> GraphArguments(std::string_view name) {
-  constexpr std::string_view kSpace = "higher_order::";
-  if (!name.starts_with(kSpace)) return {};
-  name.remove_prefix(kSpace.size());
-  if (IsAnyOf(name,
-              {"associative_scan", "hints_wrapper", "invoke_subgraph", "map_impl", "scan",
-               "strict_mode", "tag_activation_checkpoint", "wrap", "wrap_activation_checkpoint"})) {
-    return {0};
-  }
-  if (IsAnyOf(name, {"autograd_function_apply", "while_loop", "while_loop_stack_output"}))
-    return {0, 1};
-  if (name == "wrap_with_set_grad_enabled") return {1};
-  if (name == "cond") return {1, 2};
-  if (name == "wrap_with_autocast") return {4};
-  if (name == "flex_attention") return {3, 4};
-  if (name == "flex_attention_backward") return {7, 8, 9};
-  return {};
-}
-
-bool CallsChildren(std::string_view name) {
-  return name == "Sequential" || name.starts_with("Transformer");
 }
 
 }  // namespace fxir::internal

@@ -15,6 +15,20 @@ struct GeneratedSchema {
     kMethod = 'm',        // So is Tensor.NAME.
     kRandom = 'r',
     kMayAlias = 'a',  // An internal composite, which nothing keeps from returning an input.
+
+    // torch's tags.
+    kCore = 'c',
+    kPointwise = 'p',
+    kReduction = 'd',
+    kViewCopy = 'v',
+    kInPlaceView = 'i',
+    kDynamicShape = 'y',
+
+    // What autocast does to it on a GPU, and whether it does anything on a CPU.
+    kAutocastsLower = 'L',
+    kAutocastsToFloat32 = 'F',
+    kAutocastsToWidest = 'W',
+    kAutocastsOnCpu = 'C',
   };
 
   std::string_view name;      // "add_", "prims::sum"
@@ -27,6 +41,13 @@ struct GeneratedSchema {
 
 // The overloads of `name`, but for its `out=` forms. O(log operators).
 std::span<const GeneratedSchema> FindGeneratedSchemas(std::string_view name);
+
+// Sorted by name.
+std::span<const GeneratedSchema> AllGeneratedSchemas();
+
+// The overloads of `name` that torch has beside those, with spaces between them: `out=` forms, and
+// TorchScript's own.
+std::string_view FindOtherOverloads(std::string_view name);
 
 }  // namespace fxir::internal
 

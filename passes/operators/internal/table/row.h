@@ -3,6 +3,7 @@
 #ifndef FXIR_PASSES_OPERATORS_INTERNAL_TABLE_ROW_H_
 #define FXIR_PASSES_OPERATORS_INTERNAL_TABLE_ROW_H_
 
+#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,6 +13,8 @@
 #include "fxir/passes/operators/operator.h"
 
 namespace fxir::internal {
+
+using Traits = std::bitset<kNumTraits>;
 
 struct Spelling {
   enum class Kind : uint8_t { kFunction, kMethod, kModule };
@@ -30,6 +33,8 @@ struct Row {
   std::string name;
   std::vector<std::string> signatures;
   std::vector<Spelling> spellings;
+  Traits traits;
+  std::vector<size_t> graph_arguments;
   std::string in_place_flag;
   std::vector<Write> writes;
   std::vector<std::string> aliases;
@@ -50,6 +55,7 @@ struct Row {
 std::vector<Operator> AtenRows();
 std::vector<Operator> NnRows();
 std::vector<Operator> PythonRows();
+std::vector<Operator> TraitRows();
 
 // The name that ATen's `name` is another word for: "clamp" for "clip". Otherwise `name`.
 std::string_view PreferredName(std::string_view name);

@@ -94,7 +94,17 @@ Overload ReadOverload(std::string_view schema) {
 }
 
 Overload ReadOverload(const GeneratedSchema& schema) {
+  static constexpr std::pair<Flag, Trait> kTags[] = {{Flag::kCore, Trait::kCore},
+                                                     {Flag::kPointwise, Trait::kPointwise},
+                                                     {Flag::kReduction, Trait::kReduction},
+                                                     {Flag::kViewCopy, Trait::kViewCopy},
+                                                     {Flag::kInPlaceView, Trait::kInPlaceView},
+                                                     {Flag::kDynamicShape, Trait::kDynamicShape}};
   Overload overload = ReadOverload(schema.signature);
+  overload.name = schema.overload.empty() ? "default" : schema.overload;
+  for (const auto& [flag, trait] : kTags) {
+    overload.traits[static_cast<size_t>(trait)] = schema.Has(flag);
+  }
   overload.is_random |= schema.Has(Flag::kRandom);
   if (schema.Has(Flag::kMayAlias)) {
     for (Parameter& parameter : overload.signature.parameters) {
@@ -150,7 +160,7 @@ std::shared_ptr<const Table> Table::Current() {
   const std::lock_guard lock(registry.mutex);
   if (registry.table == nullptr) {
     auto table = std::make_shared<Table>();
-    for (const auto rows : {AtenRows, NnRows, PythonRows}) {
+    for (const auto rows : {AtenRows, NnRows, PythonRows, TraitRows}) {
       for (const Operator& row : rows()) table->Add(Row::Of(row));
     }
     registry.table = std::move(table);

@@ -20,6 +20,8 @@ namespace fxir::internal {
 
 struct Overload {
   Signature signature;
+  std::string name{};  // As torch.ops has it: "Tensor", "default". Empty for a definition's own.
+  Traits traits{};
   bool is_random = false;  // Unless the row says when.
   bool checks = false;
 };
