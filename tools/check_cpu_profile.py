@@ -10,7 +10,7 @@ import torch
 import torchvision
 
 import fxir
-from fxir._calibrate_command import cpu_seconds
+from fxir._cli.calibrate import cpu_seconds
 
 MODELS = ["resnet18", "resnet50", "mobilenet_v2", "squeezenet1_1", "vit_b_32"]
 

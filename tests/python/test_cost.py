@@ -13,7 +13,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.flop_counter import FlopCounterMode
 
 import fxir
-from fxir import _benchmarks
+from fxir._cli import benchmarks
 
 BY_FORMULA = [name for name, make in hard_cases.CASES.items() if make.kind == "cost"]
 
@@ -200,7 +200,7 @@ def test_the_cpp_example(run_example, saved):
 def test_the_built_in_profile_is_the_fit_to_the_measured_operators(source_dir):
     tool = runpy.run_path(str(source_dir / "tools/h100/fit.py"))
     errors = [
-        fxir.cost(_benchmarks.graph_of(benchmark, torch.bfloat16), "h100").seconds / seconds - 1
+        fxir.cost(benchmarks.graph_of(benchmark, torch.bfloat16), "h100").seconds / seconds - 1
         for benchmark, seconds in tool["measurements"]()
     ]
     assert statistics.median(map(abs, errors)) < 0.06
@@ -225,9 +225,9 @@ def test_attention_that_eager_fuses_is_timed_without_copies(batch_first):
 def test_calibrate_writes_a_profile_that_cost_reads(monkeypatch, tmp_path, saved):
     from fxir.__main__ import _main
 
-    few = [b for b in _benchmarks.suite(False, torch.float32) if max(b.size.values()) <= 1024]
+    few = [b for b in benchmarks.suite(False, torch.float32) if max(b.size.values()) <= 1024]
     few = [b for b in few if b.operator in ("add", "linear", "softmax")]
-    monkeypatch.setattr(_benchmarks, "suite", lambda *_: few)
+    monkeypatch.setattr(benchmarks, "suite", lambda *_: few)
     assert _main(["calibrate", "-o", str(tmp_path / "here.json")]) == 0
     report = fxir.cost(fxir.load(saved), tmp_path / "here.json", inputs=[(1, 3, 8, 8)])
     assert report.device == "here" and report.seconds > 0

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import torch
 
-from fxir import _benchmarks
+from fxir._cli import benchmarks
 
 HERE = Path(__file__).resolve().parent
 PROFILE = HERE.parents[1] / "passes/analysis/internal/latency/h100.inc"
@@ -25,24 +25,24 @@ MATMUL_SLOWDOWN = {"float32": 15, "float64": 15}
 CONV_SLOWDOWN = {"float32": 2, "float64": 15}
 
 
-def measurements() -> list[tuple[_benchmarks.Benchmark, float]]:
+def measurements() -> list[tuple[benchmarks.Benchmark, float]]:
     timed = []
     for row in csv.DictReader((HERE / "operators.csv").read_text().splitlines()):
         size = {name: int(value) for name, value in (p.split("=") for p in row["size"].split())}
         timed.append(
-            (_benchmarks.Benchmark(row["operator"], size), float(row["microseconds"]) / 1e6)
+            (benchmarks.Benchmark(row["operator"], size), float(row["microseconds"]) / 1e6)
         )
     return timed
 
 
 def fitted() -> tuple[str, list[float]]:
     """The text of the source file, and the relative error on each measurement."""
-    profile, errors = _benchmarks.fit("h100", torch.bfloat16, measurements(), is_gpu=True)
+    profile, errors = benchmarks.fit("h100", torch.bfloat16, measurements(), is_gpu=True)
     for family in ("matmul", "attention"):
         profile["families"][family]["slowdown"] = MATMUL_SLOWDOWN
     for family in ("matmul_unaligned", "conv"):
         profile["families"][family]["slowdown"] = CONV_SLOWDOWN
-    text = _benchmarks.profile_text(profile)
+    text = benchmarks.profile_text(profile)
     return f'// Written by tools/h100/fit.py.\nR"json({text})json"\n', errors
 
 

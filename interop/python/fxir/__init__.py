@@ -7,23 +7,24 @@ from fxir import (
     _loader,  # noqa: F401 (it must load the native module before any other does)
     runtime,
 )
-from fxir._arguments import map_aggregate, map_arg
-from fxir._bridge import edit, from_fx
-from fxir._capture import capture, from_torchscript
-from fxir._compare import diff, structural_hash, structurally_equal
-from fxir._cost import Cost, CostReport, Work, cost
+from fxir._api.compare import diff, structural_hash, structurally_equal
+from fxir._api.cost import Cost, CostReport, Work, cost
+from fxir._api.files import from_bytes, load, parse, save
+from fxir._api.layers import Layer, draw, extract, layers
+from fxir._api.operators import Call, register_operator, resolve_call
+from fxir._api.passes import backend, list_passes, register_pass
+from fxir._api.rewrite import Match, apply_rules, explain_pattern, find_pattern, replace_pattern
+from fxir._api.shapes import CallShapes, Shape, Shapes, infer_shapes, record_shapes
+from fxir._api.split import split, split_supported
 from fxir._error import Error
 from fxir._extension import load_plugin
-from fxir._files import from_bytes, load, parse, save
-from fxir._layers import Layer, draw, extract, layers
+from fxir._front_ends.capture import capture, from_torchscript
+from fxir._front_ends.fx import edit, from_fx
 from fxir._module import GraphModule
 from fxir._native import EffectAnalysis, Effects, Graph, Node
 from fxir._native import version as __version__
-from fxir._operators import Call, register_operator, resolve_call
-from fxir._passes import PassReport, backend, list_passes, register_pass
-from fxir._rewrite import Match, apply_rules, explain_pattern, find_pattern, replace_pattern
-from fxir._shapes import CallShapes, Shape, Shapes, infer_shapes, record_shapes
-from fxir._split import split, split_supported
+from fxir._objects.arguments import map_aggregate, map_arg
+from fxir._passes import PassReport
 
 __all__ = [
     "Call",

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import fxir
-from fxir import _calibrate_command, _capture_command
+from fxir._cli import calibrate, capture
 from fxir._extension import cmake_dir
 
 
@@ -32,8 +32,8 @@ def _parser() -> argparse.ArgumentParser:
         "--cmake-dir", action=_PrintCmakeDir, nargs=0, help="print fxir_DIR for CMake"
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    _capture_command.add_command(commands)
-    _calibrate_command.add_command(commands)
+    capture.add_command(commands)
+    calibrate.add_command(commands)
     return parser
 
 

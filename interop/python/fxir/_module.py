@@ -13,8 +13,10 @@ from fxir._error import Error
 if TYPE_CHECKING:
     import torch
 
-    from fxir._decode import Builder
-    from fxir._read_module import ModuleReader
+    from fxir._crossing.decode import Builder
+    from fxir._crossing.read_module import ModuleReader
+
+_MOST_BOXES_IN_A_NOTEBOOK = 150
 
 # torch's records of its own capture. Nearly every graph has some, so losing them is no news.
 BOOKKEEPING = (
@@ -90,14 +92,14 @@ class GraphModule:
 
         `passes` is a list such as "cse,dce", a function as for `register_pass`, or several.
         """
-        return _passes.run_passes(self, passes)
+        return _passes.run(self._native, _passes.find(passes))
 
     def to_fx(self, allow_imports: Iterable[str] = ()) -> torch.fx.GraphModule:
         """A new torch.fx.GraphModule, which shares the weights that came from torch.
 
         Only torch's own modules and the packages in `allow_imports` are imported for it.
         """
-        from fxir._build_module import build_module
+        from fxir._crossing.build_module import build_module
 
         self.lint()
         if self._native.is_bare:
@@ -131,7 +133,7 @@ class GraphModule:
 
     def named_modules(self) -> Iterator[tuple[str, Any]]:
         """Each submodule once, as `get_submodule` gives it."""
-        from fxir._build_module import ModuleBuilder
+        from fxir._crossing.build_module import ModuleBuilder
 
         modules = ModuleBuilder(self._builder())
         for path, native in self._native.modules():
@@ -170,9 +172,13 @@ class GraphModule:
         return f"<fxir.GraphModule {self._native.name} of {len(self._graph.nodes)} nodes>"
 
     def _repr_svg_(self) -> str | None:
-        from fxir._layers import notebook_picture
-
-        return notebook_picture(self)
+        """A picture with blocks folded to fit. None, for the plain repr, if there can be none."""
+        try:
+            return _native.draw(
+                self._native, format="svg", max_boxes=_MOST_BOXES_IN_A_NOTEBOOK
+            ).decode()
+        except Error:
+            return None
 
     def __deepcopy__(self, memo: Any = None) -> GraphModule:
         """Copies graphs and table. Weights, which fxir never writes, are shared."""
@@ -186,19 +192,19 @@ class GraphModule:
         return _unpickle, (graph, weights)
 
     def _builder(self, allow_imports: Iterable[str] = ()) -> Builder:
-        from fxir._decode import Builder
+        from fxir._crossing.decode import Builder
 
         return Builder(self._native, allow_imports)
 
     def _reader(self) -> ModuleReader:
-        from fxir._read_module import ModuleReader
+        from fxir._crossing.read_module import ModuleReader
 
         return ModuleReader(self._native)
 
     def _from_native(self, native: _native.Module, modules: Any) -> Any:
         if isinstance(native, _native.GraphModule):
             return self._wrap(native)
-        from fxir._build_module import ModuleBuilder
+        from fxir._crossing.build_module import ModuleBuilder
 
         modules = modules or ModuleBuilder(self._builder())
         layer = modules.build(native)
@@ -244,7 +250,7 @@ def _refuse_unknown_paths(native: _native.GraphModule) -> None:
 
 def _module_for(root: Any, graph: _native.Graph) -> _native.GraphModule:
     """The module of `GraphModule(root, graph)`. A graph that had none becomes its own."""
-    from fxir._read_module import ModuleReader
+    from fxir._crossing.read_module import ModuleReader
 
     table = _native.Module.create()
     if isinstance(root, Mapping):

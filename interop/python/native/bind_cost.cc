@@ -54,7 +54,7 @@ nb::object ToPython(const Value& value, nb::handle shape_type) {
 // What a shape rule returned.
 Value ToValue(nb::handle result, size_t depth = 0) {
   if (result.is_none()) return {};
-  if (nb::isinstance(result, Hook("_shapes", "Shape"))) {
+  if (nb::isinstance(result, Hook("Shape"))) {
     const auto sizes = nb::cast<std::vector<int64_t>>(result.attr("sizes"));
     const inference::Shape like{.dtype = ToDType(View(result.attr("dtype"))),
                                 .device = std::string(View(result.attr("device")))};
@@ -80,7 +80,7 @@ Value ToValue(nb::handle result, size_t depth = 0) {
 
 // A copy, so that a rule may keep it.
 nb::object ToPython(const CallShapes& shapes) {
-  const nb::object shape_type = Hook("_shapes", "Shape");
+  const nb::object shape_type = Hook("Shape");
   const Call& call = shapes.call();
   nb::dict args;
   for (size_t i = 0; i < call.num_args(); ++i) {
@@ -95,8 +95,8 @@ nb::object ToPython(const CallShapes& shapes) {
       }
     }
   }
-  return Hook("_shapes", "CallShapes")(call.node()->name(), args, layer,
-                                       ToPython(shapes.result(), shape_type));
+  return Hook("CallShapes")(call.node()->name(), args, layer,
+                            ToPython(shapes.result(), shape_type));
 }
 
 // A row lasts for the rest of the process, so its functions are never released.
@@ -110,7 +110,7 @@ void SetRules(Operator& row, nb::handle shape, nb::handle cost) {
   if (!cost.is_none()) {
     row.Cost([rule = cost.inc_ref()](const CallShapes& call) {
       const nb::gil_scoped_acquire gil;
-      const nb::object counts = Hook("_cost", "counts_of")(rule(ToPython(call)));
+      const nb::object counts = Hook("counts_of")(rule(ToPython(call)));
       const auto count = [&](size_t i) { return nb::cast<int64_t>(counts[i]); };
       return Work{count(0), count(1), count(2), count(3), count(4)};
     });
@@ -143,7 +143,7 @@ std::tuple<nb::dict, nb::dict, nb::list, nb::dict> ShapeTables(const GraphModule
                                                                const ShapeOptions& options) {
   const auto kept = KeepAlive(module);
   const Shapes shapes = InferShapes(module, options);
-  const nb::object shape_type = Hook("_shapes", "Shape");
+  const nb::object shape_type = Hook("Shape");
   nb::dict values;
   nb::dict views;
   nb::list symbols;

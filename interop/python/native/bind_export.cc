@@ -48,7 +48,7 @@ class Exporter {
       throw Error(error.code(), Cat("'", node->name(), "': ", error.what()), node->name());
     } catch (nb::python_error& error) {
       if (!error.matches(PyExc_Exception)) throw;
-      Hook("_error", "raise_at_node")(error.value(), node->name());
+      Hook("raise_at_node")(error.value(), node->name());
       throw;
     }
   }

@@ -172,8 +172,7 @@ void BindCreation(nb::class_<PyGraph>& graph) {
       .def(
           "graph_copy",
           [](PyGraph& self, PyGraph& source, nb::handle copies, bool return_output_node) {
-            return Hook("_arguments", "copy_nodes")(self.self(), source.self(), copies,
-                                                    return_output_node);
+            return Hook("copy_nodes")(self.self(), source.self(), copies, return_output_node);
           },
           "g"_a, "val_map"_a, "return_output_node"_a = false);
 }
@@ -195,7 +194,7 @@ void BindGraph(nb::module_& m) {
       .def("_decode", &PyGraph::Decode)
       .def_prop_ro(
           "owning_module",
-          [](PyGraph& self) { return Hook("_module", "GraphModule").attr("_wrap")(self.module()); },
+          [](PyGraph& self) { return Hook("GraphModule").attr("_wrap")(self.module()); },
           nb::sig("def owning_module(self, /) -> typing.Any"))
       .def_prop_ro("nodes", [](PyGraph& self) { return PyNodeList(self); })
       .def("output_node",

@@ -53,12 +53,11 @@ class Importer {
   }
 
   Node* Add(nb::handle fx_node) {
-    static const Key kName("name"), kOp("op"), kTarget("target"), kArgs("_args"),
-        kKwargs("_kwargs");
+    static const Key kName("name"), kOp("op"), kTarget("target");
     const Op op = ToOp(View(kOp.Of(fx_node)));
     const Target target = TargetOf(kTarget.Of(fx_node), op);
     operands_.clear();
-    const Arguments call = encoder_.Call(kArgs.Of(fx_node), kKwargs.Of(fx_node));
+    const Arguments call = encoder_.Call(args_.Of(fx_node), kwargs_.Of(fx_node));
 
     // FX lets a name be set to anything, and only mends it in the code that it generates.
     const nb::object name_object = kName.Of(fx_node);
@@ -90,6 +89,8 @@ class Importer {
   Graph& graph_;
   Encoder& encoder_;
   nb::handle node_type_;
+  Key args_{Hook("NODE_ARGS")};
+  Key kwargs_{Hook("NODE_KWARGS")};
   MetaEncoder meta_;
   absl::flat_hash_map<PyObject*, Node*> nodes_;
   absl::flat_hash_map<PyObject*, Target> targets_;

@@ -64,8 +64,8 @@ void BindLayers(nb::module_& m) {
         return nb::bytes(image.data(), image.size());
       },
       "module"_a, nb::kw_only(), "format"_a, "path"_a = "", "nodes"_a = false, "depth"_a = 0,
-      "expand"_a = false, "max_boxes"_a = 0, "horizontal"_a = false, "color"_a = "", "shapes"_a,
-      "device"_a = nb::none());
+      "expand"_a = false, "max_boxes"_a = 0, "horizontal"_a = false, "color"_a = "",
+      "shapes"_a = ShapeOptions(), "device"_a = nb::none());
 
   m.def("split", [](GraphModule& module, const nb::callable& label_of) {
     Split(module, [&](Node* node) { return std::string(View(label_of(Wrap(node)))); });

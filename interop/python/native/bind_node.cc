@@ -131,7 +131,7 @@ void BindAttributes(nb::class_<PyNode>& node) {
 
 void BindMeta(nb::class_<PyNode>& node) {
   node.def_prop_rw(
-          "meta", [](nb::handle self) { return Hook("_meta", "NodeMeta")(self); }, ReplaceMeta,
+          "meta", [](nb::handle self) { return Hook("NodeMeta")(self); }, ReplaceMeta,
           nb::for_getter(
               nb::sig("def meta(self, /) -> collections.abc.MutableMapping[str, typing.Any]")))
       .def("_meta_keys", [](PyNode& self) { return MetaKeys(self.node->meta()); })

@@ -43,7 +43,7 @@ class MatchMaker {
   }
 
  private:
-  nb::object type_ = Hook("_rewrite", "Match");
+  nb::object type_ = Hook("Match");
 };
 
 // A callback may delete a nested graph from the table, while matches still point into it.

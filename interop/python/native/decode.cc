@@ -41,7 +41,7 @@ nb::tuple Decoder::Items(const Arg& container) const {
 }
 
 nb::object Decoder::Frozen(nb::object container) const {
-  return read_only_ ? Hook("_arguments", "frozen")(container) : std::move(container);
+  return read_only_ ? Hook("frozen")(container) : std::move(container);
 }
 
 nb::object Decoder::Decode(const Arg& arg) const {
@@ -78,7 +78,7 @@ nb::object Decoder::Decode(const Arg& arg) const {
     case Kind::kSlice:
       return nb::handle(reinterpret_cast<PyObject*>(&PySlice_Type))(*Items(arg));
     case Kind::kRange:
-      return Hook("_arguments", "make_range")(*Items(arg));
+      return Hook("make_range")(*Items(arg));
     case Kind::kDType:
       return Build("torch_constant")("dtype", DTypeName(arg.as_dtype()));
     case Kind::kLayout:

@@ -1,5 +1,5 @@
-// IR to Python objects. Python's own kinds are built here; all others by a `fxir._decode.Builder`,
-// which decides what may be imported and keeps tensors tied.
+// IR to Python objects. Python's own kinds are built here; all others by a
+// `fxir._crossing.decode.Builder`, which decides what may be imported and keeps tensors tied.
 
 #ifndef FXIR_INTEROP_PYTHON_NATIVE_DECODE_H_
 #define FXIR_INTEROP_PYTHON_NATIVE_DECODE_H_
@@ -45,7 +45,7 @@ class Decoder {
   bool read_only_ = false;
 };
 
-// An expression as `fxir._symbolic`'s nested tuples.
+// An expression as `fxir._crossing.symbolic`'s nested tuples.
 nb::object ToTree(const Expr& expr);
 
 // A reference as the pair (module, path).

@@ -130,18 +130,17 @@ Arg Encoder::Other(nb::handle object, bool exact) {
   if (const auto seen = seen_.find(object.ptr()); seen != seen_.end()) return seen->second.second;
   if (PyTuple_Check(object.ptr()) && !fallback_.is_valid()) {
     // A named tuple or torch.Size may hold nodes, so its items are read first.
-    return nb::cast<Arg>(
-        Hook("_encode", "encode_tuple")(object, Items(Kind::kTuple, object, exact), exact));
+    return nb::cast<Arg>(Hook("encode_tuple")(object, Items(Kind::kTuple, object, exact), exact));
   }
   Arg encoded = nb::cast<Arg>(fallback_.is_valid()
                                   ? fallback_(object, nb::cast(this, nb::rv_policy::reference))
-                                  : Hook("_encode", "encode")(object));
+                                  : Hook("encode")(object));
   seen_.try_emplace(object.ptr(), nb::borrow(object), encoded);
   return encoded;
 }
 
 Target InternCallable(Graph& graph, nb::handle callable) {
-  const nb::object facts = Hook("_names", "describe_target")(callable);
+  const nb::object facts = Hook("describe_target")(callable);
   const auto name = nb::cast<std::string>(facts[0]);
   TargetDetails details{.module = nb::cast<std::string>(facts[1]),
                         .schema = nb::cast<std::string>(facts[2]),

@@ -1,5 +1,5 @@
 // Python objects to IR. Python's own kinds are read here; torch's, and all others, by
-// `fxir._encode`. What has no exact form in the IR becomes an opaque handle.
+// `fxir._crossing.encode`. What has no exact form in the IR becomes an opaque handle.
 
 #ifndef FXIR_INTEROP_PYTHON_NATIVE_ENCODE_H_
 #define FXIR_INTEROP_PYTHON_NATIVE_ENCODE_H_
@@ -29,7 +29,8 @@ class Encoder {
   // The node that an object stands for, or null.
   using FindNode = std::function<Node*(nb::handle)>;
 
-  // `fallback(object, encoder)` gives the Arg for all other kinds; by default `_encode.encode`.
+  // `fallback(object, encoder)` gives the Arg for all other kinds; by default
+  // `_crossing.encode.encode`.
   explicit Encoder(nb::object fallback = {}) : fallback_(std::move(fallback)) {}
 
   // By default, fxir.Node objects are the nodes.
@@ -60,7 +61,7 @@ class Encoder {
 
 Target InternCallable(Graph& graph, nb::handle callable);
 
-// An expression from `fxir._symbolic`'s nested tuples.
+// An expression from `fxir._crossing.symbolic`'s nested tuples.
 Expr ToExpr(nb::handle tree);
 
 // These throw if there is none of that name.

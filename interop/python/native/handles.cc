@@ -70,7 +70,7 @@ nb::object PyGraph::Decode(const Arg& arg) {
 }
 
 nb::handle PyGraph::builder() {
-  if (!builder_.is_valid()) builder_ = Hook("_decode", "Builder")(module_);
+  if (!builder_.is_valid()) builder_ = Hook("Builder")(module_);
   return builder_;
 }
 

@@ -43,7 +43,7 @@ class PyGraph {
   // A constant or an argument of this graph, with read-only lists and dicts.
   nb::object Decode(const Arg& arg);
 
-  // The `fxir._decode.Builder` for what users read from this graph.
+  // The `fxir._crossing.decode.Builder` for what users read from this graph.
   nb::handle builder();
 
  private:

@@ -114,7 +114,7 @@ Value MetaEncoder::Describe(nb::handle value, size_t depth) {
     return is_list ? Value::List(std::move(items), origin) : Value::Tuple(std::move(items), origin);
   }
   if (IsImmutableData(value)) return Value::Scalar(constants_.Constant(value));
-  const nb::object scalar = Hook("_encode", "encode_scalar")(value);
+  const nb::object scalar = Hook("encode_scalar")(value);
   return Value::Scalar(scalar.is_none() ? Arg(origin) : nb::cast<Arg>(scalar), origin);
 }
 
@@ -122,18 +122,23 @@ Value MetaEncoder::Describe(nb::handle value, size_t depth) {
 Value MetaEncoder::DescribeTensor(nb::handle tensor) {
   static const Key kShape("shape"), kStride("stride"), kOffset("storage_offset"), kDType("dtype"),
       kDevice("device"), kRequiresGrad("requires_grad"), kLayout("layout");
-  static const Key kFakeDevice("fake_device");  // `device` takes a detour through the dispatcher.
+  // No static initializers, for the reason given in Hook.
+  static nb::handle fake_type, fake_device;
+  if (!fake_type) {
+    fake_device = Hook("FAKE_DEVICE").release();
+    fake_type = Hook("FakeTensor").release();
+  }
   try {
     // Nested tensors and compressed layouts have no sizes or no strides, and raise.
     std::vector<Expr> sizes = Sizes(kShape.Of(tensor));
     std::vector<Expr> strides = Sizes(kStride.CallOn(tensor));
     // `layout` is slow, and the strides of any other layout end in 0.
-    const bool is_fake = std::string_view(Py_TYPE(tensor.ptr())->tp_name) == "FakeTensor";
+    const bool is_fake = tensor.type().is(fake_type);
     const bool is_surely_strided = is_fake && strides.size() > 1 && strides.back() != Expr(0);
     if (!is_surely_strided && NameOf("bare_name", kLayout.Of(tensor)).view() != "strided")
       return {};
 
-    nb::object device = (is_fake ? kFakeDevice : kDevice).Of(tensor);
+    nb::object device = is_fake ? nb::getattr(tensor, fake_device) : kDevice.Of(tensor);
     if (!last_device_.is_valid() || !device.equal(last_device_)) {
       last_device_name_ = View(nb::str(device));
       last_device_ = std::move(device);
@@ -166,7 +171,7 @@ std::vector<Expr> MetaEncoder::Sizes(nb::handle sizes) {
 
 Expr MetaEncoder::Size(nb::handle size) {
   if (PyLong_CheckExact(size.ptr())) return nb::cast<int64_t>(size);
-  return nb::cast<Arg>(Hook("_symbolic", "encode_number")(size)).as_symbolic().expr;
+  return nb::cast<Arg>(Hook("encode_number")(size)).as_symbolic().expr;
 }
 
 // Empty unless `stack` has FX's form: key -> (path, class or its name).
@@ -215,10 +220,10 @@ SharedText MetaEncoder::Share(std::string_view text) {
   return shared;
 }
 
-const SharedText& MetaEncoder::NameOf(const char* function, nb::handle object) {
-  auto& [kept, name] = names_[{function, object.ptr()}];
+const SharedText& MetaEncoder::NameOf(const char* hook, nb::handle object) {
+  auto& [kept, name] = names_[{hook, object.ptr()}];
   if (!kept.is_valid()) {
-    name = nb::cast<std::string>(Hook("_names", function)(object));
+    name = nb::cast<std::string>(Hook(hook)(object));
     kept = nb::borrow(object);
   }
   return name;

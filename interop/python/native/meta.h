@@ -42,8 +42,8 @@ class MetaEncoder {
   Arg Extra(nb::handle value);
   SharedText Share(std::string_view text);
 
-  // `_names.function(object)`, asked once for each object.
-  const SharedText& NameOf(const char* function, nb::handle object);
+  // `Hook(hook)(object)`, asked once for each object.
+  const SharedText& NameOf(const char* hook, nb::handle object);
 
   Encoder constants_;
   absl::flat_hash_set<Value, ValueHash> values_;

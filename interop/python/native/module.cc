@@ -3,6 +3,7 @@
 #include <iterator>
 
 #include "fxir/interop/python/native/bindings.h"
+#include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/error.h"
 
 namespace fxir::python {
@@ -21,7 +22,7 @@ void TranslateError(const std::exception_ptr& thrown, void* /*payload*/) {
     const std::string_view what = error.what();
     const nb::object message = nb::steal(PyUnicode_DecodeUTF8(
         what.data(), static_cast<Py_ssize_t>(what.size()), "backslashreplace"));
-    const nb::object type = nb::module_::import_("fxir._error").attr("Error");
+    const nb::object type = Hook("Error");
     const nb::object node = error.node().empty() ? nb::none() : nb::cast(error.node());
     PyErr_SetObject(type.ptr(),
                     type(message, kCodeNames[static_cast<size_t>(error.code())], node).ptr());

@@ -52,7 +52,7 @@ class PyOpaque final : public Opaque {
     const nb::gil_scoped_acquire gil;
     try {
       const nb::object lowered =
-          Hook("_portable", role_ == Role::kMetadata ? "lower_metadata" : "lower")(object());
+          (role_ == Role::kMetadata ? Hook("lower_metadata") : Hook("lower"))(object());
       return lowered.is_none() ? Arg() : nb::cast<Arg>(lowered);
     } catch (const nb::python_error& error) {
       if (!error.matches(PyExc_Exception)) throw;
@@ -96,7 +96,7 @@ class PyStorage final : public Storage {
     if (!has_data_) throw Error(ErrorCode::kNotFound, "the tensor has no data: it is meta or fake");
     if (out.empty()) return;
     const nb::gil_scoped_acquire gil;
-    const nb::object part = Hook("_tensors", "host_slice")(object(), offset, out.size());
+    const nb::object part = Hook("host_slice")(object(), offset, out.size());
     std::memcpy(out.data(), PyLong_AsVoidPtr(part.attr("data_ptr")().ptr()), out.size());
   }
 
@@ -130,11 +130,11 @@ nb::handle HeldStorage(const Storage& storage) {
   return held != nullptr ? held->object() : nb::handle();
 }
 
-nb::object Hook(const char* module, const char* name) {
-  const nb::str full_name = ToStr(internal::Cat("fxir.", module));
-  nb::object loaded = nb::steal(PyImport_GetModule(full_name.ptr()));
-  if (!loaded.is_valid()) loaded = nb::module_::import_(full_name);
-  return loaded.attr(name);
+nb::object Hook(const char* name) {
+  // No static initializer: an import may release the interpreter's lock while it holds C++'s.
+  static nb::handle table;
+  if (!table) table = nb::module_::import_("fxir._hooks").release();
+  return table.attr(name);
 }
 
 bool IsUtf8(nb::handle text) {

@@ -27,8 +27,8 @@ std::shared_ptr<const Storage> ShareStorage(nb::handle storage, uintptr_t key, b
 // A null handle unless `storage` came from ShareStorage.
 nb::handle HeldStorage(const Storage& storage);
 
-// A function or class of the package's Python half, such as Hook("_names", "describe_target").
-nb::object Hook(const char* module, const char* name);
+// An entry of the table in `fxir/_hooks.py`, which is the one way into the package's Python half.
+nb::object Hook(const char* name);
 
 // Whether it is a str, and has no lone surrogate, which UTF-8 cannot hold.
 bool IsUtf8(nb::handle text);
@@ -48,6 +48,7 @@ inline nb::object Checked(PyObject* result) {
 class Key {
  public:
   explicit Key(const char* name) : name_(PyUnicode_InternFromString(name)) {}
+  explicit Key(nb::handle name) : Key(View(name).data()) {}
 
   nb::object Of(nb::handle object) const { return Checked(PyObject_GetAttr(object.ptr(), name_)); }
   nb::object CallOn(nb::handle object) const {

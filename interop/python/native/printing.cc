@@ -23,9 +23,9 @@ nb::object LiveObject(const Arg& constant) {
       return Optional(Held(constant.as_tensor().origin()));
     case Arg::Kind::kFunction:
     case Arg::Kind::kClass:
-      return Hook("_printing", "find")(constant.reference().str());
+      return Hook("find_loaded")(constant.reference().str());
     case Arg::Kind::kEnum:
-      return Hook("_printing", "find_member")(constant.reference().str(), constant.text());
+      return Hook("find_loaded_member")(constant.reference().str(), constant.text());
     default:
       return nb::none();
   }
@@ -36,7 +36,7 @@ class PythonHost final : public internal::text::Host {
   std::optional<std::string> Describe(const Arg& constant, bool repr) const override {
     const nb::object object = LiveObject(constant);
     if (object.is_none()) return std::nullopt;
-    return nb::cast<std::string>(Hook("_printing", "describe")(object, repr));
+    return nb::cast<std::string>(Hook("describe")(object, repr));
   }
 
   std::optional<TupleTypeName> DescribeTupleType(const Arg& type) const override {

@@ -34,7 +34,9 @@ def make_tree_spec(kind: Any, context: Any, children: list[Any]) -> Any:
     return pytree.TreeSpec(kind, context, children)
 
 
-def example_of(spec: Any) -> Any:
+def example_inputs_of(module: Any) -> Any:
+    """The args and kwargs that an exported module takes, with 0 for each leaf."""
+    spec = vars(module)["_in_spec"]
     return pytree.tree_unflatten([0] * spec.num_leaves, spec)
 
 
@@ -46,8 +48,17 @@ def is_customised(codegen: Any) -> bool:
     return codegen._body_transformer is not None or codegen._func_name != "forward"
 
 
-def python_code(source: str, names: dict[str, Any]) -> Any:
-    return fx.graph.PythonCode(source, names, _lineno_map={})
+class OwnSource:
+    """A base, to be put before one of FX's code generators, that takes over writing the source."""
+
+    def write(self, nodes: list[fx.Node]) -> tuple[str, dict[str, Any]]:
+        """The source of `forward`, and the globals that it needs."""
+        raise NotImplementedError
+
+    def _gen_python_code(self, nodes: Any, *args: Any, **options: Any) -> Any:
+        if options.get("verbose"):  # print_readable: that source is only shown.
+            return super()._gen_python_code(nodes, *args, **options)  # type: ignore[misc]
+        return fx.graph.PythonCode(*self.write(list(nodes)), _lineno_map={})
 
 
 def codegen_of(module: Any) -> Any:

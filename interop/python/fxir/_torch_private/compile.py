@@ -21,3 +21,8 @@ def set_grad_enabled_function() -> Any:
 def unlimited_recompiles() -> Any:
     """Each capture has a new backend, which torch.compile counts against a small limit."""
     return torch._dynamo.config.patch(recompile_limit=2**30, accumulated_recompile_limit=2**30)
+
+
+def is_dynamos(value: Any) -> bool:
+    """Whether it is one of torch.compile's own records."""
+    return type(value).__module__.startswith(("torch._dynamo", "torch._guards"))

@@ -9,6 +9,8 @@ from fxir._torch_private.classes import class_named, comes_from, is_unflattened
 from fxir._torch_private.modules import add_hook
 
 EXPORT_SETTINGS = ("range_constraints", "validate_inputs", "_ty")
+# What the source of a guard calls.
+GUARD_ASSERT, GUARD_SQRT = "torch._assert", "torch._sym_sqrt"
 
 
 def checks_inputs_itself(module: Any) -> bool:

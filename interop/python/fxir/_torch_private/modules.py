@@ -1,6 +1,7 @@
 """A module's tables, hooks and bookkeeping."""
 
 import collections
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -30,6 +31,8 @@ GRAPH_MODULE_NOTES = (
 )
 GRAPH_NOTES = ("_tracer_cls", "_tracer_extras", "_co_fields")
 GRAPH_STATE = set(vars(fx.Graph())) - set(GRAPH_NOTES)
+# The weak references by which a recurrent layer notices that a weight was replaced.
+RNN_WEIGHT_REFS = "_flat_weight_refs"
 
 
 class Members(NamedTuple):
@@ -140,6 +143,11 @@ def parametrize(module: Any) -> None:
     nn.utils.parametrize._inject_new_class(module)
     for name in members(module.parametrizations).children:
         nn.utils.parametrize._inject_property(module, name)
+
+
+def rnn_weight_refs(module: nn.Module) -> list[Any]:
+    weights = vars(module)["_flat_weights"]
+    return [None if weight is None else weakref.ref(weight) for weight in weights]
 
 
 def hooks_of(module: nn.Module) -> dict[str, list[tuple[Any, tuple[str, ...]]]]:

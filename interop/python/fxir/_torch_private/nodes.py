@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 from torch import fx
 
+# The fields behind `node.args` and `node.kwargs`, which are properties and so slower to read.
+NODE_ARGS, NODE_KWARGS = "_args", "_kwargs"
+
 
 class NodeDescription(NamedTuple):
     name: str
@@ -20,6 +23,16 @@ class NodeDescription(NamedTuple):
 def forget_tracer(graph: fx.Graph) -> None:
     """Makes the graph look as if FX's own tracer had made it."""
     graph._tracer_cls = fx.Tracer
+
+
+def is_traced_constant(target: str) -> bool:
+    """Whether a get_attr reads a tensor that was made while the model was being traced."""
+    return target.startswith("_tensor_constant")
+
+
+def printed_argument(value: Any) -> str:
+    """A node's argument as FX prints it."""
+    return str(value._custom_fx_repr_fn() if hasattr(type(value), "_custom_fx_repr_fn") else value)
 
 
 def is_provenance(value: Any) -> bool:

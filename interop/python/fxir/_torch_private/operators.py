@@ -18,6 +18,20 @@ OPERATOR_HOMES = {
     "quantized_decomposed": ["torch.ao.quantization.fx._decomposed"],
     "export": ["torch.export.custom_ops"],
 }
+# The modules that torch's own functions say they are from.
+FUNCTION_MODULES = ("torch", "torch.nn.functional", "torch._C._nn")
+# Where the functions are that no public module offers.
+HIDDEN_FUNCTION_HOMES = ("torch._VF", "torch._C._VariableFunctions")
+
+
+def is_part_of_ops(value: Any) -> bool:
+    """Whether it is a namespace or an operator of `torch.ops`."""
+    return type(value).__module__ == "torch._ops"
+
+
+def ops_namespace(module: str) -> str | None:
+    """The namespace in an operator's `__module__`, or None if that is a plain function's."""
+    return module.split(".", 2)[2] if module.startswith(("torch._ops.", "torch.ops.")) else None
 
 
 def printed_target(function: Any) -> str | None:

@@ -24,6 +24,28 @@ def new_fake_mode() -> Any:
     return FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv())
 
 
+def fake_mode_of(fake: Any) -> Any:
+    return fake.fake_mode
+
+
+def shape_env_of(mode: Any) -> Any:
+    return mode.shape_env or new_fake_mode().shape_env
+
+
+def symbols_of(shape_env: Any) -> dict[str, Any]:
+    return {symbol.name: symbol for symbol in shape_env.var_to_range}
+
+
+def without_guards(shape_env: Any) -> Any:
+    """A context in which comparing sizes assumes nothing about their symbols."""
+    return shape_env.suppress_guards()
+
+
+def number_parts(number: Any) -> tuple[type, Any, Any]:
+    """The Python type, sympy expression and shape environment of a SymInt, SymFloat or SymBool."""
+    return number.node.pytype, number.node.expr, number.node.shape_env
+
+
 def to_fake(mode: Any, tensor: torch.Tensor) -> torch.Tensor:
     """A fake of `mode` with fixed sizes, or `tensor` itself if there can be none."""
     if is_fake(tensor) and tensor.fake_mode is mode:  # type: ignore[attr-defined]

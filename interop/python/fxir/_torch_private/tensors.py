@@ -12,6 +12,9 @@ from torch._subclasses.fake_tensor import (
 
 from fxir._error import Error
 
+# A fake tensor's field that gives `device` without a detour through the dispatcher.
+FAKE_DEVICE = "fake_device"
+
 
 def is_fake(value: Any) -> bool:
     return isinstance(value, FakeTensor)

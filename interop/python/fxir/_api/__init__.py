@@ -1,0 +1,1 @@
+"""The public functions on a `GraphModule`: each checks its arguments and calls the C++ library."""

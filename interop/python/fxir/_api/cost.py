@@ -1,0 +1,142 @@
+"""`fxir.cost`."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import operator
+import os
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from fxir import _native
+from fxir._api.shapes import Inputs, SymbolValue, shape_options
+from fxir._error import Error
+from fxir._module import GraphModule, native_of
+
+# A built-in profile's name, a profile's file, or a profile as a dict.
+Device = str | os.PathLike[str] | Mapping[str, Any] | None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Work:
+    """What running something takes, whatever the device. A cost rule returns one."""
+
+    __module__ = "fxir"
+
+    matmul_macs: int = 0
+    conv_macs: int = 0
+    attention_macs: int = 0
+    other_flops: int = 0
+    bytes_moved: int = 0
+
+    @property
+    def macs(self) -> int:
+        return self.matmul_macs + self.conv_macs + self.attention_macs
+
+    @property
+    def flops(self) -> int:
+        """Two for each MAC, and none of `other_flops`."""
+        return 2 * self.macs
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Cost(Work):
+    """The cost of a call or a group of calls. It leaves out `unknown_calls` of its `calls`."""
+
+    __module__ = "fxir"
+
+    calls: int
+    unknown_calls: int
+    params: int
+    peak_memory: int
+    seconds: float | None  # These two need a device.
+    bound: Literal["none", "overhead", "memory", "compute"] | None
+
+
+class CostReport(Cost):
+    """The total, with its parts by name. It prints as a table."""
+
+    __module__ = "fxir"
+
+    device: str | None
+    by_node: dict[str, Cost]
+    by_operator: dict[str, Cost]
+    by_module: dict[str, Cost]
+    unknown: dict[str, str]  # The reason, by node.
+    symbols: dict[str, SymbolValue]
+
+    def __init__(self, native: _native.CostReport, depth: int | None):
+        report = json.loads(native.to_json())
+        super().__init__(**_fields(report["total"]))
+        self._native, self._depth = native, depth
+        self.device = report["device"]
+        self.by_node = _by_name(report["by_node"])
+        self.by_operator = _by_name(report["by_operator"])
+        self.by_module = _by_name(
+            [row for row in report["by_module"] if depth is None or row["name"].count(".") < depth]
+        )
+        self.unknown = {row["node"]: row["reason"] for row in report["unknown"]}
+        self.symbols = {
+            row["name"]: SymbolValue(row["value"], row["is_hint"]) for row in report["symbols"]
+        }
+
+    def table(self, by: Literal["operator", "module", "node"] = "operator") -> str:
+        """What `fxir cost --by ...` prints."""
+        if by not in _native.CostView.__members__:
+            raise Error(f"a table is by 'operator', 'module' or 'node', not by {by!r}")
+        return self._native.table(_native.CostView[by], self._depth or 2)
+
+    def to_json(self) -> str:
+        """What `fxir cost --json` prints."""
+        return self._native.to_json()
+
+    def __str__(self) -> str:
+        return self.table("operator" if self._depth is None else "module")
+
+
+def cost(
+    m: GraphModule,
+    /,
+    device: Device = None,
+    dims: Mapping[str, int] | None = None,
+    *,
+    inputs: Inputs = None,
+    depth: int | None = None,
+) -> CostReport:
+    """Counts arithmetic, memory and parameters, and with a `device` predicts the time.
+
+    `dims` and `inputs` are as for `infer_shapes`. `depth` limits `by_module` to paths of that many
+    parts. Calls that cannot be counted are listed in `unknown`.
+    """
+    if depth is not None and depth < 1:
+        raise Error(f"the depth must be at least 1, not {depth}")
+    options = shape_options(dims, inputs)
+    return CostReport(_native.estimate_cost(native_of(m), options, load_device(device)), depth)
+
+
+def load_device(device: Device) -> _native.Device | None:
+    if isinstance(device, Mapping):
+        return _native.Device.from_json(json.dumps(dict(device)))
+    return None if device is None else _native.Device.load(str(device))
+
+
+def counts_of(work: Any) -> list[int]:
+    """Checks what a cost rule returned."""
+    if not isinstance(work, Work):
+        raise Error(f"a cost rule must return a fxir.Work, not {type(work).__name__}")
+    counts = [operator.index(getattr(work, field.name)) for field in dataclasses.fields(Work)]
+    if not all(0 <= count < 2**63 for count in counts):
+        raise Error(f"a cost rule returned a count that is negative or past 64 bits: {work}")
+    return counts
+
+
+_FIELDS = [field.name for field in dataclasses.fields(Cost)]
+
+
+def _fields(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: row[name] for name in _FIELDS}
+
+
+def _by_name(rows: list[dict[str, Any]]) -> dict[str, Cost]:
+    return {row["name"]: Cost(**_fields(row)) for row in rows}

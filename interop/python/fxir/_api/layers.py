@@ -1,0 +1,109 @@
+"""The graph of layers, the extraction of their results, and pictures."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Literal
+
+from fxir import _native
+from fxir._api.cost import Device, load_device
+from fxir._api.shapes import Inputs, shape_options
+from fxir._error import Error
+from fxir._module import GraphModule, native_of
+
+# A size that depends on data is its expression. None for what is unknown, or no tensor.
+_Shape = tuple[int | str, ...] | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Layer:
+    """One call of a module that calls no other."""
+
+    __module__ = "fxir"
+
+    id: str
+    type: str
+    inputs: list[str]
+    outputs: list[str]
+    input_shapes: list[_Shape]
+    output_shapes: list[_Shape]
+    nodes: list[_native.Node]
+
+
+def layers(
+    module: GraphModule,
+    /,
+    *,
+    depth: int | None = None,
+    expand: bool = False,
+    operators: bool = False,
+    dims: Mapping[str, int] | None = None,
+    inputs: Inputs = None,
+) -> dict[str, Layer]:
+    """Each layer by its id, in call order: "stem.0", or "relu@1" for the second call of `relu`.
+
+    `depth` folds each module that many calls down into one layer. `expand` looks inside torch.nn's
+    composite layers. `operators` lists the operators between layers too, as "%name", rather than
+    looking through them. `dims` and `inputs` give sizes, as for `cost`.
+    """
+    found = _native.find_layers(
+        native_of(module), _limit(depth), expand, operators, shape_options(dims, inputs)
+    )
+    return {fields[0]: Layer(*fields) for fields in found}
+
+
+def extract(module: GraphModule, /, ids: str | Iterable[str]) -> GraphModule:
+    """A new module that takes the same inputs, and returns a dict of these layers' results.
+
+    Each is as it was when its layer returned, even if the model overwrites it later. The work and
+    weights that they do not need are left out. A block's id or an operator's will do too.
+    """
+    wanted = [ids] if isinstance(ids, str) else list(ids)
+    return GraphModule._wrap(_native.extract(native_of(module), wanted))
+
+
+def draw(
+    module: GraphModule,
+    /,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    format: Literal["dot", "svg", "png"] | None = None,
+    nodes: bool = False,
+    depth: int | None = None,
+    expand: bool = False,
+    horizontal: bool = False,
+    color: Literal["macs", "bytes", "params", "time"] | None = None,
+    device: Device = None,
+    dims: Mapping[str, int] | None = None,
+    inputs: Inputs = None,
+) -> str | bytes | None:
+    """Writes a picture to `path`, or with no path returns it: as text, or for PNG as bytes.
+
+    The format is the path's suffix, or else DOT; SVG and PNG need Graphviz. The boxes are layers,
+    folded as by `layers`, or else `nodes`. `color` shades them by a cost, and a `device` by time.
+    """
+    image = _native.draw(
+        native_of(module),
+        format=format or "",
+        path=os.fspath(path or ""),
+        nodes=nodes,
+        depth=_limit(depth),
+        expand=expand,
+        horizontal=horizontal,
+        color=color or ("time" if device else ""),
+        shapes=shape_options(dims, inputs),
+        device=load_device(device),
+    )
+    if path is None:
+        return image if format == "png" else image.decode()
+    Path(path).write_bytes(image)
+    return None
+
+
+def _limit(depth: int | None) -> int:
+    if depth is not None and depth < 1:
+        raise Error(f"the depth is {depth}; give 1 or more, or None for no limit")
+    return depth or 0

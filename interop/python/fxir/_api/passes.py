@@ -1,0 +1,42 @@
+"""The registry of passes, and running passes inside torch.compile."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from fxir import _native, _passes
+from fxir._front_ends.fx import edit
+from fxir._passes import Passes, PassFunction
+
+
+def register_pass(name: str, function: PassFunction, summary: str | None = None) -> None:
+    """Offers `function` by name to `run_passes` and `backend`, for the rest of the process.
+
+    It takes a GraphModule and returns how many changes it made; None counts as one. `summary` is
+    by default the first line of its docstring.
+    """
+    if summary is None:
+        summary = (inspect.getdoc(function) or "").partition("\n")[0]
+    _native.register_pass(_passes.python_pass(name, summary, function))
+
+
+def list_passes() -> dict[str, str]:
+    """The summary of each pass, by name."""
+    return {entry.name: entry.summary for entry in _native.list_passes()}
+
+
+def backend(passes: Passes, then: str | Callable[..., Any] = "eager") -> Callable[..., Any]:
+    """A backend for torch.compile that runs `passes` on each graph and hands it on to `then`.
+
+    `then` is another backend or its name, such as "inductor".
+    """
+    found = _passes.find(passes)
+
+    def fxir_backend(gm: Any, example_inputs: Sequence[Any], **options: Any) -> Any:
+        from fxir import _torch_private
+
+        with edit(gm) as module:
+            _passes.run(module._native, found)
+        return _torch_private.compile_with(then, gm, example_inputs, options)
+
+    return fxir_backend

@@ -1,0 +1,220 @@
+"""Finding and replacing patterns. The engine is native; this only turns patterns into graphs."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import inspect
+import warnings
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from fxir import _native
+from fxir._error import Error
+from fxir._front_ends.fx import from_fx
+from fxir._module import GraphModule, native_of
+from fxir._native import Node
+
+
+@dataclasses.dataclass
+class Match:
+    """One occurrence of a pattern. `match["name"]` is an entry of `inputs` or `calls`."""
+
+    __module__ = "fxir"
+
+    rule: str
+    anchor: Node
+    """The node at which the pattern ends."""
+    nodes: list[Node]
+    """The calls that matched, in graph order. Once the match is replaced, they are erased."""
+    outputs: list[Node]
+    """Those that the pattern returns."""
+    inputs: dict[str, Any]
+    """The node, constant or list that each of the pattern's inputs captured."""
+    calls: dict[str, Node]
+    """The node for each of the pattern's calls, by the name that it has in the pattern's graph."""
+    replacements: list[Node]
+    """The new nodes."""
+
+    def __getitem__(self, name: str) -> Any:
+        entries = self.calls | self.inputs
+        if name not in entries:
+            raise KeyError(f"the pattern has no input or call {name!r}, only {', '.join(entries)}")
+        return entries[name]
+
+
+def replace_pattern(
+    module: GraphModule,
+    /,
+    pattern: Any,
+    replacement: Any = None,
+    *,
+    filter: Callable[[Match], Any] | None = None,
+    make_replacement: Callable[[Match], Any] | None = None,
+    in_place: bool = False,
+    ignore_constants: bool = False,
+    max_sweeps: int = 1,
+) -> list[Match]:
+    """Replaces `pattern` wherever that is safe, and returns the matches that it replaced.
+
+    A pattern or replacement is a function or nn.Module, which is traced, or a graph of torch.fx or
+    fxir. A pattern may also be a layer's class, or a list of classes that follow each other.
+
+    `filter` can decline a match. `make_replacement` gives a replacement for each match, or None.
+    Neither may edit the graph. With `in_place`, `relu` also matches `relu_`. Sweeps repeat until
+    one changes nothing, at most `max_sweeps` times. If anything raises, nothing is changed.
+    """
+    _warn_of_lookalikes(pattern, replacement)
+    rule = _rule(pattern, replacement, filter, make_replacement, in_place, ignore_constants)
+    return _rewrite(module, [rule], max_sweeps)
+
+
+def apply_rules(module: GraphModule, /, text: str, *, max_sweeps: int = 1) -> list[Match]:
+    """`replace_pattern` for the text of a rules file, as `fxir opt --rules` reads it."""
+    return _rewrite(module, _native.parse_rules(text, "<rules>"), max_sweeps)
+
+
+def find_pattern(
+    module: GraphModule,
+    /,
+    pattern: Any,
+    replacement: Any = None,
+    *,
+    filter: Callable[[Match], Any] | None = None,
+    in_place: bool = False,
+    ignore_constants: bool = False,
+) -> list[Match]:
+    """The matches of `pattern`, or of those the ones where `replacement` would be safe."""
+    rule = _rule(pattern, replacement, filter, None, in_place, ignore_constants)
+    return _native.find_matches(native_of(module), [rule])
+
+
+def explain_pattern(
+    module: GraphModule,
+    /,
+    pattern: Any,
+    replacement: Any = None,
+    *,
+    filter: Callable[[Match], Any] | None = None,
+    in_place: bool = False,
+    ignore_constants: bool = False,
+) -> dict[Node, str]:
+    """Why `find_pattern` passes over each node that calls the operator at which `pattern` ends."""
+    rule = _rule(pattern, replacement, filter, None, in_place, ignore_constants)
+    return _native.explain_mismatches(native_of(module), [rule])
+
+
+def _rewrite(module: GraphModule, rules: list[_native.Rule], max_sweeps: int) -> list[Match]:
+    if max_sweeps < 1:
+        raise Error(f"max_sweeps must be at least 1, not {max_sweeps}")
+    matches, reached_fixed_point = _native.rewrite(native_of(module), rules, max_sweeps)
+    if max_sweeps > 1 and not reached_fixed_point:
+        warnings.warn(
+            f"the rules still applied in sweep {max_sweeps}", RuntimeWarning, stacklevel=3
+        )
+    return matches
+
+
+def _warn_of_lookalikes(pattern: Any, replacement: Any) -> None:
+    """torch.fx keeps the model's layer wherever the replacement has one of the same name."""
+    if not all(hasattr(type(side), "named_parameters") for side in (pattern, replacement)):
+        return
+    ours = dict(pattern.named_parameters())
+    for name, theirs in replacement.named_parameters():
+        mine = ours.get(name, theirs)
+        if "." in name and mine is not theirs and not (mine.is_meta or mine.equal(theirs)):
+            layer = name.rpartition(".")[0]
+            warnings.warn(
+                f"the replacement's '{layer}' has other weights than the pattern's, so it takes "
+                "the matched layer's place; to keep that one, give both sides the same layer",
+                stacklevel=3,
+            )
+            return
+
+
+def _rule(
+    pattern: Any,
+    replacement: Any,
+    accept: Callable[[Match], Any] | None,
+    make_replacement: Callable[[Match], Any] | None,
+    in_place: bool,
+    ignore_constants: bool,
+) -> _native.Rule:
+    name = getattr(pattern, "__name__", "")
+    return _native.Rule.create(
+        name if name.isidentifier() else "pattern",
+        _to_pattern(pattern),
+        _to_replacement(replacement),
+        None if accept is None else lambda match: bool(accept(match)),
+        None if make_replacement is None else lambda m: _to_replacement(make_replacement(m)),
+        in_place,
+        ignore_constants,
+    )
+
+
+def _to_pattern(source: Any) -> _native.Pattern:
+    if isinstance(source, type):
+        return _chain_of([source])
+    if isinstance(source, (list, tuple)) and all(isinstance(item, type) for item in source):
+        return _chain_of(source)
+    return _to_graph(source)
+
+
+def _to_replacement(source: Any) -> _native.Pattern | None:
+    return None if source is None else _to_graph(source)
+
+
+def _chain_of(classes: Sequence[type]) -> _native.Pattern:
+    """The calls are named `conv2d`, `batchnorm2d`, `conv2d_1` and so on."""
+    layers: dict[str, str] = {}
+    for cls in classes:
+        name, number = cls.__name__.lower(), 0
+        while name in layers:
+            number += 1
+            name = f"{cls.__name__.lower()}_{number}"
+        layers[name] = f"{cls.__module__}.{cls.__qualname__}"
+    return _native.Pattern.of_layers(list(layers.items()))
+
+
+def _to_graph(source: Any) -> _native.Pattern:
+    if isinstance(source, _native.Graph):
+        return _native.Pattern.of_graph(source)
+    if not isinstance(source, GraphModule):
+        source = from_fx(_trace(source))
+    return _native.Pattern(source._native)
+
+
+def _trace(source: Any) -> Any:
+    from torch import fx, nn
+
+    from fxir import _torch_private
+
+    if isinstance(source, fx.GraphModule):
+        return source
+    if isinstance(source, fx.Graph):
+        return fx.GraphModule(source.owning_module or nn.Module(), copy.deepcopy(source))
+    if isinstance(source, type) or not callable(source):
+        raise Error(f"cannot make a graph of {source!r}; give a function, a module or a graph")
+    if isinstance(source, nn.Module):
+        if fx.Tracer().is_leaf_module(source, ""):
+            source = nn.Sequential(OrderedDict({type(source).__name__.lower(): source}))
+        source = copy.copy(source)  # Tracing leaves its constants on the module.
+    elif getattr(source, "__module__", None) in _torch_private.FUNCTION_MODULES:
+        return _call_of(source)
+    return fx.symbolic_trace(source)
+
+
+def _call_of(function: Any) -> Any:
+    """The graph that calls one of torch's functions on its required parameters, or else on one."""
+    from torch import fx, nn
+
+    try:
+        parameters = inspect.signature(function).parameters.values()
+        names = [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
+    except ValueError:
+        names = []
+    graph = fx.Graph()
+    inputs = tuple(graph.placeholder(name) for name in names or ["input"])
+    graph.output(graph.call_function(function, inputs))
+    return fx.GraphModule(nn.Module(), graph)

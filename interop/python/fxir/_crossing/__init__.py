@@ -1,0 +1,1 @@
+"""Translation between torch's objects and the IR, both ways. Importing these imports torch."""

@@ -1,0 +1,208 @@
+"""From the module table to torch's modules: each is rebuilt from its class and its state."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import fx, nn
+
+from fxir import _native, _torch_private
+from fxir._crossing import convention, markers
+from fxir._crossing.decode import Builder
+from fxir._crossing.read_module import ATTRIBUTE, GRAPH_ATTRIBUTE, UNLISTED
+from fxir._error import Error
+from fxir._objects.gc_pause import collector_paused
+from fxir._objects.names import dotted, importable_name, type_text
+
+
+@contextlib.contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Turns any failure into an Error that says which module it was in."""
+    where = f"in the module '{path}': " if path else ""
+    try:
+        yield
+    except Error as error:
+        raise Error(f"{where}{error}", error.code, error.node) from error.__cause__
+    except Exception as error:
+        raise Error(f"{where}{type(error).__name__}: {error}", "malformed") from error
+
+
+class ModuleBuilder:
+    def __init__(self, builder: Builder, reuse: Callable[[Any], Any] = lambda native: None):
+        """`reuse` gives the module that already stands for an entry of the table, if any."""
+        self.builder = builder
+        self._reuse = reuse
+        self._built: dict[int, nn.Module] = {}
+        self._last_steps: list[Callable[[], None]] = []
+
+    def build(self, native: _native.Module, path: str = "") -> Any:
+        """The module is whole only after `finish`."""
+        return self._build(native, path, None)
+
+    def finish(self) -> None:
+        """Sets what overrides a method. Until now none was there for torch to call."""
+        while self._last_steps:
+            self._last_steps.pop()()
+
+    def members(
+        self, native: _native.Module, path: str, made: nn.Module | None = None
+    ) -> _torch_private.Members:
+        """`made` is the module, if its constructor has given it children of its own."""
+        with naming(path):
+            parameters = {name: self._parameter(arg) for name, arg in native.parameters}
+            buffers = {name: arg.decode(self.builder) for name, arg in native.buffers}
+        present = _torch_private.members(made).children if made is not None else {}
+        children = {
+            name: self._build(child, dotted((path, name)), present.get(name))
+            for name, child in native.children
+        }
+        transient = {name for name in buffers if not native.is_persistent(name)}
+        return _torch_private.Members(parameters, buffers, children, transient)
+
+    def set_attribute(self, module: nn.Module, name: str, arg: _native.Arg) -> None:
+        if _torch_private.is_machinery(module, name):
+            raise Error(f"'{name}' is part of every module, and cannot be a setting", "malformed")
+        value = markers.build(module, arg, self.builder)
+        if markers.marked_as(arg) == "guards":
+            name = "forward"
+        if hasattr(type(module), name):
+            self._last_steps.append(lambda: vars(module).__setitem__(name, value))
+        else:
+            vars(module)[name] = value
+
+    def _build(self, native: _native.Module, path: str, present: nn.Module | None) -> Any:
+        if native.key in self._built:
+            return self._built[native.key]
+        if (reused := self._reuse(native)) is not None:
+            return reused
+        settings = dict(native.settings)
+        special = settings.pop("__class__", None)
+        if special is not None and markers.marked_as(special) == "as_it_is":
+            return special.items[0].decode(self.builder)
+
+        with naming(path):
+            kind = self._class_of(native, special)
+            is_holder = kind is nn.Module and not native.is_snapshot
+            if isinstance(native, _native.GraphModule):
+                module = self._with_graph(native, kind)
+            elif is_holder and present is not None:  # It only leads to a weight of `present`.
+                module = present
+            elif native.is_snapshot or is_holder:
+                module = _torch_private.blank_module(kind)
+            else:
+                module, settings = self._construct(native, kind, settings), {}
+        if module is not present:
+            module.training = native.training
+        self._built[native.key] = module
+        members = self.members(native, path, module)
+        unlisted = [name for name in members.children if name.startswith(UNLISTED)]
+        self.builder.unlisted = {name: members.children.pop(name) for name in unlisted}
+        _torch_private.add_members(module, members)
+
+        with naming(path):
+            # A weak reference needs the weight that it refers to.
+            for name in sorted(settings, key=lambda name: name == _torch_private.RNN_WEIGHT_REFS):
+                self.set_attribute(module, name, settings[name])
+            self._add_notes(module, native)
+            if special is not None and markers.marked_as(special) == "parametrized":
+                _torch_private.parametrize(module)
+            _torch_private.finalize(module)
+            markers.build_hooks(module, native, self.builder)
+        return module
+
+    def _parameter(self, arg: _native.Arg) -> Any:
+        value = arg.decode(self.builder)
+        if arg.kind == "object" and isinstance(value, torch.Tensor):
+            return nn.Parameter(value, value.requires_grad)
+        return value
+
+    def _class_of(self, native: _native.Module, special: _native.Arg | None) -> Any:
+        if special is not None:
+            is_marker = markers.marked_as(special) == "parametrized"
+            kind = (special.items[0] if is_marker else special).decode(self.builder)
+        else:
+            kind = self._class_as_read(native) or self.builder.named(native.type)
+        if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
+            raise Error(f"{dotted(native.type)} is not a subclass of nn.Module", "malformed")
+        if native.origin is None and hasattr(kind, "__del__"):
+            raise Error(
+                f"{type_text(kind)} has a __del__, which would run on this state", "unsupported"
+            )
+        return kind
+
+    def _class_as_read(self, native: _native.Module) -> Any:
+        """The class that the module had, even if its name has since been given to another."""
+        if native.origin is None:
+            return None
+        kind = _torch_private.declared_class(native.origin)
+        return kind if (kind.__module__, kind.__qualname__) == native.type else None
+
+    def _construct(
+        self, native: _native.Module, kind: type[nn.Module], settings: dict[str, _native.Arg]
+    ) -> nn.Module:
+        """Calls the constructor of a layer that was described rather than captured."""
+        home = (importable_name(kind) or ("", ""))[0]
+        if not (
+            home.startswith("torch.nn.modules.") or self.builder.resolver.was_allowed_by_name(home)
+        ):
+            raise Error(
+                f"building a {type_text(kind)} would run its constructor; "
+                f"pass allow_imports=['{home}'] to allow that",
+                "unsupported",
+            )
+        if not all(map(_is_plain_data, settings.values())):
+            raise Error(
+                f"the settings of a new {type_text(kind)} must be plain data", "unsupported"
+            )
+        arguments = {name: arg.decode(self.builder) for name, arg in settings.items()}
+        # Drawing weights that are about to be replaced must not disturb the random stream.
+        with torch.random.fork_rng(devices=[], enabled=bool(native.parameters)):
+            return kind(**arguments).train(native.training)
+
+    def _with_graph(self, native: _native.GraphModule, kind: type[nn.Module]) -> nn.Module:
+        graph = fx.Graph()
+        nodes = [None] * _native.id_bound(native)
+        _native.Exporter(self.builder, nodes).run(native, _torch_private.node_appender(graph))
+        _torch_private.set_name_counters(graph, _native.name_counters(native))
+        module = _torch_private.blank_graph_module(kind, native.name)
+        set_graph(module, graph, native, self.builder)
+        return module
+
+    def _add_notes(self, module: Any, native: _native.Module) -> None:
+        for key, arg in native.meta:
+            try:
+                if key.startswith(ATTRIBUTE):
+                    self.set_attribute(module, key.removeprefix(ATTRIBUTE), arg)
+                elif key.startswith(GRAPH_ATTRIBUTE):
+                    name, value = key.removeprefix(GRAPH_ATTRIBUTE), arg.decode(self.builder)
+                    self._last_steps.append(
+                        _torch_private.graph_attribute_setter(module, name, value)
+                    )
+                elif not key.startswith("hooks:"):
+                    vars(module).setdefault("meta", {})[key] = arg.decode(self.builder)
+            except (Error, TypeError, ValueError) as error:
+                self.builder.drop_metadata(key, str(error))
+
+
+def _is_plain_data(arg: _native.Arg) -> bool:
+    """Whether there is nothing in it whose methods a constructor could be made to call."""
+    return arg.kind not in ("object", "opaque handle") and all(map(_is_plain_data, arg.items))
+
+
+def set_graph(module: Any, graph: fx.Graph, native: _native.GraphModule, builder: Builder) -> None:
+    """Gives the module this graph and the convention of `native`, and compiles it."""
+    graph.set_codegen(convention.build(native, builder))
+    try:
+        module.graph = graph
+    except (AssertionError, AttributeError, IndexError, RuntimeError, SyntaxError):
+        graph.set_codegen(convention.build(native, builder, fx_source=False))
+        module.graph = graph
+
+
+@collector_paused()
+def build_module(native: _native.Module, builder: Builder) -> Any:
+    modules = ModuleBuilder(builder)
+    module = modules.build(native)
+    modules.finish()
+    return module

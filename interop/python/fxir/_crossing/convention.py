@@ -1,0 +1,89 @@
+"""FX's code generators and the IR's calling conventions, both ways."""
+
+import copy
+from typing import Any
+
+from torch import fx
+
+from fxir import _native, _torch_private
+from fxir._crossing.decode import Builder
+from fxir._error import Error
+from fxir._native import Convention
+
+
+class _FxirSource(_torch_private.OwnSource):
+    """Has fxir write the source, for a graph whose names or constants FX would misspell."""
+
+    def write(self, nodes: list[fx.Node]) -> tuple[str, dict[str, Any]]:
+        module, encoder = _native.GraphModule.create(), _native.Encoder()
+        _native.import_nodes(module, nodes, fx.Node, encoder)
+        module.convention = read(self, encoder)
+        source, constants = _native.bound_python(module)
+        builder = Builder(module)
+        return source, {name: arg.decode(builder) for name, arg in constants}
+
+
+class PlainSource(_FxirSource, fx.CodeGen):
+    pass
+
+
+class PytreeSource(_FxirSource, _torch_private.PytreeCodeGen):
+    pass
+
+
+class BoxedSource(_FxirSource, _torch_private.BoxedCodeGen):
+    pass
+
+
+# For each kind: FX's generator, and the one that stands in for it.
+GENERATORS: dict[Convention.Kind, tuple[Any, Any]] = {
+    Convention.Kind.PLAIN: (fx.CodeGen, PlainSource),
+    Convention.Kind.PYTREE: (_torch_private.PytreeCodeGen, PytreeSource),
+    Convention.Kind.BOXED: (_torch_private.BoxedCodeGen, BoxedSource),
+}
+
+
+def read(codegen: Any, encoder: _native.Encoder) -> Convention:
+    convention = Convention()
+    kind = next((kind for kind, types in GENERATORS.items() if type(codegen) in types), None)
+    if kind is None or _torch_private.is_customised(codegen):
+        convention.kind, convention.custom = Convention.Kind.CUSTOM, _native.Arg.opaque(codegen)
+        return convention
+    convention.kind = kind
+    if kind == Convention.Kind.PYTREE:
+        convention.arg_names, in_spec, out_spec = codegen.pytree_info
+        convention.in_spec = _read_spec(in_spec, encoder)
+        convention.out_spec = None if out_spec is None else _read_spec(out_spec, encoder)
+    return convention
+
+
+def _read_spec(spec: Any, encoder: _native.Encoder) -> _native.TreeSpec:
+    kind, context, children = _torch_private.tree_spec_parts(spec)
+    return _native.TreeSpec(
+        encoder.constant(kind),
+        encoder.constant(context),
+        [_read_spec(c, encoder) for c in children],
+    )
+
+
+def build(module: _native.GraphModule, builder: Builder, fx_source: bool = True) -> Any:
+    """The code generator: FX's own, if it is wanted and would spell this graph rightly."""
+    convention = module.convention
+    if convention.kind == Convention.Kind.CUSTOM:
+        if convention.custom.kind != "opaque handle":
+            raise Error("a custom code generator is code, which no file may hold", "malformed")
+        return copy.copy(convention.custom.decode(builder))
+    theirs, ours = GENERATORS[convention.kind]
+    generator = theirs if fx_source and _native.suits_fx_codegen(module) else ours
+    if convention.kind != Convention.Kind.PYTREE:
+        return generator()
+    in_spec = _build_spec(convention.in_spec, builder)
+    out_spec = None if convention.out_spec is None else _build_spec(convention.out_spec, builder)
+    return generator(_torch_private.PytreeInfo(convention.arg_names, in_spec, out_spec))
+
+
+def _build_spec(spec: _native.TreeSpec, builder: Builder) -> Any:
+    children = [_build_spec(child, builder) for child in spec.children]
+    return _torch_private.make_tree_spec(
+        spec.type.decode(builder), spec.context.decode(builder), children
+    )

@@ -1,0 +1,174 @@
+"""Symbolic numbers and fake tensors, and the IR's expressions.
+
+An expression crosses as a tree of tuples: a plain number, `(function, *operands)`, or
+`("Symbol", name, type, hint, lower, upper, positive, nonnegative, size_like)`.
+No text is ever parsed.
+"""
+
+import math
+from typing import Any
+
+import sympy
+import torch
+
+from fxir import _native, _torch_private
+from fxir._error import Error
+from fxir._native import NumberType
+
+Tree = Any
+
+RELATIONS = {
+    sympy.Eq: "Eq",
+    sympy.Ne: "Ne",
+    sympy.Lt: "Lt",
+    sympy.Le: "Le",
+    sympy.Gt: "Gt",
+    sympy.Ge: "Ge",
+}
+# sympy's own arithmetic puts these in their canonical form, and that is how they were saved.
+CANONICAL = {
+    **{kind.__name__: kind for kind in (sympy.Add, sympy.Mul, sympy.Rational, sympy.Piecewise)},
+    **{kind.__name__: kind for kind in (sympy.And, sympy.Or, sympy.Not)},
+    "ExprCondPair": sympy.functions.elementary.piecewise.ExprCondPair,
+    "IntInfinity": lambda: _torch_private.int_infinity(),
+    "NegativeIntInfinity": lambda: -_torch_private.int_infinity(),
+}
+# These are rebuilt as they stand, without simplifying them again.
+VERBATIM = {
+    **{kind.__name__: kind for kind in (sympy.Pow, sympy.Abs, sympy.floor, sympy.ceiling)},
+    **{name: kind for kind, name in RELATIONS.items()},
+    **_torch_private.sympy_functions(),
+}
+PYTHON_TYPES = {NumberType.INT: int, NumberType.FLOAT: float, NumberType.BOOL: bool}
+LARGEST_EXPONENT = 1024
+
+
+def encode_number(number: torch.SymInt | torch.SymFloat | torch.SymBool) -> _native.Arg:
+    python_type, expr, shape_env = _torch_private.number_parts(number)
+    kind = next(kind for kind, python in PYTHON_TYPES.items() if python is python_type)
+    return _native.Arg.symbolic(kind, to_tree(expr, shape_env))
+
+
+def to_tree(expr: Any, shape_env: Any = None) -> Tree:
+    if isinstance(expr, sympy.Symbol):
+        hint, lower, upper, size_like = _torch_private.symbol_facts(shape_env, expr)
+        kind = NumberType.INT if expr.is_integer else NumberType.FLOAT
+        signs = bool(expr.is_positive), bool(expr.is_nonnegative)
+        return "Symbol", expr.name, kind, *map(_finite, (hint, lower, upper)), *signs, size_like
+    if isinstance(expr, sympy.logic.boolalg.BooleanAtom):
+        return bool(expr)
+    if isinstance(expr, sympy.Integer):
+        return int(expr)
+    if isinstance(expr, sympy.Rational):
+        return "Rational", expr.p, expr.q
+    if isinstance(expr, sympy.Float) or expr in (sympy.oo, -sympy.oo, sympy.nan):
+        return float(expr)
+    function = RELATIONS.get(type(expr), type(expr).__name__)
+    return function, *(to_tree(operand, shape_env) for operand in expr.args)
+
+
+def _finite(number: Any) -> int | float | None:
+    if isinstance(number, sympy.Integer):
+        return int(number)
+    is_real = isinstance(number, sympy.Float | sympy.Rational) and math.isfinite(number)
+    return float(number) if is_real else None
+
+
+class FakeWorld:
+    """One fake mode and shape environment, in which all of a module's values are rebuilt."""
+
+    def __init__(self, fake_mode: Any = None):
+        self.mode = fake_mode or _torch_private.new_fake_mode()
+        self._env = _torch_private.shape_env_of(self.mode)
+        self._symbols = _torch_private.symbols_of(self._env)
+        self._exprs: dict[str, Any] = {}
+
+    def expr(self, tree: Tree) -> Any:
+        if isinstance(tree, bool):
+            return sympy.true if tree else sympy.false
+        if not isinstance(tree, tuple):
+            return sympy.Integer(tree) if isinstance(tree, int) else sympy.Float(tree)
+        function, *operands = tree
+        if function == "Symbol":
+            return self._symbol(*operands)
+        return self.apply(function, [self.expr(operand) for operand in operands])
+
+    def known_symbol(self, name: str) -> Any:
+        return self._symbols.get(name)
+
+    def apply(self, function: str, exprs: list[Any]) -> Any:
+        if function in CANONICAL:
+            return CANONICAL[function](*exprs)
+        if function not in VERBATIM:
+            raise Error(f"this torch has no symbolic function '{function}'", "unsupported")
+        if "Pow" in function and exprs[-1].is_Number and abs(exprs[-1]) > LARGEST_EXPONENT:
+            raise Error(f"the exponent {exprs[-1]} is too large for a size", "limit_exceeded")
+        return VERBATIM[function](*exprs, evaluate=False)
+
+    def number(self, kind: NumberType, tree: Tree) -> Any:
+        key = repr(tree)  # Unlike the tree, it tells 1 from 1.0.
+        if key not in self._exprs:
+            self._exprs[key] = self.expr(tree), _native.evaluate(tree)
+        expr, hint = self._exprs[key]
+        python_type = PYTHON_TYPES[kind]
+        hint = None if hint is None else python_type(hint)
+        return _torch_private.symbolic_number(expr, self._env, python_type, hint)
+
+    def tensor(
+        self,
+        dtype: str,
+        sizes: tuple[Tree, ...],
+        strides: tuple[Tree, ...] | None,
+        offset: Tree,
+        device: str,
+        requires_grad: bool,
+    ) -> torch.Tensor:
+        trees = (offset, *sizes, *(strides or ()))
+        start, *numbers = (n if type(n) is int else self.number(NumberType.INT, n) for n in trees)
+        shape, steps = numbers[: len(sizes)], numbers[len(sizes) :]
+
+        def make(place: str) -> torch.Tensor:
+            options: dict[str, Any] = {"dtype": getattr(torch, dtype), "device": place}
+            if strides is None:
+                return torch.empty(shape, **options)
+            if offset == 0:
+                return torch.empty_strided(shape, steps, **options)
+            end = (
+                start + 1 + sum((size - 1) * step for size, step in zip(shape, steps, strict=True))
+            )
+            whole = torch.empty(torch.sym_max(end, start), **options)
+            return whole.as_strided(shape, steps, start).detach()
+
+        if all(type(n) is int for n in trees):  # Ten times as fast as going through the mode.
+            with _torch_private.real_tensors():
+                fake = _torch_private.fake_from_meta(self.mode, make("meta"), torch.device(device))
+        else:
+            with self.mode, _torch_private.without_guards(self._env):
+                fake = make(device)
+        return fake.requires_grad_() if requires_grad else fake
+
+    def _symbol(
+        self,
+        name: str,
+        kind: NumberType,
+        hint: Any,
+        lower: Any,
+        upper: Any,
+        positive: bool,
+        nonnegative: bool,
+        size_like: bool,
+    ) -> sympy.Symbol:
+        if name not in self._symbols:
+            symbol = make_symbol(name, kind == NumberType.INT, positive, nonnegative, hint)
+            _torch_private.declare_symbol(self._env, symbol, hint, lower, upper, size_like)
+            self._symbols[name] = symbol
+        return self._symbols[name]
+
+
+def make_symbol(
+    name: str, integer: bool, positive: bool, nonnegative: bool, hint: Any = None
+) -> sympy.Symbol:
+    """With the very assumptions that torch gives it, or sympy would take it for another symbol."""
+    facts = {"integer": integer, "real": not integer and hint is not None, "positive": positive}
+    facts["nonnegative"] = nonnegative and not positive
+    return sympy.Symbol(name, **{fact: True for fact, holds in facts.items() if holds})

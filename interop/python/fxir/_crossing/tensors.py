@@ -1,0 +1,99 @@
+"""torch's tensors and the IR's views of storages, both ways."""
+
+import warnings
+from collections.abc import Collection
+from typing import Any
+
+import torch
+
+from fxir import _native, _torch_private
+from fxir._error import Error
+from fxir._objects.names import bare_name
+
+
+def is_plain(tensor: torch.Tensor) -> bool:
+    """Whether a dtype, strides and a storage's bytes say all that there is to say of it."""
+    return (
+        (type(tensor) in (torch.Tensor, torch.nn.Parameter) or _torch_private.is_fake(tensor))
+        and tensor.layout == torch.strided
+        and not (tensor.is_quantized or tensor.is_nested or tensor.is_conj() or tensor.is_neg())
+        and _torch_private.has_storage(tensor)
+        and all(type(n) is int for n in (*tensor.shape, *tensor.stride(), tensor.storage_offset()))
+    )
+
+
+def encode(tensor: torch.Tensor) -> _native.Arg:
+    storage = tensor.untyped_storage()
+    return _native.Arg.tensor(
+        tensor,
+        bare_name(tensor.dtype),
+        tensor.shape,
+        tensor.stride(),
+        int(tensor.storage_offset()),
+        str(tensor.device),
+        tensor.requires_grad,
+        storage,
+        _torch_private.storage_address(storage),
+        storage.device.type != "meta",
+    )
+
+
+def host_slice(storage: torch.UntypedStorage, offset: int, size: int) -> Any:
+    """Some bytes of a storage, in the CPU's memory."""
+    if offset + size > storage.nbytes():
+        raise Error("a weight's storage was shrunk or freed after the graph was read")
+    return storage[offset : offset + size].cpu()
+
+
+class TensorBuilder:
+    """Makes one torch tensor for each of the IR's, and one storage for each of its storages."""
+
+    def __init__(self) -> None:
+        # Each entry keeps the native object, so that its key is not reused.
+        self._tensors: dict[int, tuple[_native.Tensor, torch.Tensor]] = {}
+        self._storages: dict[int, tuple[_native.Tensor, torch.UntypedStorage]] = {}
+        self._warned = False
+
+    def build(self, tensor: _native.Tensor, parameters: Collection[int]) -> torch.Tensor:
+        if tensor.key not in self._tensors:
+            with _torch_private.real_tensors():
+                storage = self._storage(tensor)
+                view = torch.empty(0, dtype=getattr(torch, tensor.dtype), device=storage.device)
+                view.set_(storage, tensor.offset, tensor.sizes, tensor.strides)
+                if tensor.key in parameters:
+                    view = torch.nn.Parameter(view, requires_grad=False)
+                self._tensors[tensor.key] = tensor, view.requires_grad_(tensor.requires_grad)
+        return self._tensors[tensor.key][1]
+
+    def _storage(self, tensor: _native.Tensor) -> Any:
+        if tensor.storage_origin is not None:
+            return tensor.storage_origin
+        if tensor.storage_key not in self._storages:
+            storage = self._read(tensor) if tensor.has_data else self._stand_in(tensor)
+            self._storages[tensor.storage_key] = tensor, storage
+        return self._storages[tensor.storage_key][1]
+
+    def _read(self, tensor: _native.Tensor) -> torch.UntypedStorage:
+        data = torch.empty(tensor.storage_size, dtype=torch.uint8, device="cpu")
+        tensor.read_storage(data.data_ptr())
+        try:
+            return data.to(tensor.device).untyped_storage()
+        except (AssertionError, RuntimeError) as error:
+            raise Error(
+                f"a weight belongs on '{tensor.device}', which cannot be used here ({error}); "
+                "move the model to the CPU before saving it",
+                "unsupported",
+            ) from None
+
+    def _stand_in(self, tensor: _native.Tensor) -> torch.UntypedStorage:
+        tensor.refuse_missing_weights()
+        if tensor.storage_size == 0 and tensor.device == "cpu":
+            return torch.UntypedStorage(0)
+        if tensor.device != "meta" and not self._warned:
+            self._warned = True
+            warnings.warn(
+                "this module came without its weights, so they are meta tensors; "
+                "supply them with load_state_dict(weights, assign=True)",
+                stacklevel=2,
+            )
+        return torch.UntypedStorage(tensor.storage_size, device="meta")

@@ -1,0 +1,128 @@
+"""Writing what changed in a module back into the torch module that it was read from.
+
+Everything that can fail is worked out first, and only then is the first change made. Graphs are
+edited in place. A layer that changed is replaced by a new one, since the old may well belong to
+the user's model too.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from torch import fx
+
+from fxir import _native, _torch_private
+from fxir._crossing import convention
+from fxir._crossing.build_module import ModuleBuilder, naming, set_graph
+from fxir._crossing.decode import Builder
+from fxir._error import Error
+from fxir._objects.gc_pause import collector_paused
+
+Step = Callable[[], None]
+
+
+class _Before:
+    """An entry of the table as it was read."""
+
+    def __init__(self, native: _native.Module, twin: _native.Module):
+        self.native, self.twin = native, twin
+        self.children = _child_keys(native)
+        if isinstance(native, _native.GraphModule):
+            self.baseline = _native.Baseline(native)
+            self.fx_nodes: list[Any] = list(native.origin.graph.nodes)  # type: ignore[attr-defined]
+
+
+def _child_keys(native: _native.Module) -> list[tuple[str, int]]:
+    return [(name, child.key) for name, child in native.children]
+
+
+class WriteBack:
+    def __init__(self, root: _native.GraphModule):
+        self._root = root
+        pairs = zip(root.modules(), root.clone().modules(), strict=True)
+        self._before = {native.key: _Before(native, twin) for (_, native), (_, twin) in pairs}
+
+    @collector_paused()
+    def run(self, allow_imports: Iterable[str] = ()) -> None:
+        self._root.lint()
+        modules = ModuleBuilder(Builder(self._root, allow_imports), self._still_stands)
+        steps: list[Step] = []
+        for path, native in reversed(self._root.modules()):
+            if isinstance(native, _native.GraphModule) and native.key in self._before:
+                with naming(path):
+                    steps += self._plan_graph(native, modules.builder)
+                steps += self._plan_table(native, path, modules)
+        for step in steps:
+            step()
+        modules.finish()
+
+    def _is_same(self, native: _native.Module) -> bool:
+        before = self._before[native.key]
+        return (
+            native.same_own_state(before.twin)
+            and _child_keys(native) == before.children
+            and all(self._still_stands(child) is not None for _, child in native.children)
+        )
+
+    def _still_stands(self, native: _native.Module) -> Any:
+        """The torch module that needs no replacing, if there is one."""
+        if native.key not in self._before:
+            return None
+        in_place = isinstance(native, _native.GraphModule)
+        return native.origin if in_place or self._is_same(native) else None
+
+    def _plan_table(self, native: _native.Module, path: str, modules: ModuleBuilder) -> list[Step]:
+        if self._is_same(native):
+            return []
+        module: Any = native.origin
+        members = modules.members(native, path)
+        old, new = dict(self._before[native.key].twin.settings), dict(native.settings)
+        with naming(path):
+            changed = {
+                name: arg.decode(modules.builder)
+                for name, arg in new.items()
+                if name not in old or not arg.equals(old[name])
+            }
+
+        def apply() -> None:
+            _torch_private.clear_members(module)
+            _torch_private.add_members(module, members)
+            for name in old.keys() - new.keys():
+                vars(module).pop(name, None)
+            vars(module).update(changed, training=native.training)
+
+        return [apply]
+
+    def _plan_graph(self, native: _native.GraphModule, builder: Builder) -> list[Step]:
+        before: Any = self._before[native.key]
+        module: Any = native.origin
+        graph: fx.Graph = module.graph
+        changed, erased = before.baseline.changed(), before.baseline.erased()
+        if not (changed or erased) and native.convention.equals(before.twin.convention):
+            return []
+        if list(graph.nodes) != before.fx_nodes:
+            raise Error("the torch.fx graph was changed while it was being edited through fxir")
+
+        known = len(before.fx_nodes)
+        fx_nodes = before.fx_nodes + [None] * (_native.id_bound(native) - known)
+        exporter = _native.Exporter(builder, fx_nodes)
+        updates = []
+        for node, moved, new_call, new_meta in changed:
+            description = _torch_private.NodeDescription(*exporter.describe(node))
+            if node._id >= known:
+                fx_nodes[node._id] = _torch_private.loose_node(graph, description)
+            after = None if node.prev is None else fx_nodes[node.prev._id]
+            updates.append((fx_nodes[node._id], description, after, moved, new_call, new_meta))
+        convention.build(native, builder)  # Fails here, if it is going to.
+
+        def apply() -> None:
+            for fx_node, description, after, moved, new_call, new_meta in updates:
+                if moved:
+                    _torch_private.place_node(fx_node, after)
+                if new_call:
+                    _torch_private.set_call(fx_node, description)
+                if new_meta:
+                    _torch_private.set_meta(fx_node, description)
+            _torch_private.erase_nodes(graph, (fx_nodes[index] for index in reversed(erased)))
+            set_graph(module, graph, native, builder)
+
+        return [apply]

@@ -1,0 +1,55 @@
+"""Crossing from torch.fx. torch is only imported once one of these is called."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from fxir._error import Error
+from fxir._module import GraphModule
+from fxir._objects.gc_pause import collector_paused
+
+
+def from_fx(gm: Any, example_inputs: Sequence[Any] | None = None) -> GraphModule:
+    """Reads a torch.fx.GraphModule, which is left untouched and whose weights are shared.
+
+    An ExportedProgram stands for its `.module()`. With `example_inputs`, the graph is run on fake
+    tensors to give each node its shape.
+    """
+    import torch
+
+    if isinstance(gm, torch.export.ExportedProgram):
+        gm = gm.module()
+    module = _read(gm)
+    if example_inputs is not None:
+        from fxir._front_ends.fake_run import record_examples
+
+        record_examples(gm, module, example_inputs)
+    return module
+
+
+@contextlib.contextmanager
+def edit(gm: Any, allow_imports: Iterable[str] = ()) -> Iterator[GraphModule]:
+    """Edits a torch.fx.GraphModule in place: `with fxir.edit(gm) as m: ...`.
+
+    Only what changed is written back, at the end of the block; untouched nodes keep their
+    identity and metadata. If the block raises, or leaves a graph that fails lint, nothing is.
+    """
+    from fxir._crossing.write_back import WriteBack
+
+    module = _read(gm)
+    write_back = WriteBack(module._native)
+    yield module
+    write_back.run(allow_imports)
+
+
+@collector_paused()
+def _read(gm: Any) -> GraphModule:
+    from fxir import _torch_private
+    from fxir._crossing.read_module import ModuleReader
+
+    if not _torch_private.has_graph(gm):
+        raise Error(
+            f"expected a torch.fx.GraphModule, not {type(gm).__name__}; "
+            "fxir.capture makes a graph of any nn.Module"
+        )
+    return GraphModule._wrap(ModuleReader().read(gm))

@@ -1,0 +1,1 @@
+"""TorchScript's IR, translated to a torch.fx graph."""

@@ -1,0 +1,33 @@
+"""Everything in the package that the native module uses: its `Hook("name")` is `_hooks.name`.
+
+Each is imported when it is first asked for, since some need torch.
+"""
+
+import importlib
+from typing import Any
+
+TABLE = {
+    "fxir._api.cost": ["counts_of"],
+    "fxir._api.rewrite": ["Match"],
+    "fxir._api.shapes": ["CallShapes", "Shape"],
+    "fxir._crossing.decode": ["Builder"],
+    "fxir._crossing.encode": ["encode", "encode_scalar", "encode_tuple"],
+    "fxir._crossing.saved_forms": ["lower", "lower_metadata"],
+    "fxir._crossing.symbolic": ["encode_number"],
+    "fxir._crossing.tensors": ["host_slice"],
+    "fxir._error": ["Error", "raise_at_node"],
+    "fxir._module": ["GraphModule"],
+    "fxir._objects.arguments": ["copy_nodes", "frozen", "make_range"],
+    "fxir._objects.meta": ["NodeMeta"],
+    "fxir._objects.names": ["bare_name", "describe_target", "type_text"],
+    "fxir._objects.printing": ["describe", "find_loaded", "find_loaded_member"],
+    "fxir._torch_private": ["FAKE_DEVICE", "FakeTensor", "NODE_ARGS", "NODE_KWARGS"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in TABLE.items():
+        if name in names:
+            globals()[name] = getattr(importlib.import_module(module), name)
+            return globals()[name]
+    raise AttributeError(f"'{name}' is not in the table of fxir._hooks")
