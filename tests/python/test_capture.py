@@ -177,3 +177,25 @@ def test_what_a_trace_would_get_wrong_is_exported(body):
         got, want = gm(x), model(x)
         torch.testing.assert_close(got, want)
         assert got.requires_grad == want.requires_grad
+
+
+class ReadsItsMode(nn.Module):
+    def forward(self, x):
+        return nn.functional.dropout(x, 0.5, training=self.training) + 1
+
+
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("front_end", ["trace", "compile", "script"])
+def test_a_training_flag_that_is_built_in_is_reported(front_end, training):
+    model = nn.Sequential(ReadsItsMode()).train(training)
+    if front_end == "script":
+        model, front_end = torch.jit.script(model), None
+    with pytest.warns(UserWarning, match="`training` is read by (ReadsItsMode|'0')"):
+        fxir.capture(model, (torch.ones(4),), front_end=front_end)
+    assert not hasattr(nn.Module, "training")
+
+
+@pytest.mark.filterwarnings("error:`training`")
+def test_a_layer_that_stays_whole_follows_the_mode():
+    gm = fxir.capture(nn.Sequential(nn.Dropout()), (torch.ones(64),)).to_fx()
+    assert gm.eval()(torch.ones(64)).tolist() == [1] * 64

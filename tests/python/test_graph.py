@@ -216,3 +216,27 @@ def test_round_trips_hold_nothing_back():
     del model, module
     gc.collect(), gc.collect()
     assert weight() is None
+
+
+@pytest.mark.parametrize(
+    ("marked", "called"),
+    [
+        (torch.ops.aten.sin.default, torch.ops.aten.sin.default),
+        (torch.ops.aten.sin, torch.ops.aten.sin.default),
+        (torch.ops.aten.sin.default, torch.ops.aten.sin),
+        (torch.sin, torch.sin),
+        (torch.nn.functional.gelu, torch.nn.functional.gelu),
+    ],
+)
+def test_what_fx_was_told_is_impure_is_noted(marked, called):
+    def text():
+        m = fxir.GraphModule()
+        m.graph.output(m.graph.call_function(called, (m.graph.placeholder("x"),)))
+        return fxir.from_bytes(m.to_bytes()).to_text()
+
+    assert "# checks" not in text()
+    torch.fx.node.has_side_effect(marked)
+    try:
+        assert "# checks" in text()
+    finally:
+        torch.fx.node._side_effectful_functions.discard(marked)

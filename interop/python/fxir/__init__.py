@@ -16,7 +16,7 @@ from fxir._api.passes import backend, list_passes, register_pass
 from fxir._api.rewrite import Match, apply_rules, explain_pattern, find_pattern, replace_pattern
 from fxir._api.shapes import CallShapes, Shape, Shapes, infer_shapes, record_shapes
 from fxir._api.split import split, split_supported
-from fxir._error import Error
+from fxir._error import ArgumentError, Error
 from fxir._extension import load_plugin
 from fxir._front_ends.capture import capture, from_torchscript
 from fxir._front_ends.fx import edit, from_fx
@@ -27,6 +27,7 @@ from fxir._objects.arguments import map_aggregate, map_arg
 from fxir._passes import PassReport
 
 __all__ = [
+    "ArgumentError",
     "Call",
     "CallShapes",
     "Cost",

@@ -1,6 +1,6 @@
-"""The one exception that fxir raises."""
+"""The exceptions that fxir raises, and the check of an argument's type."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 
 class Error(RuntimeError):
@@ -19,6 +19,23 @@ class Error(RuntimeError):
         super().__init__(message)
         self.code = code
         self.node = node
+
+
+class ArgumentError(Error, TypeError, ValueError):
+    """An argument of a wrong type, or one that no graph could make sense of, such as `depth=0`."""
+
+    __module__ = "fxir"
+
+
+def expect(kinds: Any, what: str, /, **arguments: Any) -> None:
+    """Refuses, by its name, an argument that is no instance of `kinds`, which `what` describes."""
+    for name, value in arguments.items():
+        if not isinstance(value, kinds):
+            raise ArgumentError(f"`{name}` must be {what}, not {type(value).__name__}")
+
+
+def expect_flags(**arguments: Any) -> None:
+    expect(bool, "True or False", **arguments)
 
 
 def raise_at_node(cause: Exception, node: str) -> NoReturn:

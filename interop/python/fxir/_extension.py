@@ -10,7 +10,8 @@ import os
 from typing import Any
 
 from fxir import _native
-from fxir._module import GraphModule
+from fxir._module import GraphModule, native_to_save
+from fxir._objects.paths import encoded_path
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:
@@ -19,7 +20,7 @@ def load_plugin(path: str | os.PathLike[str]) -> None:
     This runs the library's code. Loading it again does nothing. Raises `fxir.Error`, saying what to
     rebuild, if it was built for another fxir.
     """
-    _native.load_plugin(os.fsencode(path))
+    _native.load_plugin(encoded_path(path))
 
 
 def cmake_dir() -> str:
@@ -33,7 +34,7 @@ def to_capsule(tag: str, module: object) -> object:
     if not isinstance(module, GraphModule):
         return None
     _native.check_build(tag)
-    return _native.to_capsule(module._native)
+    return _native.to_capsule(native_to_save(module, strict=False))
 
 
 def from_capsule(tag: str, capsule: Any) -> GraphModule:

@@ -7,15 +7,15 @@ import importlib
 from typing import Any
 
 TABLE = {
-    "fxir._api.cost": ["counts_of"],
+    "fxir._api.cost": ["returned_work"],
     "fxir._api.rewrite": ["Match"],
     "fxir._api.shapes": ["CallShapes", "Shape"],
     "fxir._crossing.decode": ["Builder"],
     "fxir._crossing.encode": ["encode", "encode_scalar", "encode_tuple"],
     "fxir._crossing.saved_forms": ["lower", "lower_metadata"],
     "fxir._crossing.symbolic": ["encode_number"],
-    "fxir._crossing.tensors": ["host_slice"],
-    "fxir._error": ["Error", "raise_at_node"],
+    "fxir._crossing.tensors": ["host_slice", "refreshed"],
+    "fxir._error": ["ArgumentError", "Error", "raise_at_node"],
     "fxir._module": ["GraphModule"],
     "fxir._objects.arguments": ["copy_nodes", "frozen", "make_range"],
     "fxir._objects.meta": ["NodeMeta"],

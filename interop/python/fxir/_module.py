@@ -1,4 +1,4 @@
-"""`fxir.GraphModule`."""
+"""`fxir.GraphModule`, which wraps the C++ module, and `native_of`, which unwraps it for a call."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from fxir import _native, _passes
-from fxir._error import Error
+from fxir._error import ArgumentError, Error, expect, expect_flags
 
 if TYPE_CHECKING:
     import torch
@@ -78,7 +78,7 @@ class GraphModule:
     @property
     def code(self) -> str:
         """The source of a module-level `forward(self, ...)`, with its imports."""
-        return _native.to_python(self._native)
+        return _native.to_python(native_of(self))
 
     def recompile(self) -> None:
         """Does nothing, since `code` is always current. FX passes call it."""
@@ -92,7 +92,7 @@ class GraphModule:
 
         `passes` is a list such as "cse,dce", a function as for `register_pass`, or several.
         """
-        return _passes.run(self._native, _passes.find(passes))
+        return _passes.run(native_of(self), _passes.find(passes))
 
     def to_fx(self, allow_imports: Iterable[str] = ()) -> torch.fx.GraphModule:
         """A new torch.fx.GraphModule, which shares the weights that came from torch.
@@ -108,16 +108,18 @@ class GraphModule:
 
     def to_bytes(self) -> bytes:
         """What `fxir.save` writes, without the weights."""
-        data, dropped = _native.to_bytes(self._native)
+        data, dropped = _native.to_bytes(native_to_save(self))
         report_dropped(dropped)
         return data
 
     def to_text(self, *, values: bool = True, metadata: bool = True) -> str:
         """The exact text, which `fxir.parse` reads back to an equal module, weights aside."""
-        return _native.to_text(self._native, values, metadata)
+        expect_flags(values=values, metadata=metadata)
+        return _native.to_text(native_to_save(self, strict=False), values, metadata)
 
     def add_submodule(self, target: str, m: torch.nn.Module | GraphModule) -> bool:
         """Puts a layer or a nested graph at a dotted path, in place of what is there."""
+        expect(str, "a path", target=target)
         self._native.add_submodule(target, _to_native(m, self._reader))
         return True
 
@@ -126,6 +128,7 @@ class GraphModule:
 
         To change a layer's settings, change the copy and `add_submodule` it again.
         """
+        expect(str, "a path", target=target)
         native = self._native.find_submodule(target)
         if native is None:
             raise AttributeError(f"there is no submodule '{target}'")
@@ -140,6 +143,7 @@ class GraphModule:
             yield path, self._from_native(native, modules)
 
     def delete_submodule(self, target: str) -> bool:
+        expect(str, "a path", target=target)
         return self._native.find_submodule(target) is not None and self._native.delete(target)
 
     def delete_all_unused_submodules(self) -> None:
@@ -148,16 +152,20 @@ class GraphModule:
 
     def register_parameter(self, name: str, param: torch.nn.Parameter | None) -> None:
         """As nn.Module's, but `name` may be a dotted path."""
-        self._native.add_parameter(name, self._reader().encoder.constant(param))
+        expect(str, "a path", name=name)
+        self._native.add_parameter(name, self._reader().weight("param", param))
 
     def register_buffer(
         self, name: str, tensor: torch.Tensor | None, persistent: bool = True
     ) -> None:
         """As nn.Module's, but `name` may be a dotted path."""
-        self._native.add_buffer(name, self._reader().encoder.constant(tensor), persistent)
+        expect(str, "a path", name=name)
+        expect_flags(persistent=persistent)
+        self._native.add_buffer(name, self._reader().weight("tensor", tensor), persistent)
 
     def get_attribute(self, target: str) -> Any:
         """The parameter, buffer or setting at a dotted path, such as "conv.kernel_size"."""
+        expect(str, "a path", target=target)
         arg = self._native.find_attribute(target)
         if arg is None:
             raise AttributeError(f"there is no parameter, buffer or setting '{target}'")
@@ -175,7 +183,7 @@ class GraphModule:
         """A picture with blocks folded to fit. None, for the plain repr, if there can be none."""
         try:
             return _native.draw(
-                self._native, format="svg", max_boxes=_MOST_BOXES_IN_A_NOTEBOOK
+                native_of(self), format="svg", max_boxes=_MOST_BOXES_IN_A_NOTEBOOK
             ).decode()
         except Error:
             return None
@@ -187,7 +195,7 @@ class GraphModule:
     __copy__ = __deepcopy__
 
     def __reduce__(self) -> tuple[Any, ...]:
-        graph, weights, dropped = _native.to_bundle(self._native)
+        graph, weights, dropped = _native.to_bundle(native_to_save(self))
         report_dropped(dropped)
         return _unpickle, (graph, weights)
 
@@ -213,12 +221,24 @@ class GraphModule:
 
 
 def native_of(module: GraphModule) -> _native.GraphModule:
+    """The C++ module behind an argument, brought up to date with the weights that it shares."""
     if not isinstance(module, GraphModule):
-        raise Error(
+        raise ArgumentError(
             f"expected a fxir.GraphModule, not {type(module).__module__}.{type(module).__name__}; "
             "fxir.from_fx and fxir.capture make one, and `with fxir.edit(gm) as module:` lends one"
         )
+    module._native.refresh_weights()
     return module._native
+
+
+def native_to_save(module: GraphModule, strict: bool = True) -> _native.GraphModule:
+    """As `native_of`, with the weights' attributes. If `strict`, each must have a saved form."""
+    native = native_of(module)
+    if shared := native.shared_tensors():
+        from fxir._crossing import weight_attributes
+
+        weight_attributes.record(native, shared, strict)
+    return native
 
 
 def _unpickle(graph: bytes, weights: bytes) -> GraphModule:
@@ -231,7 +251,7 @@ def _to_native(module: Any, reader: Any) -> _native.Module:
     import torch
 
     if not isinstance(module, torch.nn.Module):
-        raise Error(
+        raise ArgumentError(
             f"a submodule must be an nn.Module or a GraphModule, not {type(module).__name__}"
         )
     return reader().read(module)
@@ -252,8 +272,11 @@ def _module_for(root: Any, graph: _native.Graph) -> _native.GraphModule:
     """The module of `GraphModule(root, graph)`. A graph that had none becomes its own."""
     from fxir._crossing.read_module import ModuleReader
 
+    expect(_native.Graph, "a fxir.Graph", graph=graph)
     table = _native.Module.create()
     if isinstance(root, Mapping):
+        if not all(isinstance(path, str) for path in root):
+            raise ArgumentError("the keys of `root` must be paths, each a str")
         reader = ModuleReader()
         for path, value in sorted(root.items(), key=lambda entry: entry[0].count(".")):
             reader.add(table, path, value)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from fxir import _native
-from fxir._error import Error
+from fxir._error import ArgumentError, Error, expect
 
 PassFunction = Callable[[Any], int | None]  # It takes a GraphModule.
 Passes = str | PassFunction | Iterable[str | PassFunction]
@@ -27,6 +27,7 @@ def run(module: _native.GraphModule, passes: list[_native.Pass]) -> list[PassRep
 
 
 def find(passes: Passes) -> list[_native.Pass]:
+    expect((Iterable, Callable), "a name, a function or several", passes=passes)
     found = []
     for entry in [passes] if isinstance(passes, str) or callable(passes) else passes:
         if isinstance(entry, str):
@@ -38,7 +39,7 @@ def find(passes: Passes) -> list[_native.Pass]:
 
 def python_pass(name: str, summary: str, function: PassFunction) -> _native.Pass:
     if not callable(function):
-        raise Error(f"a pass is a name or a function, and {function!r} is neither")
+        raise ArgumentError(f"a pass is a name or a function, and {function!r} is neither")
 
     def run_on(graph: _native.Graph) -> int:
         try:

@@ -37,6 +37,7 @@ void BindTensor(nb::module_& m) {
       .def_prop_ro("storage_origin",
                    [](const Tensor& t) { return OrNone(HeldStorage(*t.storage())); })
       .def_prop_ro("has_data", &Tensor::has_data)
+      .def("as_arg", [](const Tensor& t) { return Arg(t); })
       .def("refuse_missing_weights",
            [](const Tensor& t) {
              if (IsMissingWeights(*t.storage())) t.storage()->Read(0, {});

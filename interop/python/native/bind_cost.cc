@@ -14,6 +14,7 @@
 #include "fxir/passes/analysis/cost.h"
 #include "fxir/passes/analysis/internal/latency/profile.h"
 #include "fxir/passes/analysis/internal/shapes/run.h"
+#include "fxir/passes/analysis/internal/shapes/size_flags.h"
 #include "fxir/passes/analysis/internal/shapes/values.h"
 
 namespace fxir::python {
@@ -110,9 +111,7 @@ void SetRules(Operator& row, nb::handle shape, nb::handle cost) {
   if (!cost.is_none()) {
     row.Cost([rule = cost.inc_ref()](const CallShapes& call) {
       const nb::gil_scoped_acquire gil;
-      const nb::object counts = Hook("counts_of")(rule(ToPython(call)));
-      const auto count = [&](size_t i) { return nb::cast<int64_t>(counts[i]); };
-      return Work{count(0), count(1), count(2), count(3), count(4)};
+      return nb::cast<Work>(Hook("returned_work")(rule(ToPython(call))));
     });
   }
 }
@@ -177,8 +176,13 @@ std::string Fit(std::string name,
 void BindCost(nb::module_& m) {
   nb::class_<ShapeOptions>(m, "ShapeOptions")
       .def("__init__", InitShapeOptions, "dims"_a, "inputs"_a);
+  nb::class_<Work>(m, "Work")
+      .def(nb::init<int64_t, int64_t, int64_t, int64_t, int64_t>())
+      .def_prop_ro("macs", &Work::macs)
+      .def_prop_ro("flops", &Work::flops);
   nb::class_<Device>(m, "Device")
-      .def_static("load", &Device::Load)
+      .def_static("load",
+                  [](const nb::bytes& name) { return Device::Load(std::string(ViewBytes(name))); })
       .def_static("from_json", &Device::FromJson);
   nb::enum_<CostView>(m, "CostView")
       .value("operator", CostView::kOperator)
@@ -186,6 +190,11 @@ void BindCost(nb::module_& m) {
       .value("node", CostView::kNode);
   nb::class_<CostReport>(m, "CostReport").def("table", &CostTable).def("to_json", &CostJson);
 
+  m.def("read_input_flag", [](const nb::bytes& flag) {
+    const InputShape input = internal::ReadInputFlag(std::string(ViewBytes(flag)));
+    return std::tuple(!input.name.empty(), input.sizes,
+                      DTypeName(input.dtype.value_or(DType::kFloat32)));
+  });
   m.def("infer_shapes", ShapeTables);
   m.def("record_shapes", [](GraphModule& module, const ShapeOptions& options) {
     const auto kept = KeepAlive(module);

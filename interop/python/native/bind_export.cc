@@ -108,9 +108,12 @@ class Baseline {
   }
 
   // In graph order: a node, and whether its place, its call and its metadata are new.
+  //
+  // Ids ascended when the graph was read. So the nodes whose ids still ascend are in order among
+  // themselves and can stay, and each other one is moved behind its predecessor.
   std::vector<std::tuple<NodeObject, bool, bool, bool>> Changed() const {
     std::vector<std::tuple<NodeObject, bool, bool, bool>> changed;
-    uint32_t in_place_below = 0;  // Ids ascended when the graph was read.
+    uint32_t in_place_below = 0;
     for (Node* node : module_->graph().nodes()) {
       const bool is_new = node->id() >= before_.size();
       const bool moved = is_new || node->id() < in_place_below;

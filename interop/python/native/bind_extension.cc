@@ -8,6 +8,7 @@
 #include "fxir/interop/extension/plugin.h"
 #include "fxir/interop/extension/python.h"
 #include "fxir/interop/python/native/bindings.h"
+#include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/graph_module.h"
 
 namespace fxir::python {
@@ -20,8 +21,7 @@ using SharedModule = std::shared_ptr<GraphModule>;
 }  // namespace
 
 void BindExtension(nb::module_& m) {
-  m.def("load_plugin",
-        [](const nb::bytes& path) { LoadPlugin(std::string(path.c_str(), path.size())); });
+  m.def("load_plugin", [](const nb::bytes& path) { LoadPlugin(std::string(ViewBytes(path))); });
   m.def("check_build",
         [](std::string_view tag) { internal::CheckBuildTag(tag, "this extension module"); });
   m.def("to_capsule", [](const SharedModule& module) {

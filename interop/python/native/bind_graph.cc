@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "fxir/interop/python/native/errors.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
@@ -82,6 +83,7 @@ NodeObject CreateCall(PyGraph& self, nb::handle target, nb::handle args, nb::han
 }
 
 NodeObject NodeCopy(PyGraph& self, PyNode& original, nb::handle transform) {
+  CheckCallback(transform, "arg_transform");
   if (transform.is_none()) return self.Wrap(self.graph().NodeCopy(original.node));
   nb::list mapped;  // Keeps what `transform` gave alive, should it be a node of a passing graph.
   return self.Wrap(self.graph().NodeCopy(original.node, [&](Node* input) {

@@ -1,4 +1,4 @@
-// Reading a torch.fx.Graph.
+// Reading a torch.fx.Graph: one walk that appends a node for each of FX's, under the same name.
 
 #include "absl/cleanup/cleanup.h"
 #include "fxir/interop/python/native/meta.h"

@@ -50,21 +50,22 @@ void BindLayers(nb::module_& m) {
   m.def("extract", &Extract);
   m.def(
       "draw",
-      [](const GraphModule& module, std::string_view format, std::string_view path, bool nodes,
+      [](const GraphModule& module, std::string_view format, const nb::bytes& path, bool nodes,
          int depth, bool expand, size_t max_boxes, bool horizontal, std::string_view color,
          const ShapeOptions& shapes, const std::optional<Device>& device) {
-        const std::string image = Draw(module, {internal::ChooseImageFormat(format, path),
-                                                nodes,
-                                                depth,
-                                                expand,
-                                                max_boxes,
-                                                horizontal,
-                                                internal::ChooseColor(color),
-                                                {shapes, device}});
+        const std::string image =
+            Draw(module, {internal::ChooseImageFormat(format, ViewBytes(path)),
+                          nodes,
+                          depth,
+                          expand,
+                          max_boxes,
+                          horizontal,
+                          internal::ChooseColor(color),
+                          {shapes, device}});
         return nb::bytes(image.data(), image.size());
       },
-      "module"_a, nb::kw_only(), "format"_a, "path"_a = "", "nodes"_a = false, "depth"_a = 0,
-      "expand"_a = false, "max_boxes"_a = 0, "horizontal"_a = false, "color"_a = "",
+      "module"_a, nb::kw_only(), "format"_a, "path"_a = nb::bytes(""), "nodes"_a = false,
+      "depth"_a = 0, "expand"_a = false, "max_boxes"_a = 0, "horizontal"_a = false, "color"_a = "",
       "shapes"_a = ShapeOptions(), "device"_a = nb::none());
 
   m.def("split", [](GraphModule& module, const nb::callable& label_of) {

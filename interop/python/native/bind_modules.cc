@@ -1,8 +1,10 @@
 // The module table, as the package's Python half fills and reads it. None of this is public.
 
+#include "absl/container/flat_hash_set.h"
 #include "fxir/interop/python/native/decode.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/objects.h"
+#include "fxir/interop/python/native/weights.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/graph_module.h"
 
@@ -14,6 +16,7 @@ using Entries = std::vector<std::pair<std::string, Arg>>;
 
 Entries ToEntries(const Attributes& table) { return {table.begin(), table.end()}; }
 
+// Whether the two would be rebuilt as layers that behave alike, their children aside.
 bool SameOwnState(const Module& a, const Module& b) {
   const auto same_persistence = [&](const auto& buffer) {
     return a.IsPersistent(buffer.first) == b.IsPersistent(buffer.first);
@@ -21,20 +24,44 @@ bool SameOwnState(const Module& a, const Module& b) {
   return a.type() == b.type() && a.training() == b.training() && a.settings() == b.settings() &&
          a.parameters() == b.parameters() && a.buffers() == b.buffers() &&
          std::all_of(a.buffers().begin(), a.buffers().end(), same_persistence) &&
-         a.hooks() == b.hooks() && a.meta() == b.meta();
+         a.hooks() == b.hooks();
 }
 
-// The first Python object that a value in any of the graphs was read from and `accept` takes.
-nb::object FindValueOrigin(const GraphModule& root, const nb::callable& accept) {
-  nb::object found = nb::none();
-  root.ForEachGraph([&](const std::string&, const GraphModule& module) {
-    for (const Node* node : module.graph().nodes()) {
-      if (!found.is_none()) return;
-      const nb::handle origin = Held(node->value().origin());
-      if (origin && nb::cast<bool>(accept(origin))) found = nb::borrow(origin);
+// The first Python object that a value in this graph was read from and `accept` takes.
+nb::object FindValueOrigin(const GraphModule& module, const nb::callable& accept) {
+  for (const Node* node : module.graph().nodes()) {
+    const nb::handle origin = Held(node->value().origin());
+    if (origin && nb::cast<bool>(accept(origin))) return nb::borrow(origin);
+  }
+  return nb::none();
+}
+
+// Each distinct symbol in the values of this graph's own nodes, as a tree.
+nb::list SymbolsOf(const GraphModule& module) {
+  std::vector<Symbol> symbols;
+  absl::flat_hash_set<std::string> names;
+  const auto add = [&](const Expr& expr) {
+    if (expr.is_int()) return;
+    expr.ForEachSymbol([&](const Symbol& symbol) {
+      if (names.insert(symbol.name).second) symbols.push_back(symbol);
+    });
+  };
+  std::vector<Value> pending;
+  for (const Node* node : module.graph().nodes()) pending.push_back(node->value());
+  while (!pending.empty()) {
+    const Value value = std::move(pending.back());
+    pending.pop_back();
+    if (value.is_tensor()) {
+      for (const Expr& size : value.tensor().sizes) add(size);
+    } else if (value.is_sequence()) {
+      for (const Value& item : value.items()) pending.push_back(item);
+    } else if (value.is_scalar() && value.scalar().kind() == Arg::Kind::kSymbolic) {
+      add(value.scalar().as_symbolic().expr);
     }
-  });
-  return found;
+  }
+  nb::list trees;
+  for (const Symbol& symbol : symbols) trees.append(ToTree(Expr(symbol)));
+  return trees;
 }
 
 // Gives `module` what its nodes name in `source`, as torch.fx.GraphModule's constructor does.
@@ -153,6 +180,9 @@ void BindModule(nb::module_& m) {
              });
              return modules;
            })
+      .def("shared_tensors", SharedTensors)
+      .def("refresh_weights", RefreshWeights)
+      .def("erase_meta", [](Module& module, std::string_view name) { module.meta().Erase(name); })
       .def("same_own_state", SameOwnState)
       .def("clone", &Module::CloneModule);
 }
@@ -170,6 +200,7 @@ void BindModules(nb::module_& m) {
       .def_prop_rw("convention", &GraphModule::convention, &GraphModule::set_convention,
                    nb::rv_policy::copy)
       .def("find_value_origin", FindValueOrigin)
+      .def("symbols", SymbolsOf)
       .def("adopt_named", AdoptNamed)
       .def("lint", &GraphModule::Lint)
       .def("clone", &GraphModule::Clone);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fxir/interop/python/native/errors.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
@@ -46,6 +47,9 @@ void WriteMeta(PyNode& self, std::string_view key, nb::handle value) {
 }
 
 void ReplaceMeta(PyNode& self, nb::handle mapping) {
+  if (!nb::hasattr(mapping, "keys")) {
+    throw ArgumentError(Cat("`meta` must be a dict, not ", Py_TYPE(mapping.ptr())->tp_name));
+  }
   nb::dict entries;
   entries.update(mapping);
   EditMeta(self, [&](Meta& meta) {
@@ -65,6 +69,7 @@ size_t ToIndex(const PyNode& self, int64_t index) {
 }
 
 Nodes ReplaceAllUses(PyNode& self, PyNode& replacement, nb::handle filter, bool propagate_meta) {
+  CheckCallback(filter, "delete_user_cb");
   if (propagate_meta && !MetaKeys(replacement.node->meta()).empty()) {
     throw Error(
         ErrorCode::kInvalidArgument,

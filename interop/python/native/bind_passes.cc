@@ -2,8 +2,10 @@
 
 #include <utility>
 
+#include "fxir/interop/python/native/errors.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/objects.h"
+#include "fxir/interop/python/native/weights.h"
 #include "fxir/passes/analysis/effects.h"
 #include "fxir/passes/operators/internal/table/table.h"
 #include "fxir/passes/pipeline.h"
@@ -18,7 +20,9 @@ using namespace nb::literals;
 Pass PythonPass(std::string name, std::string summary, nb::handle run) {
   return {std::move(name), std::move(summary), [held = Hold(run)](GraphModule& module) {
             const nb::gil_scoped_acquire gil;
-            return PassResult{nb::cast<size_t>(Held(held)(Wrap(module)))};
+            const auto changes = nb::cast<size_t>(Held(held)(Wrap(module)));
+            RefreshWeights(module);
+            return PassResult{changes};
           }};
 }
 
@@ -91,6 +95,8 @@ bool IsImpure(PyNode& self, bool impure_random) {
 }
 
 bool EraseDeadNodes(PyGraph& self, nb::handle is_impure) {
+  CheckCallback(is_impure, "is_impure_node");
+  RefreshWeights(*self.module());
   Graph& graph = self.graph();
   graph.Lint();
   if (is_impure.is_none()) return EliminateDeadCode(*self.module()).changes > 0;
@@ -145,12 +151,17 @@ void BindEffectAnalysis(nb::module_& m) {
                 "Which values of a graph may share memory, and when they are written.\n\n"
                 "It describes the graph as it was when this was made, and errs towards \"may\".")
       .def(
-          "__init__", [](A* self, PyGraph& graph) { new (self) A(graph.graph()); }, "graph"_a,
-          nb::keep_alive<1, 2>())
+          "__init__",
+          [](A* self, PyGraph& graph) {
+            RefreshWeights(*graph.module());
+            new (self) A(graph.graph());
+          },
+          "graph"_a, nb::keep_alive<1, 2>())
       .def("effects_of", Ask<&A::EffectsOf, PyNode>, "node"_a)
       .def("written_inputs", AskForNodes<&A::WrittenInputs>, "node"_a)
       .def("aliased_inputs", AskForNodes<&A::AliasedInputs>, "node"_a)
       .def("may_alias", Ask<&A::MayAlias, PyNode, PyNode>, "a"_a, "b"_a)
+      .def("_alias_set_of", Ask<&A::AliasSetOf, PyNode>, "value"_a)
       .def("escapes", Ask<&A::Escapes, PyNode>, "value"_a)
       .def("is_written_after", Ask<&A::IsWrittenAfter, PyNode, PyNode>, "value"_a, "position"_a)
       .def("is_written_between", Ask<&A::IsWrittenBetween, PyNode, PyNode, PyNode>, "value"_a,

@@ -88,7 +88,6 @@ Pattern ChainOfLayers(const std::vector<std::pair<std::string, std::string>>& la
 void BindRewrite(nb::module_& m) {
   nb::class_<Pattern>(m, "Pattern")
       .def(nb::init<const GraphModule&>())
-      .def_static("of_graph", [](const PyGraph& graph) { return Pattern(*graph.module()); })
       .def_static("of_layers", ChainOfLayers);
   nb::class_<Rule>(m, "Rule").def_static(
       "create", MakeRule, "name"_a, "pattern"_a, "replacement"_a.none(), "filter"_a.none(),

@@ -1,10 +1,10 @@
 // Files, bytes and text. A writer also returns the metadata keys that it dropped, and a reader
 // what it has to say of missing weights.
 
-#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/tuple.h>
 
 #include "fxir/interop/python/native/bindings.h"
+#include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/graph_module.h"
 #include "fxir/serialization/file.h"
 #include "fxir/serialization/parse.h"
@@ -17,19 +17,25 @@ namespace {
 using namespace nb::literals;
 
 nb::bytes ToPyBytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
-std::string_view ViewBytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+std::vector<nb::str> ToMessages(const std::vector<std::string>& sentences) {
+  std::vector<nb::str> messages;
+  messages.reserve(sentences.size());
+  for (const std::string& sentence : sentences) messages.push_back(ToMessage(sentence));
+  return messages;
+}
 
 }  // namespace
 
 void BindSerialization(nb::module_& m) {
-  m.def("save", [](const GraphModule& module, const std::filesystem::path& path, bool weights) {
-    SaveReport report = Save(module, path, {.weights = weights});
-    return std::pair(std::move(report.dropped_meta), std::move(report.missing_weights));
+  m.def("save", [](const GraphModule& module, const nb::bytes& path, bool weights) {
+    SaveReport report = Save(module, ViewBytes(path), {.weights = weights});
+    return std::pair(std::move(report.dropped_meta), ToMessages(report.missing_weights));
   });
-  m.def("load", [](const std::filesystem::path& path) {
+  m.def("load", [](const nb::bytes& path) {
     LoadReport report;
-    std::shared_ptr<GraphModule> module = Load(path, &report);
-    return std::pair(std::move(module), std::move(report.missing_weights));
+    std::shared_ptr<GraphModule> module = Load(ViewBytes(path), &report);
+    return std::pair(std::move(module), ToMessages(report.missing_weights));
   });
   m.def("to_bytes", [](const GraphModule& module) {
     SaveReport report;

@@ -1,7 +1,7 @@
 // The parts of the module `fxir._native`.
 //
 // A binding takes a module as `GraphModule&` and returns one as `std::shared_ptr<GraphModule>`;
-// in Python those are `module._native` and `GraphModule._wrap(native)`. It takes a node as
+// in Python those are `native_of(module)` and `GraphModule._wrap(native)`. It takes a node as
 // `PyNode&` and returns one by `Wrap(node)` (handles.h). Other values cross by Encoder (encode.h)
 // and `PyGraph::Decode`.
 

@@ -1,3 +1,5 @@
+// Builds the Python object for each kind of constant, value and scope.
+
 #include "fxir/interop/python/native/decode.h"
 
 #include <nanobind/stl/variant.h>

@@ -1,8 +1,11 @@
+// Reads Python's own kinds of value, commonest first, and asks the Python half about the rest.
+
 #include "fxir/interop/python/native/encode.h"
 
 #include <nanobind/stl/variant.h>
 
 #include "absl/cleanup/cleanup.h"
+#include "fxir/interop/python/native/errors.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/error.h"
@@ -53,13 +56,11 @@ Arguments Encoder::Call(nb::handle args, nb::handle kwargs) {
   } else if (PyList_Check(args.ptr())) {
     return Call(nb::tuple(args), kwargs);
   } else if (!args.is_none()) {
-    throw Error(ErrorCode::kInvalidArgument,
-                Cat("args must be a tuple, not ", Py_TYPE(args.ptr())->tp_name));
+    throw ArgumentError(Cat("args must be a tuple, not ", Py_TYPE(args.ptr())->tp_name));
   }
   if (kwargs.is_none()) return call;
   if (!PyDict_Check(kwargs.ptr())) {
-    throw Error(ErrorCode::kInvalidArgument,
-                Cat("kwargs must be a dict, not ", Py_TYPE(kwargs.ptr())->tp_name));
+    throw ArgumentError(Cat("kwargs must be a dict, not ", Py_TYPE(kwargs.ptr())->tp_name));
   }
   for (const auto& [key, value] : nb::borrow<nb::dict>(kwargs)) {
     call.kwargs.push_back({std::string(View(key)), Argument(value)});
@@ -179,7 +180,7 @@ DType ToDType(std::string_view name) {
 
 Op ToOp(std::string_view name) {
   if (const std::optional<Op> op = ParseOp(name)) return *op;
-  throw Error(ErrorCode::kInvalidArgument, Cat("'", name, "' is not an opcode"));
+  throw ArgumentError(Cat("'", name, "' is not an opcode"));
 }
 
 }  // namespace fxir::python

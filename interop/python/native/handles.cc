@@ -1,3 +1,5 @@
+// The one Python object of each graph and node.
+
 #include "fxir/interop/python/native/handles.h"
 
 #include <utility>

@@ -1,3 +1,5 @@
+// Sorts the entries of `node.meta` into Meta's typed fields and its open map, and back.
+
 #include "fxir/interop/python/native/meta.h"
 
 #include <algorithm>

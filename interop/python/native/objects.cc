@@ -1,11 +1,15 @@
+// The Opaque and the Storage that hold a Python object.
+
 #include "fxir/interop/python/native/objects.h"
 
 #include <cstring>
+#include <exception>
 #include <optional>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
 #include "fxir/interop/python/native/encode.h"
+#include "fxir/interop/python/native/errors.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 
@@ -42,7 +46,7 @@ class PyOpaque final : public Opaque {
     const nb::gil_scoped_acquire gil;
     try {
       return std::string(View(nb::repr(object())));
-    } catch (const nb::python_error&) {
+    } catch (const std::exception&) {
       return internal::Cat("<", Py_TYPE(object().ptr())->tp_name, " object>");
     }
   }
@@ -72,16 +76,20 @@ class PyStorage final : public Storage {
       : storage_(storage),
         key_(key),
         size_(nb::cast<size_t>(storage.attr("nbytes")())),
-        has_data_(has_data) {}
+        has_data_(has_data) {
+    ++count;
+  }
 
   ~PyStorage() override {
     if (!nb::is_alive()) return;
     const nb::gil_scoped_acquire gil;
+    --count;
     const auto entry = Live().find(key_);
     if (entry != Live().end() && entry->second.expired()) Live().erase(entry);
   }
 
-  // By torch's address. The interpreter's lock guards it.
+  // The interpreter's lock guards both: how many there are, and the latest for each of torch's.
+  static inline size_t count = 0;
   static absl::flat_hash_map<uintptr_t, std::weak_ptr<const Storage>>& Live() {
     static auto* live = new absl::flat_hash_map<uintptr_t, std::weak_ptr<const Storage>>;
     return *live;
@@ -125,6 +133,8 @@ std::shared_ptr<const Storage> ShareStorage(nb::handle storage, uintptr_t key, b
   return fresh;
 }
 
+bool SharesAnyStorage() { return PyStorage::count > 0; }
+
 nb::handle HeldStorage(const Storage& storage) {
   const auto* held = dynamic_cast<const PyStorage*>(&storage);
   return held != nullptr ? held->object() : nb::handle();
@@ -137,6 +147,11 @@ nb::object Hook(const char* name) {
   return table.attr(name);
 }
 
+nb::str ToMessage(std::string_view text) {
+  return nb::borrow<nb::str>(Checked(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace")));
+}
+
 bool IsUtf8(nb::handle text) {
   if (!PyUnicode_CheckExact(text.ptr())) return false;
   if (PyUnicode_AsUTF8AndSize(text.ptr(), nullptr) != nullptr) return true;
@@ -146,12 +161,15 @@ bool IsUtf8(nb::handle text) {
 
 std::string_view View(nb::handle text) {
   if (!PyUnicode_Check(text.ptr())) {
-    throw Error(ErrorCode::kInvalidArgument,
-                internal::Cat("expected a str, not ", Py_TYPE(text.ptr())->tp_name));
+    throw ArgumentError(internal::Cat("expected a str, not ", Py_TYPE(text.ptr())->tp_name));
   }
   Py_ssize_t size = 0;
   const char* data = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
-  if (data == nullptr) nb::raise_python_error();
+  if (data == nullptr) {
+    PyErr_Clear();
+    throw ArgumentError(internal::Cat(PyUnicode_AsUTF8(Checked(PyObject_ASCII(text.ptr())).ptr()),
+                                      " is not valid Unicode"));
+  }
   return {data, static_cast<size_t>(size)};
 }
 

@@ -24,6 +24,9 @@ nb::handle Held(const OpaquePtr& opaque);
 // The one Storage for a torch.UntypedStorage, whose address is `key`.
 std::shared_ptr<const Storage> ShareStorage(nb::handle storage, uintptr_t key, bool has_data);
 
+// Whether a Storage from ShareStorage is alive anywhere.
+bool SharesAnyStorage();
+
 // A null handle unless `storage` came from ShareStorage.
 nb::handle HeldStorage(const Storage& storage);
 
@@ -37,6 +40,11 @@ bool IsUtf8(nb::handle text);
 std::string_view View(nb::handle text);
 
 inline nb::str ToStr(std::string_view text) { return nb::str(text.data(), text.size()); }
+
+// For text that may quote a path or a damaged file: a byte that is not UTF-8 becomes `\xe9`.
+nb::str ToMessage(std::string_view text);
+
+inline std::string_view ViewBytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 // Takes over the result of a call to Python's C API, or throws its error.
 inline nb::object Checked(PyObject* result) {

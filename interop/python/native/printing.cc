@@ -1,3 +1,5 @@
+// The printer's Host for Python, which asks live objects for their text.
+
 #include "fxir/interop/python/native/printing.h"
 
 #include <optional>
@@ -51,9 +53,7 @@ class PythonHost final : public internal::text::Host {
 template <typename T>
 nb::str PrintWithHost(const T& subject) {
   const PythonHost host;
-  const std::string text = internal::text::ToString(subject, &host);
-  return nb::borrow<nb::str>(Checked(
-      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace")));
+  return ToMessage(internal::text::ToString(subject, &host));
 }
 
 }  // namespace

@@ -1,14 +1,16 @@
 """Comparing modules by structure, whatever their nodes are named."""
 
 from fxir import _native
-from fxir._module import GraphModule
+from fxir._error import expect_flags
+from fxir._module import GraphModule, native_of
 
 
 def structural_hash(
     m: GraphModule, /, *, table: bool = True, values: bool = False, weights: bool = False
 ) -> int:
     """Equal for modules that are `structurally_equal`, in every process and on every machine."""
-    return _native.structural_hash(_unwrap(m), table, values, weights)
+    expect_flags(table=table, values=values, weights=weights)
+    return _native.structural_hash(native_of(m), table, values, weights)
 
 
 def structurally_equal(
@@ -24,7 +26,8 @@ def structurally_equal(
     `table` also compares layers, nested graphs, the weights' shapes and the calling convention;
     `values` the recorded shapes; and `weights` the weights' elements.
     """
-    return _native.structurally_equal(_unwrap(a), _unwrap(b), table, values, weights)
+    expect_flags(table=table, values=values, weights=weights)
+    return _native.structurally_equal(native_of(a), native_of(b), table, values, weights)
 
 
 def diff(
@@ -36,11 +39,5 @@ def diff(
     weights: bool = False,
 ) -> str:
     """What differs, as lines marked `-` and `+`. Empty if the modules are `structurally_equal`."""
-    return _native.diff(_unwrap(a), _unwrap(b), table, values, weights)
-
-
-def _unwrap(m: GraphModule) -> _native.GraphModule:
-    if not isinstance(m, GraphModule):
-        kind = f"{type(m).__module__}.{type(m).__name__}"
-        raise TypeError(f"expected a fxir.GraphModule, not a {kind}; fxir.from_fx makes one")
-    return m._native
+    expect_flags(table=table, values=values, weights=weights)
+    return _native.diff(native_of(a), native_of(b), table, values, weights)

@@ -7,12 +7,13 @@ import json
 import operator
 import os
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, SupportsIndex
 
 from fxir import _native
 from fxir._api.shapes import Inputs, SymbolValue, shape_options
-from fxir._error import Error
+from fxir._error import ArgumentError, Error, expect
 from fxir._module import GraphModule, native_of
+from fxir._objects.paths import encoded_path
 
 # A built-in profile's name, a profile's file, or a profile as a dict.
 Device = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -32,12 +33,12 @@ class Work:
 
     @property
     def macs(self) -> int:
-        return self.matmul_macs + self.conv_macs + self.attention_macs
+        return _to_native(self).macs
 
     @property
     def flops(self) -> int:
         """Two for each MAC, and none of `other_flops`."""
-        return 2 * self.macs
+        return _to_native(self).flops
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -83,8 +84,8 @@ class CostReport(Cost):
 
     def table(self, by: Literal["operator", "module", "node"] = "operator") -> str:
         """What `fxir cost --by ...` prints."""
-        if by not in _native.CostView.__members__:
-            raise Error(f"a table is by 'operator', 'module' or 'node', not by {by!r}")
+        if not isinstance(by, str) or by not in _native.CostView.__members__:
+            raise ArgumentError(f"a table is by 'operator', 'module' or 'node', not by {by!r}")
         return self._native.table(_native.CostView[by], self._depth or 2)
 
     def to_json(self) -> str:
@@ -109,26 +110,37 @@ def cost(
     `dims` and `inputs` are as for `infer_shapes`. `depth` limits `by_module` to paths of that many
     parts. Calls that cannot be counted are listed in `unknown`.
     """
+    expect(SupportsIndex | None, "an int", depth=depth)
     if depth is not None and depth < 1:
-        raise Error(f"the depth must be at least 1, not {depth}")
+        raise ArgumentError(f"the depth must be at least 1, not {depth}")
     options = shape_options(dims, inputs)
     return CostReport(_native.estimate_cost(native_of(m), options, load_device(device)), depth)
 
 
 def load_device(device: Device) -> _native.Device | None:
     if isinstance(device, Mapping):
-        return _native.Device.from_json(json.dumps(dict(device)))
-    return None if device is None else _native.Device.load(str(device))
+        try:
+            return _native.Device.from_json(json.dumps(dict(device)))
+        except TypeError as error:
+            raise ArgumentError(f"`device` is no profile: {error}") from None
+    if device is None:
+        return None
+    expect((str, bytes, os.PathLike), "a name, a path or a dict", device=device)
+    return _native.Device.load(encoded_path(device))
 
 
-def counts_of(work: Any) -> list[int]:
+def _to_native(work: Work) -> _native.Work:
+    return _native.Work(*(getattr(work, field.name) for field in dataclasses.fields(Work)))
+
+
+def returned_work(work: Any) -> _native.Work:
     """Checks what a cost rule returned."""
     if not isinstance(work, Work):
         raise Error(f"a cost rule must return a fxir.Work, not {type(work).__name__}")
     counts = [operator.index(getattr(work, field.name)) for field in dataclasses.fields(Work)]
     if not all(0 <= count < 2**63 for count in counts):
         raise Error(f"a cost rule returned a count that is negative or past 64 bits: {work}")
-    return counts
+    return _to_native(work)
 
 
 _FIELDS = [field.name for field in dataclasses.fields(Cost)]

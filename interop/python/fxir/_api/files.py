@@ -1,12 +1,12 @@
-"""Files, bytes and text."""
+"""Saving and loading a module: as a file, as bytes and as text."""
 
-import os
 import warnings
+from typing import SupportsIndex
 
 from fxir import _native
-from fxir._module import GraphModule, report_dropped
-
-Path = str | os.PathLike[str]
+from fxir._error import ArgumentError, expect, expect_flags
+from fxir._module import GraphModule, native_to_save, report_dropped
+from fxir._objects.paths import Path, encoded_path
 
 
 def save(module: GraphModule, /, path: Path, *, weights: bool = True) -> list[str]:
@@ -15,9 +15,8 @@ def save(module: GraphModule, /, path: Path, *, weights: bool = True) -> list[st
     Raises, and leaves no file, where behaviour would be lost. Returns the metadata keys that were
     left out because they have no saved form.
     """
-    if not isinstance(module, GraphModule):
-        raise TypeError(f"expected a fxir.GraphModule, not {type(module).__name__}; use from_fx")
-    dropped, missing = _native.save(module._native, path, weights)
+    expect_flags(weights=weights)
+    dropped, missing = _native.save(native_to_save(module), encoded_path(path), weights)
     report_dropped(dropped)
     _report_missing(missing)
     return dropped
@@ -25,18 +24,24 @@ def save(module: GraphModule, /, path: Path, *, weights: bool = True) -> list[st
 
 def load(path: Path) -> GraphModule:
     """Reads a `.fxir` file. It imports and runs nothing, and reads weights only on demand."""
-    native, missing = _native.load(path)
+    native, missing = _native.load(encoded_path(path))
     _report_missing(missing)
     return GraphModule._wrap(native)
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> GraphModule:
     """The inverse of GraphModule.to_bytes."""
-    return GraphModule._wrap(_native.from_bytes(bytes(memoryview(data))))
+    try:
+        view = memoryview(data)
+    except TypeError:
+        raise ArgumentError(f"`data` must be bytes, not {type(data).__name__}") from None
+    return GraphModule._wrap(_native.from_bytes(bytes(view)))
 
 
 def parse(text: str, index: int | None = None) -> GraphModule:
     """Reads what `print(gm.graph)` or `to_text()` gave. `index` picks one of several graphs."""
+    expect(str, "a str", text=text)
+    expect(SupportsIndex | None, "an int", index=index)
     return GraphModule._wrap(_native.parse(text, index))
 
 

@@ -6,13 +6,14 @@ import dataclasses
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Literal, SupportsIndex
 
 from fxir import _native
 from fxir._api.cost import Device, load_device
 from fxir._api.shapes import Inputs, shape_options
-from fxir._error import Error
+from fxir._error import ArgumentError, expect, expect_flags
 from fxir._module import GraphModule, native_of
+from fxir._objects.paths import encoded_path
 
 # A size that depends on data is its expression. None for what is unknown, or no tensor.
 _Shape = tuple[int | str, ...] | None
@@ -49,6 +50,7 @@ def layers(
     composite layers. `operators` lists the operators between layers too, as "%name", rather than
     looking through them. `dims` and `inputs` give sizes, as for `cost`.
     """
+    expect_flags(expand=expand, operators=operators)
     found = _native.find_layers(
         native_of(module), _limit(depth), expand, operators, shape_options(dims, inputs)
     )
@@ -61,7 +63,9 @@ def extract(module: GraphModule, /, ids: str | Iterable[str]) -> GraphModule:
     Each is as it was when its layer returned, even if the model overwrites it later. The work and
     weights that they do not need are left out. A block's id or an operator's will do too.
     """
+    expect(Iterable, "an id or several", ids=ids)
     wanted = [ids] if isinstance(ids, str) else list(ids)
+    expect(str, "a str", **{f"ids[{index}]": each for index, each in enumerate(wanted)})
     return GraphModule._wrap(_native.extract(native_of(module), wanted))
 
 
@@ -85,10 +89,12 @@ def draw(
     The format is the path's suffix, or else DOT; SVG and PNG need Graphviz. The boxes are layers,
     folded as by `layers`, or else `nodes`. `color` shades them by a cost, and a `device` by time.
     """
+    expect_flags(nodes=nodes, expand=expand, horizontal=horizontal)
+    expect(str | None, "a str", format=format, color=color)
     image = _native.draw(
         native_of(module),
         format=format or "",
-        path=os.fspath(path or ""),
+        path=b"" if path is None else encoded_path(path),
         nodes=nodes,
         depth=_limit(depth),
         expand=expand,
@@ -104,6 +110,7 @@ def draw(
 
 
 def _limit(depth: int | None) -> int:
+    expect(SupportsIndex | None, "an int", depth=depth)
     if depth is not None and depth < 1:
-        raise Error(f"the depth is {depth}; give 1 or more, or None for no limit")
+        raise ArgumentError(f"the depth is {depth}; give 1 or more, or None for no limit")
     return depth or 0

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from fxir import _native
 from fxir._api.cost import Work
 from fxir._api.shapes import CallShapes
-from fxir._error import Error
+from fxir._error import ArgumentError, expect
 from fxir._objects import names
+from fxir._objects.resolve import torch_private
 
 
 class Call(NamedTuple):
@@ -32,6 +32,7 @@ Call.__module__ = "fxir"
 
 def resolve_call(node: _native.Node) -> Call:
     """Looks a node up in the operator table."""
+    expect(_native.Node, "a fxir.Node", node=node)
     name, *rest = _native.resolve_call(node)
     return Call(name or None, *rest)
 
@@ -64,6 +65,16 @@ def register_operator(
 
     `shape` and `cost` are rules, which take the place of built-in ones.
     """
+    expect(str | None, "a str", signature=signature, name=name, parameters=parameters)
+    expect(
+        str | None,
+        "a str",
+        in_place_flag=in_place_flag,
+        writes=writes,
+        writes_if=writes_if,
+        aliases=aliases,
+    )
+    expect((Callable, type(None)), "a function", shape=shape, cost=cost)
     row = row_for(target, name, parameters)
     if signature is not None:
         row.signature(signature)
@@ -103,16 +114,14 @@ def _spelling_of(target: Any) -> tuple[str, str]:
     """The name under which a graph calls `target`, and its schema if it has one."""
     if isinstance(target, str):
         return target, ""
-    if "torch" in sys.modules:
-        from fxir import _torch_private
-
-        target = _torch_private.unwrap_custom_op(target)
+    if private := torch_private():
+        target = private.unwrap_custom_op(target)
     printed, _, schema, stand_in = names.describe_target(target)
     if stand_in is None and not isinstance(target, type):
         return printed, schema
     if importable := names.importable_name(target):
         return names.dotted(importable), ""
-    raise Error(
+    raise ArgumentError(
         f"cannot register {target!r}, which has no importable name; "
         "define it at the top level of a module"
     )

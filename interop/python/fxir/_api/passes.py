@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fxir import _native, _passes
+from fxir._error import expect
 from fxir._front_ends.fx import edit
+from fxir._module import native_of
 from fxir._passes import Passes, PassFunction
 
 
@@ -15,6 +17,8 @@ def register_pass(name: str, function: PassFunction, summary: str | None = None)
     It takes a GraphModule and returns how many changes it made; None counts as one. `summary` is
     by default the first line of its docstring.
     """
+    expect(str, "a str", name=name)
+    expect(str | None, "a str", summary=summary)
     if summary is None:
         summary = (inspect.getdoc(function) or "").partition("\n")[0]
     _native.register_pass(_passes.python_pass(name, summary, function))
@@ -30,13 +34,14 @@ def backend(passes: Passes, then: str | Callable[..., Any] = "eager") -> Callabl
 
     `then` is another backend or its name, such as "inductor".
     """
+    expect((str, Callable), "a backend or its name", then=then)
     found = _passes.find(passes)
 
     def fxir_backend(gm: Any, example_inputs: Sequence[Any], **options: Any) -> Any:
         from fxir import _torch_private
 
         with edit(gm) as module:
-            _passes.run(module._native, found)
+            _passes.run(native_of(module), found)
         return _torch_private.compile_with(then, gm, example_inputs, options)
 
     return fxir_backend

@@ -8,10 +8,10 @@ import inspect
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 from fxir import _native
-from fxir._error import Error
+from fxir._error import ArgumentError, expect, expect_flags
 from fxir._front_ends.fx import from_fx
 from fxir._module import GraphModule, native_of
 from fxir._native import Node
@@ -72,6 +72,7 @@ def replace_pattern(
 
 def apply_rules(module: GraphModule, /, text: str, *, max_sweeps: int = 1) -> list[Match]:
     """`replace_pattern` for the text of a rules file, as `fxir opt --rules` reads it."""
+    expect(str, "a str", text=text)
     return _rewrite(module, _native.parse_rules(text, "<rules>"), max_sweeps)
 
 
@@ -106,8 +107,9 @@ def explain_pattern(
 
 
 def _rewrite(module: GraphModule, rules: list[_native.Rule], max_sweeps: int) -> list[Match]:
+    expect(SupportsIndex, "an int", max_sweeps=max_sweeps)
     if max_sweeps < 1:
-        raise Error(f"max_sweeps must be at least 1, not {max_sweeps}")
+        raise ArgumentError(f"max_sweeps must be at least 1, not {max_sweeps}")
     matches, reached_fixed_point = _native.rewrite(native_of(module), rules, max_sweeps)
     if max_sweeps > 1 and not reached_fixed_point:
         warnings.warn(
@@ -141,6 +143,8 @@ def _rule(
     in_place: bool,
     ignore_constants: bool,
 ) -> _native.Rule:
+    expect((Callable, type(None)), "a function", filter=accept, make_replacement=make_replacement)
+    expect_flags(in_place=in_place, ignore_constants=ignore_constants)
     name = getattr(pattern, "__name__", "")
     return _native.Rule.create(
         name if name.isidentifier() else "pattern",
@@ -179,10 +183,10 @@ def _chain_of(classes: Sequence[type]) -> _native.Pattern:
 
 def _to_graph(source: Any) -> _native.Pattern:
     if isinstance(source, _native.Graph):
-        return _native.Pattern.of_graph(source)
+        return _native.Pattern(native_of(source.owning_module))
     if not isinstance(source, GraphModule):
         source = from_fx(_trace(source))
-    return _native.Pattern(source._native)
+    return _native.Pattern(native_of(source))
 
 
 def _trace(source: Any) -> Any:
@@ -195,7 +199,9 @@ def _trace(source: Any) -> Any:
     if isinstance(source, fx.Graph):
         return fx.GraphModule(source.owning_module or nn.Module(), copy.deepcopy(source))
     if isinstance(source, type) or not callable(source):
-        raise Error(f"cannot make a graph of {source!r}; give a function, a module or a graph")
+        raise ArgumentError(
+            f"cannot make a graph of {source!r}; give a function, a module or a graph"
+        )
     if isinstance(source, nn.Module):
         if fx.Tracer().is_leaf_module(source, ""):
             source = nn.Sequential(OrderedDict({type(source).__name__.lower(): source}))

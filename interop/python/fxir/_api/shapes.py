@@ -5,11 +5,11 @@ from __future__ import annotations
 import dataclasses
 import math
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fxir import _native
-from fxir._error import Error
+from fxir._error import ArgumentError, expect
 from fxir._module import GraphModule, native_of
 
 # Each is a tensor, a Shape or a sequence of sizes.
@@ -28,6 +28,7 @@ class Shape:
     device: str = dataclasses.field(default="cpu", compare=False, repr=False)
 
     def __post_init__(self) -> None:
+        expect(Iterable, "a sequence", sizes=self.sizes)
         object.__setattr__(self, "sizes", tuple(self.sizes))
         object.__setattr__(self, "dtype", str(self.dtype).removeprefix("torch."))
 
@@ -120,7 +121,7 @@ def shape_options(dims: Mapping[str, int] | None, inputs: Inputs) -> _native.Sha
             [(name, *_sizes_and_dtype(given)) for name, given in named],
         )
     except (AttributeError, TypeError):
-        raise Error(
+        raise ArgumentError(
             "`dims` must map symbols to 64-bit integers, and `inputs` must hold a tensor, a "
             'fxir.Shape or sizes for each input, as in [(1, 3, 8, 8)] or {"x": (1, 3, 8, 8)}'
         ) from None

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from fxir import _native
+from fxir._error import expect
 from fxir._module import GraphModule, native_of
 
 
@@ -13,6 +14,7 @@ def split(module: GraphModule, /, partition_of: Callable[[_native.Node], object]
     is. Effects keep their order. Raises Error, naming the nodes, and changes nothing, if two
     partitions would each have to run first.
     """
+    expect(Callable, "a function", partition_of=partition_of)
 
     def label_of(node: _native.Node) -> str:
         label = partition_of(node)
@@ -26,5 +28,6 @@ def split_supported(
     module: GraphModule, /, is_supported: Callable[[_native.Node], object]
 ) -> GraphModule:
     """Moves the accepted calls into as few nested graphs as can be, and returns `module`."""
+    expect(Callable, "a function", is_supported=is_supported)
     _native.split_supported(native_of(module), lambda node: bool(is_supported(node)))
     return module

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import functools
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -46,6 +47,7 @@ def _run(options: argparse.Namespace) -> None:
     if options.threads is not None and options.threads < 1:
         raise fxir.Error("--threads must be at least 1")
     output = Path(options.output or f"{kind}.json")
+    shown = Path(os.fsencode(output).decode(errors="backslashreplace"))
     if not output.parent.is_dir():
         raise fxir.Error(f"cannot write '{output}': there is no folder '{output.parent}'", "io")
     with step("Importing torch"):
@@ -69,13 +71,13 @@ def _run(options: argparse.Namespace) -> None:
             function, inputs = benchmark.build(dtype, options.device)
             timed.append((benchmark, measure(functools.partial(function, *inputs))))
     with step("Fitting"):
-        profile, errors = benchmarks.fit(output.stem, dtype, timed, is_gpu)
+        profile, errors = benchmarks.fit(shown.stem, dtype, timed, is_gpu)
     hardware = (
         torch.cuda.get_device_name() if is_gpu else f"CPU, threads: {torch.get_num_threads()}"
     )
     profile["note"] = f"{hardware}; {dtype}; torch {torch.__version__}"
     output.write_text(benchmarks.profile_text(profile))
-    print(f"{output}: median error on the operators {statistics.median(map(abs, errors)):.0%}")
+    print(f"{shown}: median error on the operators {statistics.median(map(abs, errors)):.0%}")
 
 
 def cpu_seconds(call: Callable[[], Any]) -> float:

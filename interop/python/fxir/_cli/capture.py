@@ -6,13 +6,14 @@ import argparse
 import contextlib
 import importlib
 import operator
-import re
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import fxir
+from fxir import _native
 from fxir._cli.progress import step
 
 
@@ -35,7 +36,6 @@ def add_command(commands: Any) -> None:
         action="append",
         default=[],
         metavar="SIZES[:DTYPE]",
-        type=_read_input,
         help="the model's next input, such as 1x3x224x224 or 1x128:int64 (default: float32)",
     )
     parser.add_argument(
@@ -54,13 +54,14 @@ def add_command(commands: Any) -> None:
 
 
 def _read_input(text: str) -> tuple[list[int], str]:
-    found = re.fullmatch(r"(\d+(?:x\d+)*)?(?::(\w+))?", text)
-    if not text or not found:
-        raise argparse.ArgumentTypeError(f"'{text}' is not like 1x3x224x224 or 1x128:int64")
-    return [int(size) for size in re.findall(r"\d+", found[1] or "")], found[2] or "float32"
+    is_named, sizes, dtype = _native.read_input_flag(os.fsencode(text))
+    if is_named or any(size < 0 for size in sizes):
+        raise fxir.Error(f"--input '{text}' must give the next input's sizes, as 1x128:int64 does")
+    return sizes, dtype
 
 
 def _run(options: argparse.Namespace) -> None:
+    options.input = [_read_input(text) for text in options.input]
     is_file = Path(options.source).is_file()
     if not is_file and ":" not in options.source:
         raise fxir.Error(f"'{options.source}' is neither a file nor of the form module:factory")
@@ -84,7 +85,8 @@ def _from_file(options: argparse.Namespace) -> fxir.GraphModule:
         )
     with step(f"Loading {options.source}"):
         try:
-            loaded = (torch.export.load if is_exported else torch.jit.load)(options.source)
+            with open(options.source, "rb") as file:  # torch takes only UTF-8 paths.
+                loaded = (torch.export.load if is_exported else torch.jit.load)(file)
         except Exception as error:  # torch raises many kinds for a file that is not its own.
             kind = "an exported program" if is_exported else "a TorchScript module"
             raise fxir.Error(f"cannot read '{options.source}' as {kind}: {error}") from error
@@ -129,10 +131,4 @@ def _make_inputs(described: list[tuple[list[int], str]]) -> tuple[Any, ...]:
     """Zeros, which are also valid indices."""
     import torch
 
-    inputs = []
-    for sizes, name in described:
-        dtype = getattr(torch, name, None)
-        if not isinstance(dtype, torch.dtype):
-            raise fxir.Error(f"--input names the dtype '{name}', which torch does not have")
-        inputs.append(torch.zeros(sizes, dtype=dtype))
-    return tuple(inputs)
+    return tuple(torch.zeros(sizes, dtype=getattr(torch, dtype)) for sizes, dtype in described)

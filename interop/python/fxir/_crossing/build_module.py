@@ -1,4 +1,8 @@
-"""From the module table to torch's modules: each is rebuilt from its class and its state."""
+"""From the module table to torch's modules.
+
+A snapshot is restored without its constructor, as pickle would do it. A layer that was only
+described, in C++ or in text, is built by calling its constructor with its settings.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -8,16 +12,16 @@ import torch
 from torch import fx, nn
 
 from fxir import _native, _torch_private
-from fxir._crossing import convention, markers
+from fxir._crossing import convention, markers, weight_attributes
 from fxir._crossing.decode import Builder
 from fxir._crossing.read_module import ATTRIBUTE, GRAPH_ATTRIBUTE, UNLISTED
 from fxir._error import Error
-from fxir._objects.gc_pause import collector_paused
+from fxir._objects.gc_pause import gc_paused
 from fxir._objects.names import dotted, importable_name, type_text
 
 
 @contextlib.contextmanager
-def naming(path: str) -> Iterator[None]:
+def errors_in(path: str) -> Iterator[None]:
     """Turns any failure into an Error that says which module it was in."""
     where = f"in the module '{path}': " if path else ""
     try:
@@ -34,7 +38,7 @@ class ModuleBuilder:
         self.builder = builder
         self._reuse = reuse
         self._built: dict[int, nn.Module] = {}
-        self._last_steps: list[Callable[[], None]] = []
+        self._deferred: list[Callable[[], None]] = []
 
     def build(self, native: _native.Module, path: str = "") -> Any:
         """The module is whole only after `finish`."""
@@ -42,14 +46,14 @@ class ModuleBuilder:
 
     def finish(self) -> None:
         """Sets what overrides a method. Until now none was there for torch to call."""
-        while self._last_steps:
-            self._last_steps.pop()()
+        while self._deferred:
+            self._deferred.pop()()
 
     def members(
         self, native: _native.Module, path: str, made: nn.Module | None = None
     ) -> _torch_private.Members:
         """`made` is the module, if its constructor has given it children of its own."""
-        with naming(path):
+        with errors_in(path):
             parameters = {name: self._parameter(arg) for name, arg in native.parameters}
             buffers = {name: arg.decode(self.builder) for name, arg in native.buffers}
         present = _torch_private.members(made).children if made is not None else {}
@@ -61,13 +65,13 @@ class ModuleBuilder:
         return _torch_private.Members(parameters, buffers, children, transient)
 
     def set_attribute(self, module: nn.Module, name: str, arg: _native.Arg) -> None:
-        if _torch_private.is_machinery(module, name):
+        if _torch_private.is_internal(module, name):
             raise Error(f"'{name}' is part of every module, and cannot be a setting", "malformed")
         value = markers.build(module, arg, self.builder)
         if markers.marked_as(arg) == "guards":
             name = "forward"
         if hasattr(type(module), name):
-            self._last_steps.append(lambda: vars(module).__setitem__(name, value))
+            self._deferred.append(lambda: vars(module).__setitem__(name, value))
         else:
             vars(module)[name] = value
 
@@ -76,12 +80,18 @@ class ModuleBuilder:
             return self._built[native.key]
         if (reused := self._reuse(native)) is not None:
             return reused
+        with self.builder.within(native):
+            return self._build_anew(native, path, present)
+
+    def _build_anew(self, native: _native.Module, path: str, present: nn.Module | None) -> Any:
+        """Makes the bare object, then adds weights and children, then settings and hooks."""
         settings = dict(native.settings)
         special = settings.pop("__class__", None)
         if special is not None and markers.marked_as(special) == "as_it_is":
             return special.items[0].decode(self.builder)
 
-        with naming(path):
+        drawn: dict[str, torch.Tensor] = {}
+        with errors_in(path):
             kind = self._class_of(native, special)
             is_holder = kind is nn.Module and not native.is_snapshot
             if isinstance(native, _native.GraphModule):
@@ -92,6 +102,7 @@ class ModuleBuilder:
                 module = _torch_private.blank_module(kind)
             else:
                 module, settings = self._construct(native, kind, settings), {}
+                drawn = _weights_of(module)
         if module is not present:
             module.training = native.training
         self._built[native.key] = module
@@ -100,7 +111,8 @@ class ModuleBuilder:
         self.builder.unlisted = {name: members.children.pop(name) for name in unlisted}
         _torch_private.add_members(module, members)
 
-        with naming(path):
+        with errors_in(path):
+            _refuse_partial_weights(module, drawn)
             # A weak reference needs the weight that it refers to.
             for name in sorted(settings, key=lambda name: name == _torch_private.RNN_WEIGHT_REFS):
                 self.set_attribute(module, name, settings[name])
@@ -176,13 +188,36 @@ class ModuleBuilder:
                     self.set_attribute(module, key.removeprefix(ATTRIBUTE), arg)
                 elif key.startswith(GRAPH_ATTRIBUTE):
                     name, value = key.removeprefix(GRAPH_ATTRIBUTE), arg.decode(self.builder)
-                    self._last_steps.append(
+                    self._deferred.append(
                         _torch_private.graph_attribute_setter(module, name, value)
                     )
-                elif not key.startswith("hooks:"):
+                elif not key.startswith(("hooks:", weight_attributes.PREFIX)):
                     vars(module).setdefault("meta", {})[key] = arg.decode(self.builder)
             except (Error, TypeError, ValueError) as error:
                 self.builder.drop_metadata(key, str(error))
+
+
+def _weights_of(module: nn.Module) -> dict[str, torch.Tensor]:
+    return dict(module.named_parameters()) | dict(module.named_buffers())
+
+
+def _refuse_partial_weights(module: nn.Module, drawn: dict[str, torch.Tensor]) -> None:
+    """C++ takes a weight that the table lacks for None, so the constructor's must not fill in.
+
+    `drawn` are the constructor's weights. A layer that is given none at all is simply a new one.
+    """
+    weights = _weights_of(module) if drawn else {}
+    kept = [name for name, weight in weights.items() if weight is drawn.get(name)]
+    missing = [
+        name for name in kept if weights[name].is_floating_point() or weights[name].is_complex()
+    ]
+    if missing and (len(kept) < len(weights) or len(kept) < len(drawn)):
+        raise Error(
+            f"this {type(module).__name__} was given some of its weights, but not "
+            f"{', '.join(map(repr, missing))}; give those too, or a setting that leaves them out, "
+            "such as bias=False",
+            "invalid_graph",
+        )
 
 
 def _is_plain_data(arg: _native.Arg) -> bool:
@@ -200,7 +235,7 @@ def set_graph(module: Any, graph: fx.Graph, native: _native.GraphModule, builder
         module.graph = graph
 
 
-@collector_paused()
+@gc_paused()
 def build_module(native: _native.Module, builder: Builder) -> Any:
     modules = ModuleBuilder(builder)
     module = modules.build(native)

@@ -1,4 +1,8 @@
-"""FX's code generators and the IR's calling conventions, both ways."""
+"""FX's code generators and the IR's calling conventions, both ways.
+
+A code generator decides how `forward` takes its arguments: one by one, as nested containers that
+are flattened (a pytree), or in a single list (boxed).
+"""
 
 import copy
 from typing import Any

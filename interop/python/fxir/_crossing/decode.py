@@ -1,5 +1,6 @@
 """The constants that the native Decoder cannot build: torch's, and those with a name."""
 
+import contextlib
 import functools
 import warnings
 from collections.abc import Iterable
@@ -7,9 +8,9 @@ from typing import Any
 
 import torch
 
-from fxir import _native, _torch_private
-from fxir._crossing import saved_forms
-from fxir._crossing.symbolic import FakeWorld, Tree
+from fxir import _native
+from fxir._crossing import saved_forms, weight_attributes
+from fxir._crossing.symbolic import FakeContext, FakeContexts, Tree
 from fxir._crossing.tensors import TensorBuilder
 from fxir._error import Error
 from fxir._objects.annotations import parse_annotation
@@ -18,28 +19,33 @@ from fxir._objects.resolve import Resolver
 
 
 class Builder:
-    """Builds the objects of one module: tensors stay tied, and values share a shape environment."""
+    """Builds the objects of one module: tensors stay tied, and sizes keep their symbols."""
 
     def __init__(self, root: _native.Module, allow_imports: Iterable[str] = ()):
         self.resolver = Resolver(allow_imports)
         self.unlisted: dict[str, torch.nn.Module] = {}  # Of the module that is being built.
         self._root = root
         self._tensors = TensorBuilder()
+        self._contexts = FakeContexts(root)
         self._annotations: dict[str, Any] = {}
         self._dropped: set[str] = set()
 
-    @functools.cached_property
-    def world(self) -> FakeWorld:
-        """That of the fake tensors which the module still holds, if there are any."""
-        if not isinstance(self._root, _native.GraphModule):
-            return FakeWorld()
-        fake: Any = self._root.find_value_origin(_torch_private.is_fake)
-        return FakeWorld(None if fake is None else _torch_private.fake_mode_of(fake))
+    @property
+    def fakes(self) -> FakeContext:
+        """Where the values of the graph that is being built live."""
+        return self._contexts.current()
+
+    def within(self, graph: _native.Module) -> contextlib.AbstractContextManager[None]:
+        return self._contexts.within(graph)
 
     @functools.cached_property
     def _parameters(self) -> set[int]:
         weights = (arg for _, module in self._root.modules() for _, arg in module.parameters)
         return {arg.as_tensor().key for arg in weights if arg.kind == "tensor"}
+
+    @functools.cached_property
+    def _weight_attributes(self) -> dict[int, _native.Arg]:
+        return weight_attributes.notes_by_tensor(self._root)
 
     def torch_constant(self, kind: str, name: str) -> Any:
         value = vars(torch).get(name)
@@ -82,13 +88,16 @@ class Builder:
         return saved_forms.from_state(self.named(name), state[0])
 
     def tensor(self, tensor: _native.Tensor) -> torch.Tensor:
-        return self._tensors.build(tensor, self._parameters)
+        built = self._tensors.build(tensor, self._parameters)
+        if (attributes := self._weight_attributes.pop(tensor.key, None)) is not None:
+            weight_attributes.restore(built, attributes.decode(self))
+        return built
 
     def symbolic(self, kind: _native.NumberType, tree: Tree) -> Any:
-        return self.world.number(kind, tree)
+        return self.fakes.number(kind, tree)
 
     def fake_tensor(self, *description: Any) -> torch.Tensor:
-        return self.world.tensor(*description)
+        return self.fakes.tensor(*description)
 
     def annotation(self, text: str) -> Any:
         if text not in self._annotations:

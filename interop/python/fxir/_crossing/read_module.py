@@ -1,4 +1,8 @@
-"""From torch's modules to the module table. The originals are only read."""
+"""From torch's modules to the module table. The originals are only read.
+
+A module becomes a snapshot: its class's name, its weights, children and hooks, and the rest of its
+`__dict__` as settings. A graph's nodes are read natively, in `bind_import.cc`.
+"""
 
 import warnings
 from typing import Any
@@ -8,6 +12,7 @@ from torch import fx, nn
 
 from fxir import _native, _torch_private
 from fxir._crossing import convention, markers
+from fxir._error import expect
 from fxir._native import Arg
 from fxir._objects.names import importable_name
 
@@ -15,6 +20,8 @@ from fxir._objects.names import importable_name
 ATTRIBUTE, GRAPH_ATTRIBUTE = "attribute:", "graph:"
 # Starts the name of a child that torch does not list, since an attribute holds it in a container.
 UNLISTED = "unlisted:"
+# In a module's `meta`: the name of the symbol for each `Dim` that it was exported with.
+DIM_NAMES = "fxir_dim_names"
 
 
 class ModuleReader:
@@ -37,7 +44,7 @@ class ModuleReader:
         self._read[id(module)] = native
         native.origin, native.training, native.is_snapshot = module, module.training, True
         self._read_class(module, native)
-        if _torch_private.is_made_of_its_attributes(module):
+        if _torch_private.has_python_state(module):
             self._unfinished.add(id(module))
             self._read_state(module, native, parent)
             self._unfinished.remove(id(module))
@@ -53,6 +60,7 @@ class ModuleReader:
         attributes = _torch_private.own_attributes(module)
         if isinstance(native, _native.GraphModule):
             attributes = self._read_graph(module, native, attributes)
+            self._read_dim_names(module, native, parent is None)
         if _torch_private.is_guards_module(module) and "forward" in attributes:
             guards = markers.read_guards(attributes["forward"], parent, self.encoder)
             if guards is not None:
@@ -75,6 +83,10 @@ class ModuleReader:
         if depth > 0 and type(value) is dict:
             return {key: self._hold(item, holder, depth - 1) for key, item in value.items()}
         return value
+
+    def weight(self, argument: str, tensor: Any) -> Arg:
+        expect(torch.Tensor | None, "a tensor or None", **{argument: tensor})
+        return self.encoder.constant(tensor)
 
     def add(self, table: _native.Module, path: str, value: Any) -> None:
         """Puts any value at a path, as what FX would make of it."""
@@ -113,6 +125,15 @@ class ModuleReader:
                 native.set_setting(name, Arg())
             else:
                 native.add_submodule(name, self.read(child, module))
+
+    def _read_dim_names(self, module: Any, native: _native.GraphModule, is_root: bool) -> None:
+        """They are plain data and no handle, so that C++ can read them."""
+        names = vars(module).get("meta", {}).get(DIM_NAMES)
+        if names is None and (is_root or "range_constraints" in vars(module)):
+            inputs = module.graph.find_nodes(op="placeholder")
+            names = _torch_private.dim_names(node.meta.get("val") for node in inputs)
+        if names:
+            native.set_meta(DIM_NAMES, self.encoder.constant(names))
 
     def _read_graph(
         self, module: Any, native: _native.GraphModule, attributes: dict[str, Any]

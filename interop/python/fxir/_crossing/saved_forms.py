@@ -17,7 +17,7 @@ import torch
 
 from fxir import _torch_private
 from fxir._crossing import encode, tensors
-from fxir._crossing.symbolic import FakeWorld, make_symbol, to_tree
+from fxir._crossing.symbolic import FakeContext, make_symbol, to_tree
 from fxir._error import Error
 from fxir._native import Arg, Encoder
 from fxir._objects.names import bare_name, importable_name, type_text
@@ -163,7 +163,19 @@ def _is_bare_named_tuple(kind: type) -> bool:
     return not added and not getattr(kind, "_field_defaults", None)
 
 
+def refuse_attributes(tensor: Any, what: str) -> None:
+    """For a tensor that has no name in a module, under which its attributes could be noted."""
+    for name in _torch_private.tensor_attributes(tensor):
+        raise Error(
+            f"{what} has the attribute '{name}', which is saved only for a plain tensor that a "
+            "module holds directly; remove it before saving",
+            "unsupported",
+        )
+
+
 def _lower_tensor(tensor: torch.Tensor, encoder: Encoder) -> Arg:
+    if type(tensor) in (torch.Tensor, torch.nn.Parameter):
+        refuse_attributes(tensor, "the tensor")
     if tensors.is_plain(tensor):
         return tensors.encode(tensor)
     if type(tensor) not in (torch.Tensor, torch.nn.Parameter) or tensor.is_nested:
@@ -213,7 +225,7 @@ class Context(Protocol):
     unlisted: dict[str, torch.nn.Module]
 
     @property
-    def world(self) -> FakeWorld: ...
+    def fakes(self) -> FakeContext: ...
 
     def annotation(self, text: str) -> Any: ...
 
@@ -280,11 +292,11 @@ def _array(dtype: str, shape: tuple[int, ...] | None, data: bytes) -> Any:
 
 def _expression(builder: Context, tree: Any) -> Any:
     if isinstance(tree, tuple) and tree[0] == "Symbol":
-        known = builder.world.known_symbol(tree[1])
+        known = builder.fakes.known_symbol(tree[1])
         return make_symbol(*tree[1:]) if known is None else known
     if not isinstance(tree, tuple):
-        return builder.world.expr(tree)
-    return builder.world.apply(tree[0], [_expression(builder, operand) for operand in tree[1:]])
+        return builder.fakes.expr(tree)
+    return builder.fakes.apply(tree[0], [_expression(builder, operand) for operand in tree[1:]])
 
 
 def _sparse_tensor(layout: str, size: tuple[int, ...], requires_grad: bool, *parts: Any) -> Any:

@@ -5,7 +5,10 @@ An expression crosses as a tree of tuples: a plain number, `(function, *operands
 No text is ever parsed.
 """
 
+import contextlib
+import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import sympy
@@ -74,14 +77,23 @@ def _finite(number: Any) -> int | float | None:
     return float(number) if is_real else None
 
 
-class FakeWorld:
-    """One fake mode and shape environment, in which all of a module's values are rebuilt."""
+class FakeContext:
+    """One fake mode and shape environment, in which values are rebuilt."""
 
     def __init__(self, fake_mode: Any = None):
         self.mode = fake_mode or _torch_private.new_fake_mode()
         self._env = _torch_private.shape_env_of(self.mode)
         self._symbols = _torch_private.symbols_of(self._env)
         self._exprs: dict[str, Any] = {}
+        self._declared: dict[Tree, sympy.Symbol] = {}
+        self._inherited = set(self._symbols)  # Their ranges may have narrowed since they were read.
+
+    def agrees_with(self, symbol: Tree) -> bool:
+        """Whether the symbol's name is free here, or stands for this very symbol."""
+        _, name, _, hint, *_ = symbol
+        if name in self._inherited:
+            return bool(to_tree(self._symbols[name], self._env)[3] == hint)
+        return name not in self._symbols or self._declared.get(symbol) is self._symbols[name]
 
     def expr(self, tree: Tree) -> Any:
         if isinstance(tree, bool):
@@ -90,7 +102,7 @@ class FakeWorld:
             return sympy.Integer(tree) if isinstance(tree, int) else sympy.Float(tree)
         function, *operands = tree
         if function == "Symbol":
-            return self._symbol(*operands)
+            return self._symbol(tree)
         return self.apply(function, [self.expr(operand) for operand in operands])
 
     def known_symbol(self, name: str) -> Any:
@@ -147,22 +159,78 @@ class FakeWorld:
                 fake = make(device)
         return fake.requires_grad_() if requires_grad else fake
 
-    def _symbol(
-        self,
-        name: str,
-        kind: NumberType,
-        hint: Any,
-        lower: Any,
-        upper: Any,
-        positive: bool,
-        nonnegative: bool,
-        size_like: bool,
-    ) -> sympy.Symbol:
+    def _symbol(self, tree: Tree) -> sympy.Symbol:
+        if tree in self._declared:
+            return self._declared[tree]
+        _, name, kind, hint, lower, upper, positive, nonnegative, size_like = tree
+        if not self.agrees_with(tree):  # Two graphs were merged, and both had this name.
+            names = (f"{name.rstrip('0123456789')}{number}" for number in itertools.count(1000))
+            name = next(free for free in names if free not in self._symbols)
         if name not in self._symbols:
             symbol = make_symbol(name, kind == NumberType.INT, positive, nonnegative, hint)
             _torch_private.declare_symbol(self._env, symbol, hint, lower, upper, size_like)
             self._symbols[name] = symbol
+        self._declared[tree] = self._symbols[name]
         return self._symbols[name]
+
+
+class FakeContexts:
+    """Chooses the FakeContext of each graph of a module, when its first value is rebuilt.
+
+    A graph that still holds fake tensors stays in their context. Any other shares that of the graph
+    around it, as a branch or a partition must. But each export names its symbols anew, so a whole
+    export with symbols gets a new context, and so does a graph whose names are taken there.
+    """
+
+    def __init__(self, root: _native.Module):
+        self._root = root
+        self._graphs = [root] if isinstance(root, _native.GraphModule) else []  # Outermost first.
+        self._chosen: dict[int, FakeContext] = {}
+        self._by_mode: dict[int, FakeContext] = {}
+        self._outermost: FakeContext | None = None
+
+    @contextlib.contextmanager
+    def within(self, module: _native.Module) -> Iterator[None]:
+        outer = self._graphs
+        if isinstance(module, _native.GraphModule) and module is not self._root:
+            self._graphs = [*outer, module]
+        try:
+            yield
+        finally:
+            self._graphs = outer
+
+    def current(self) -> FakeContext:
+        return self._context_of(self._graphs)
+
+    def _context_of(self, graphs: list[_native.GraphModule]) -> FakeContext:
+        if not graphs:
+            if self._outermost is None:
+                live = filter(None, (self._live_context(m) for _, m in self._root.modules()))
+                self._outermost = next(live, None) or FakeContext()
+            return self._outermost
+        graph = graphs[-1]
+        if graph.key not in self._chosen:
+            self._chosen[graph.key] = self._live_context(graph) or self._shared_or_new(graphs)
+        return self._chosen[graph.key]
+
+    def _live_context(self, module: _native.Module) -> FakeContext | None:
+        if not isinstance(module, _native.GraphModule):
+            return None
+        fake = module.find_value_origin(_torch_private.is_fake)
+        if fake is None:
+            return None
+        mode = _torch_private.fake_mode_of(fake)
+        if id(mode) not in self._by_mode:
+            self._by_mode[id(mode)] = FakeContext(mode)
+        return self._by_mode[id(mode)]
+
+    def _shared_or_new(self, graphs: list[_native.GraphModule]) -> FakeContext:
+        *outer, graph = graphs
+        symbols, around = graph.symbols(), self._context_of(outer)
+        is_export = bool(outer) and graph.find_attribute("range_constraints") is not None
+        if symbols and (is_export or not all(map(around.agrees_with, symbols))):
+            return FakeContext()
+        return around
 
 
 def make_symbol(

@@ -1,5 +1,9 @@
-"""torch's tensors and the IR's views of storages, both ways."""
+"""torch's tensors and the IR's views of storages, both ways.
 
+No data is copied on the way in: the IR holds torch's storage, and reads it when it is saved.
+"""
+
+import contextlib
 import warnings
 from collections.abc import Collection
 from typing import Any
@@ -36,6 +40,48 @@ def encode(tensor: torch.Tensor) -> _native.Arg:
         _torch_private.storage_address(storage),
         storage.device.type != "meta",
     )
+
+
+def refreshed(shared: list[tuple[str, _native.Tensor]]) -> list[tuple[_native.Tensor, _native.Arg]]:
+    """Each of these whose torch tensor has other memory or another layout now, and its new form."""
+    with _torch_private.raw_tensors():
+        stale = [tensor for _, tensor in shared if not _is_current(tensor)]
+    if not stale:
+        return []
+    # One torch tensor stays one of the IR's, also if some of its uses were refreshed earlier.
+    keys = {tensor.key for tensor in stale}
+    forms = {id(t.origin): t.as_arg() for _, t in shared if t.key not in keys}
+    for tensor in stale:
+        if id(tensor.origin) not in forms:
+            forms[id(tensor.origin)] = _present_form(tensor)
+    return [(tensor, forms[id(tensor.origin)]) for tensor in stale]
+
+
+def _is_current(tensor: _native.Tensor) -> bool:
+    live: Any = tensor.origin
+    if live.layout is not torch.strided:
+        return False
+    storage = live.untyped_storage()
+    return (
+        storage is tensor.storage_origin
+        and storage.nbytes() == tensor.storage_size
+        and live.dtype is getattr(torch, tensor.dtype)
+        and list(live.shape) == tensor.sizes
+        and list(live.stride()) == tensor.strides
+        and live.storage_offset() == tensor.offset
+        and live.requires_grad == tensor.requires_grad
+        and not (live.is_conj() or live.is_neg())
+    )
+
+
+def _present_form(tensor: _native.Tensor) -> _native.Arg:
+    live: Any = tensor.origin
+    if is_plain(live):
+        with contextlib.suppress(Error):
+            return encode(live)
+        if live.untyped_storage() is tensor.storage_origin and list(live.shape) == tensor.sizes:
+            return tensor.as_arg()  # Its memory was freed: analyses still work, and a read refuses.
+    return _native.Arg.opaque(live)
 
 
 def host_slice(storage: torch.UntypedStorage, offset: int, size: int) -> Any:

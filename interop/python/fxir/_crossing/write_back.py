@@ -1,6 +1,7 @@
 """Writing what changed in a module back into the torch module that it was read from.
 
-Everything that can fail is worked out first, and only then is the first change made. Graphs are
+Each entry of the table is compared with a snapshot from the start of the edit. Everything that can
+fail is worked out first, as a list of steps, and only then is the first change made. Graphs are
 edited in place. A layer that changed is replaced by a new one, since the old may well belong to
 the user's model too.
 """
@@ -12,19 +13,19 @@ from torch import fx
 
 from fxir import _native, _torch_private
 from fxir._crossing import convention
-from fxir._crossing.build_module import ModuleBuilder, naming, set_graph
+from fxir._crossing.build_module import ModuleBuilder, errors_in, set_graph
 from fxir._crossing.decode import Builder
 from fxir._error import Error
-from fxir._objects.gc_pause import collector_paused
+from fxir._objects.gc_pause import gc_paused
 
 Step = Callable[[], None]
 
 
-class _Before:
+class _Snapshot:
     """An entry of the table as it was read."""
 
-    def __init__(self, native: _native.Module, twin: _native.Module):
-        self.native, self.twin = native, twin
+    def __init__(self, native: _native.Module, clone: _native.Module):
+        self.native, self.clone = native, clone
         self.children = _child_keys(native)
         if isinstance(native, _native.GraphModule):
             self.baseline = _native.Baseline(native)
@@ -39,44 +40,45 @@ class WriteBack:
     def __init__(self, root: _native.GraphModule):
         self._root = root
         pairs = zip(root.modules(), root.clone().modules(), strict=True)
-        self._before = {native.key: _Before(native, twin) for (_, native), (_, twin) in pairs}
+        self._before = {native.key: _Snapshot(native, clone) for (_, native), (_, clone) in pairs}
 
-    @collector_paused()
+    @gc_paused()
     def run(self, allow_imports: Iterable[str] = ()) -> None:
         self._root.lint()
-        modules = ModuleBuilder(Builder(self._root, allow_imports), self._still_stands)
+        modules = ModuleBuilder(Builder(self._root, allow_imports), self._reusable)
         steps: list[Step] = []
         for path, native in reversed(self._root.modules()):
             if isinstance(native, _native.GraphModule) and native.key in self._before:
-                with naming(path):
-                    steps += self._plan_graph(native, modules.builder)
-                steps += self._plan_table(native, path, modules)
+                with modules.builder.within(native):
+                    with errors_in(path):
+                        steps += self._plan_graph(native, modules.builder)
+                    steps += self._plan_table(native, path, modules)
         for step in steps:
             step()
         modules.finish()
 
-    def _is_same(self, native: _native.Module) -> bool:
+    def _is_unchanged(self, native: _native.Module) -> bool:
         before = self._before[native.key]
         return (
-            native.same_own_state(before.twin)
+            native.same_own_state(before.clone)
             and _child_keys(native) == before.children
-            and all(self._still_stands(child) is not None for _, child in native.children)
+            and all(self._reusable(child) is not None for _, child in native.children)
         )
 
-    def _still_stands(self, native: _native.Module) -> Any:
+    def _reusable(self, native: _native.Module) -> Any:
         """The torch module that needs no replacing, if there is one."""
         if native.key not in self._before:
             return None
         in_place = isinstance(native, _native.GraphModule)
-        return native.origin if in_place or self._is_same(native) else None
+        return native.origin if in_place or self._is_unchanged(native) else None
 
     def _plan_table(self, native: _native.Module, path: str, modules: ModuleBuilder) -> list[Step]:
-        if self._is_same(native):
+        if self._is_unchanged(native):
             return []
         module: Any = native.origin
         members = modules.members(native, path)
-        old, new = dict(self._before[native.key].twin.settings), dict(native.settings)
-        with naming(path):
+        old, new = dict(self._before[native.key].clone.settings), dict(native.settings)
+        with errors_in(path):
             changed = {
                 name: arg.decode(modules.builder)
                 for name, arg in new.items()
@@ -97,7 +99,7 @@ class WriteBack:
         module: Any = native.origin
         graph: fx.Graph = module.graph
         changed, erased = before.baseline.changed(), before.baseline.erased()
-        if not (changed or erased) and native.convention.equals(before.twin.convention):
+        if not (changed or erased) and native.convention.equals(before.clone.convention):
             return []
         if list(graph.nodes) != before.fx_nodes:
             raise Error("the torch.fx graph was changed while it was being edited through fxir")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+from fxir._error import ArgumentError, expect
 from fxir._front_ends.fx import from_fx
 from fxir._module import GraphModule
 
@@ -28,15 +29,22 @@ def capture(
 
     from fxir._front_ends import tracing
 
+    expect(Callable, "a module or a function", model=model)
+    expect(Iterable, "a tuple of inputs", args=args)
+    expect(Iterable | None, "a dict", kwargs=kwargs or None)
     if isinstance(args, Mapping):
-        raise TypeError("args is a mapping; give it as kwargs, or in a tuple if it is one argument")
+        raise ArgumentError(
+            "args is a mapping; give it as kwargs, or in a tuple if it is one argument"
+        )
     args = (args,) if isinstance(args, torch.Tensor) else tuple(args)
     kwargs = dict(kwargs or {})
-    if front_end is not None and front_end not in tracing.BY_NAME:
-        raise ValueError(f"front_end is {front_end!r}; it must be 'trace', 'export' or 'compile'")
+    if front_end not in (None, *tracing.BY_NAME):
+        raise ArgumentError(
+            f"front_end is {front_end!r}; it must be 'trace', 'export' or 'compile'"
+        )
     if dynamic_shapes is not None:
         if front_end not in (None, "export"):
-            raise ValueError(f"dynamic_shapes is for front_end='export', not {front_end!r}")
+            raise ArgumentError(f"dynamic_shapes is for front_end='export', not {front_end!r}")
         return tracing.export(model, args, kwargs, dynamic_shapes)
     if front_end is not None:
         return tracing.BY_NAME[front_end](model, args, kwargs)

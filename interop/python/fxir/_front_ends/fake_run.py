@@ -1,6 +1,8 @@
 """Example inputs: runs a graph on fake tensors, to record shapes and what opaque calls do.
 
-It runs stand-ins for the layers, whose weights are fake too, so the real ones stay as they are.
+It runs copies of the layers, whose weights are fake too, so the real ones stay as they are. For a
+call that has no shape rule, it also records the ATen operators that the call ran, by which C++ can
+price it.
 """
 
 from __future__ import annotations
@@ -10,14 +12,14 @@ import operator
 import random
 import types
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 from torch import fx, nn
 
 from fxir import _native, _torch_private
-from fxir._error import Error
+from fxir._error import ArgumentError, Error, expect
 from fxir._module import GraphModule
 
 _FAILED = object()  # The value of a node that could not run.
@@ -36,16 +38,17 @@ _PLAIN = (
 
 def record_examples(gm: Any, module: GraphModule, example_inputs: Sequence[Any]) -> None:
     """Sets `meta["val"]` on the nodes of `module`, which was just read from `gm`."""
+    expect(Iterable, "a tuple of inputs", example_inputs=example_inputs)
     inputs = (example_inputs,) if isinstance(example_inputs, torch.Tensor) else example_inputs
     run = _FakeRun()
-    stand_in = run.stand_in(gm)
-    flat = gm.graph.process_inputs(*run.stand_in(tuple(inputs)))
+    fake_gm = run.fake_copy(gm)
+    flat = gm.graph.process_inputs(*run.fake_copy(tuple(inputs)))
     with contextlib.ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
         for mode in (_torch_private.quiet_fake_tensors(), run.fake_mode, run.watcher):
             stack.enter_context(mode)
-        run.graph(stand_in, module, flat)
+        run.graph(fake_gm, module, flat)
     if run.failures:
         warnings.warn(
             f"the example inputs gave no shapes from these nodes on: {'; '.join(run.failures)}",
@@ -56,12 +59,12 @@ def record_examples(gm: Any, module: GraphModule, example_inputs: Sequence[Any])
 class _FakeRun:
     def __init__(self) -> None:
         self.fake_mode = _torch_private.new_fake_mode()
-        self.watcher = _torch_private.OperatorWatcher(self._see)
+        self.watcher = _torch_private.OperatorWatcher(self._on_operator)
         self.failures: list[str] = []
         self._calls: list[tuple[Any, Any, Any]] = []
         self._modules: dict[int, nn.Module] = {}
 
-    def stand_in(self, value: Any) -> Any:
+    def fake_copy(self, value: Any) -> Any:
         """A copy with fake tensors, of modules and of the containers that might hold them."""
         if isinstance(value, torch.Tensor):
             return _torch_private.to_fake(self.fake_mode, value)
@@ -73,27 +76,27 @@ class _FakeRun:
             value = value.copy()
             if isinstance(value, dict):
                 for key, item in value.items():
-                    dict.__setitem__(value, key, self.stand_in(item))
+                    dict.__setitem__(value, key, self.fake_copy(item))
         elif type(value) in (list, tuple):
-            value = type(value)(map(self.stand_in, value))
+            value = type(value)(map(self.fake_copy, value))
         elif isinstance(value, tuple) and hasattr(value, "_make"):
-            value = value._make(map(self.stand_in, value))
+            value = value._make(map(self.fake_copy, value))
         return value
 
     def _module(self, module: nn.Module) -> nn.Module:
-        if not _torch_private.is_made_of_its_attributes(module):
+        if not _torch_private.has_python_state(module):
             return module
         if id(module) not in self._modules:
             copy = self._modules[id(module)] = object.__new__(type(module))
-            vars(copy).update({name: self.stand_in(value) for name, value in vars(module).items()})
+            vars(copy).update({name: self.fake_copy(value) for name, value in vars(module).items()})
         return self._modules[id(module)]
 
-    def _see(self, function: Any, args: Any, kwargs: Any) -> Any:
+    def _on_operator(self, function: Any, args: Any, kwargs: Any) -> Any:
         if str(function).startswith("aten.quantize_per_"):
             raise Error("a fake tensor cannot be quantized")
         # A real tensor that a closure holds would otherwise be written for real.
         if function is not torch.ops.aten.lift_fresh.default:
-            args, kwargs = self.stand_in((args, kwargs))
+            args, kwargs = self.fake_copy((args, kwargs))
         if getattr(function, "namespace", "") not in ("prim", "profiler"):
             self._calls.append(
                 (function, _describe(args), {k: _describe(v) for k, v in kwargs.items()})
@@ -175,9 +178,11 @@ def _bind(graph: fx.Graph, inputs: Sequence[Any]) -> dict[fx.Node, Any]:
         elif rest or node.args:
             values[node] = rest.pop(0) if rest else node.args[0]
         else:
-            raise Error(f"there is no example input for '{node.name}'", node=node.name)
+            raise ArgumentError(f"there is no example input for '{node.name}'", node=node.name)
     if rest:
-        raise Error(f"there are {len(inputs)} example inputs for a graph that takes {len(values)}")
+        raise ArgumentError(
+            f"there are {len(inputs)} example inputs for a graph that takes {len(values)}"
+        )
     return values
 
 

@@ -4,9 +4,10 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from fxir._error import Error
+from fxir._error import ArgumentError
 from fxir._module import GraphModule
-from fxir._objects.gc_pause import collector_paused
+from fxir._objects.gc_pause import gc_paused
+from fxir._objects.resolve import package_names
 
 
 def from_fx(gm: Any, example_inputs: Sequence[Any] | None = None) -> GraphModule:
@@ -36,19 +37,20 @@ def edit(gm: Any, allow_imports: Iterable[str] = ()) -> Iterator[GraphModule]:
     """
     from fxir._crossing.write_back import WriteBack
 
+    allow_imports = package_names(allow_imports)
     module = _read(gm)
     write_back = WriteBack(module._native)
     yield module
     write_back.run(allow_imports)
 
 
-@collector_paused()
+@gc_paused()
 def _read(gm: Any) -> GraphModule:
     from fxir import _torch_private
     from fxir._crossing.read_module import ModuleReader
 
     if not _torch_private.has_graph(gm):
-        raise Error(
+        raise ArgumentError(
             f"expected a torch.fx.GraphModule, not {type(gm).__name__}; "
             "fxir.capture makes a graph of any nn.Module"
         )

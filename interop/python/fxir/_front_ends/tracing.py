@@ -1,4 +1,8 @@
-"""Runs torch's front ends on a model, leaving the model as it was."""
+"""Runs torch's front ends on a model, leaving the model as it was.
+
+symbolic_trace runs the model once on proxies, and whatever does not touch a proxy happens then and
+is missing from the graph. Most of this file notices such things, so that export can be tried.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +16,7 @@ from torch import fx, nn
 
 from fxir import _torch_private
 from fxir._error import Error
+from fxir._front_ends import training_flag
 from fxir._front_ends.fx import from_fx
 from fxir._module import GraphModule
 from fxir._native import EffectAnalysis, Graph
@@ -53,8 +58,10 @@ def trace(model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Graph
         if name not in given and parameter.default is not parameter.empty
     }
     tracer = _Tracer()
+    readers: dict[str, None] = {}
     with _refusing_changes(model), _refusing_random_draws():
-        graph = tracer.trace(model, defaults)
+        with training_flag.watching(readers):
+            graph = tracer.trace(model, defaults)
         _drop_fixed_parameters(graph, set(signature.parameters) - set(defaults))
         _torch_private.forget_tracer(graph)
         gm = fx.GraphModule(tracer.root, graph, _name_of(model))
@@ -63,6 +70,7 @@ def trace(model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Graph
         raise Error("a trace cannot tell apart the arguments in **kwargs")
     module = from_fx(gm, inputs.args)
     _refuse_writes_to_constants(module.graph)
+    training_flag.warn(readers)
     return module
 
 
@@ -76,6 +84,7 @@ def export(
 def compile_(model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any]) -> GraphModule:
     """Stops before the graph runs, so no buffer or input is written."""
     captured: list[GraphModule] = []
+    readers: list[str] = []
 
     class Captured(Exception):
         pass
@@ -85,12 +94,14 @@ def compile_(model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Gr
 
     def backend(gm: fx.GraphModule, _: Any) -> Callable[..., None]:
         captured.append(from_fx(gm))
+        readers.extend(_torch_private.modules_read_for_training())
         return stop
 
     with contextlib.suppress(Captured), _torch_private.unlimited_recompiles():
         torch.compile(model, backend=backend, fullgraph=True, dynamic=False)(*args, **kwargs)
     if not captured:
         raise Error(f"torch.compile found no tensor operation in {_name_of(model)}")
+    training_flag.warn(readers)
     return captured[0]
 
 
@@ -151,15 +162,15 @@ def _drop_fixed_parameters(graph: fx.Graph, kept: set[str]) -> None:
 def _refuse_writes_to_constants(graph: Graph) -> None:
     """A trace makes `torch.zeros(3)` once, so each run would see what the last one wrote to it."""
     fetched = graph.find_nodes(op="get_attr")
-    constants = {node for node in fetched if _torch_private.is_traced_constant(node.target)}
+    constants = [node for node in fetched if _torch_private.is_traced_constant(node.target)]
+    if not constants:
+        return
     effects = EffectAnalysis(graph)
-    for node in graph.nodes if constants else ():
-        if effects.effects_of(node).unknown:
-            continue
-        if constants.intersection(effects.written_inputs(node)):
+    alias_sets = set(map(effects._alias_set_of, constants))
+    for node in graph.nodes:
+        written = () if effects.effects_of(node).unknown else effects.written_inputs(node)
+        if alias_sets.intersection(map(effects._alias_set_of, written)):
             raise Error(f"a trace would have '{node.name}' write to a constant")
-        if constants.intersection(effects.aliased_inputs(node)):
-            constants.add(node)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 from fxir._error import Error
 from fxir._objects.resolve import Resolver
 
-GENERIC_HOMES = ("builtins", "typing", "types", "collections", "collections.abc")
+GENERIC_MODULES = ("builtins", "typing", "types", "collections", "collections.abc")
 
 
 def parse_annotation(text: str, resolver: Resolver) -> Any:
@@ -38,6 +38,6 @@ def _build(node: ast.expr, resolver: Resolver) -> Any:
             return _build(left, resolver) | _build(right, resolver)
         case ast.Subscript(generic, parameters):
             origin = _build(generic, resolver)
-            if getattr(origin, "__module__", None) in GENERIC_HOMES:
+            if getattr(origin, "__module__", None) in GENERIC_MODULES:
                 return origin[_build(parameters, resolver)]
     raise ValueError("not a type")

@@ -4,26 +4,39 @@ import sys
 from collections.abc import Callable, MutableMapping
 from typing import Any
 
+from fxir._error import ArgumentError, expect
 from fxir._native import Graph, Node
 
 
 def map_aggregate(a: Any, fn: Callable[[Any], Any]) -> Any:
     """Applies `fn` to each leaf of a nest of tuples, lists, dicts and slices."""
+    if not callable(fn):
+        raise _not_a_function(fn)
+    return _map_leaves(a, fn)
+
+
+def _not_a_function(fn: Any) -> ArgumentError:
+    return ArgumentError(f"`fn` must be a function, not {type(fn).__name__}")
+
+
+def _map_leaves(a: Any, fn: Callable[[Any], Any]) -> Any:
     if isinstance(a, tuple):
-        items = [map_aggregate(item, fn) for item in a]
+        items = [_map_leaves(item, fn) for item in a]
         return type(a)(*items) if hasattr(a, "_fields") else tuple(items)
     if isinstance(a, list):
-        return frozen([map_aggregate(item, fn) for item in a])
+        return frozen([_map_leaves(item, fn) for item in a])
     if isinstance(a, dict):
-        return frozen({key: map_aggregate(item, fn) for key, item in a.items()})
+        return frozen({key: _map_leaves(item, fn) for key, item in a.items()})
     if isinstance(a, slice):
-        return slice(*map_aggregate((a.start, a.stop, a.step), fn))
+        return slice(*_map_leaves((a.start, a.stop, a.step), fn))
     return fn(a)
 
 
 def map_arg(a: Any, fn: Callable[[Node], Any]) -> Any:
     """Applies `fn` to each node in a nest of tuples, lists, dicts and slices."""
-    return map_aggregate(a, lambda leaf: fn(leaf) if isinstance(leaf, Node) else leaf)
+    if not callable(fn):
+        raise _not_a_function(fn)
+    return _map_leaves(a, lambda leaf: fn(leaf) if isinstance(leaf, Node) else leaf)
 
 
 def frozen(container: list[Any] | dict[Any, Any]) -> Any:
@@ -46,6 +59,7 @@ def copy_nodes(
     graph: Graph, source: Graph, copies: MutableMapping[Node, Any], return_output_node: bool
 ) -> Any:
     """Graph.graph_copy, whose map is the caller's and may hold any argument."""
+    expect(MutableMapping, "a dict", val_map=copies)
     for node in list(source.nodes):
         if node in copies:
             continue

@@ -1,4 +1,4 @@
-"""Python's garbage collector, during a crossing."""
+"""Pausing Python's garbage collector while a graph crosses to or from torch."""
 
 import contextlib
 import gc
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 
 @contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Making many objects sets off collections, which walk all of torch's objects and free none."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -1,4 +1,4 @@
-"""`node.meta`."""
+"""`node.meta`: a mapping that reads and writes the metadata which C++ keeps for a node."""
 
 from collections.abc import Iterator, MutableMapping
 from typing import Any

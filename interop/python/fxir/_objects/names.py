@@ -1,11 +1,14 @@
-"""From an object to a name that leads back to it."""
+"""From an object to a name that leads back to it.
+
+Likely names are tried in turn, and one is used only if looking it up gives that very object.
+"""
 
 import sys
 import types
 from collections.abc import Iterator
 from typing import Any
 
-from fxir._error import Error
+from fxir._error import ArgumentError
 from fxir._native import Arg
 from fxir._objects.resolve import Resolver, torch_private
 
@@ -18,7 +21,7 @@ def dotted(name: Name) -> str:
     return ".".join(filter(None, name))
 
 
-def leads_to(name: str, target: Any) -> bool:
+def resolves_to(name: str, target: Any) -> bool:
     found = _loaded.find(name)
     is_method = isinstance(target, types.MethodType | types.BuiltinMethodType)
     return found is target or (is_method and found == target)
@@ -30,14 +33,16 @@ def importable_name(target: Any) -> Name | None:
         module, name = target.__module__, target.__qualname__
         if module != "_operator" and _globals_of(module).get(name) is target:
             return module, name
-    return next((name for name in _guesses(target) if leads_to(dotted(name), target)), None)
+    return next(
+        (name for name in _candidate_names(target) if resolves_to(dotted(name), target)), None
+    )
 
 
 def _globals_of(module: str) -> dict[str, Any]:
     return getattr(sys.modules.get(module), "__dict__", {})
 
 
-def _guesses(target: Any) -> Iterator[Name]:
+def _candidate_names(target: Any) -> Iterator[Name]:
     """Module plus `__qualname__` fails for most of torch's functions, so there are many."""
     module, name = getattr(target, "__module__", None), getattr(target, "__name__", None)
     if isinstance(target, types.ModuleType):
@@ -67,17 +72,20 @@ def _guesses(target: Any) -> Iterator[Name]:
 def describe_target(function: Any) -> tuple[str, str, str, Arg | None]:
     """What FX prints for a function, what to import, its schema, and TargetDetails::callable."""
     if not callable(function):
-        raise Error(f"the target of call_function must be callable, and {function!r} is not")
-    printed = _printed_name(function)
-    if leads_to(printed, function):
-        if printed.startswith("torch.ops."):
-            return printed, *torch_private().operator_home_and_schema(function), None
-        name = importable_name(function)
-        return printed, name[0] if name and dotted(name) == printed else "", "", None
+        raise ArgumentError(
+            f"the target of call_function must be callable, and {function!r} is not"
+        )
+    printed, private = _printed_name(function), torch_private()
+    home, schema = private.operator_home_and_schema(function) if private else ("", "")
+    if resolves_to(printed, function):
+        if not printed.startswith("torch.ops."):
+            name = importable_name(function)
+            home = name[0] if name and dotted(name) == printed else ""
+        return printed, home, schema, None
     name = importable_name(function)
     if name is None:
         return printed, "", "", Arg.opaque(function)
-    return printed, "", "", Arg.cls(name) if isinstance(function, type) else Arg.function(name)
+    return printed, "", schema, Arg.cls(name) if isinstance(function, type) else Arg.function(name)
 
 
 def _printed_name(function: Any) -> str:

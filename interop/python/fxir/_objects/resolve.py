@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
-from fxir._error import Error
+from fxir._error import Error, expect
 
 # These do nothing on import but define things.
 ALWAYS_ALLOWED = (
@@ -25,11 +25,19 @@ def torch_private() -> Any:
     return _torch_private
 
 
+def package_names(allow_imports: Iterable[str]) -> tuple[str, ...]:
+    expect(Iterable, "a list of packages' names", allow_imports=allow_imports)
+    names = (allow_imports,) if isinstance(allow_imports, str) else tuple(allow_imports)
+    for index, name in enumerate(names):
+        expect(str, "a package's name", **{f"allow_imports[{index}]": name})
+    return names
+
+
 class Resolver:
     """Finds names among the imported modules, torch's own, and the packages in `allow_imports`."""
 
     def __init__(self, allow_imports: Iterable[str] = ()):
-        self._named = (allow_imports,) if isinstance(allow_imports, str) else tuple(allow_imports)
+        self._named = package_names(allow_imports)
 
     def allows(self, module: str) -> bool:
         packages = ALWAYS_ALLOWED + self._named

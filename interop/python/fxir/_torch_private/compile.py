@@ -1,5 +1,6 @@
 """Backends of torch.compile, and what its graphs call."""
 
+import re
 from typing import Any
 
 import torch
@@ -26,3 +27,13 @@ def unlimited_recompiles() -> Any:
 def is_dynamos(value: Any) -> bool:
     """Whether it is one of torch.compile's own records."""
     return type(value).__module__.startswith(("torch._dynamo", "torch._guards"))
+
+
+def modules_read_for_training() -> list[str]:
+    """Within a backend: the modules whose `training` torch.compile has built into the graph."""
+    guards = torch._guards.TracingContext.get().guards_context.dynamo_guards
+    sources = {
+        guard.name.removesuffix(".training") for guard in guards if guard.name.endswith(".training")
+    }
+    paths = (".".join(re.findall(r"_modules\['(.*?)'\]", source)) for source in sources)
+    return sorted({f"'{path}'" if path else "the model" for path in paths})

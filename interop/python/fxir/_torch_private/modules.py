@@ -19,8 +19,8 @@ HOOK_TABLES = (
     *("_load_state_dict_pre_hooks", "_load_state_dict_post_hooks"),
 )
 HOOK_OPTIONS = ("with_kwargs", "always_called")
-MODULE_MACHINERY = {*vars(nn.Module()), "_compiled_call_impl"} - {"_is_full_backward_hook"}
-GRAPH_MACHINERY = {
+MODULE_INTERNALS = {*vars(nn.Module()), "_compiled_call_impl"} - {"_is_full_backward_hook"}
+GRAPH_INTERNALS = {
     *("_graph", "graph", "_code", "_lineno_map", "_prologue_start", "_in_spec", "_out_spec"),
     *("graph_module", "arg_names", "_wrapped_call"),
 }
@@ -56,8 +56,12 @@ def clear_members(module: nn.Module) -> None:
 
 def add_members(module: nn.Module, added: Members) -> None:
     for name in (*added.parameters, *added.buffers, *added.children):
-        if name not in MODULE_MACHINERY | GRAPH_MACHINERY:
+        if name not in MODULE_INTERNALS | GRAPH_INTERNALS:
             vars(module).pop(name, None)  # A constructor's `self.bias = None`.
+    for table, entries in zip(members(module)[:3], added[:3], strict=True):
+        for name in table.keys() - entries.keys():  # A constructor may have filed it elsewhere.
+            if name in added.parameters or name in added.buffers or name in added.children:
+                del table[name]
     for table, entries in zip(members(module), added, strict=True):
         table.update(entries)  # type: ignore[attr-defined]
 
@@ -78,19 +82,19 @@ def declared_class(module: Any) -> Any:
     return fx.GraphModule if kind is _LazyGraphModule or is_unflattened(module) else kind
 
 
-def is_made_of_its_attributes(module: nn.Module) -> bool:
+def has_python_state(module: nn.Module) -> bool:
     """False for a scripted or compiled module, whose workings lie elsewhere."""
     compiled = class_named("torch._dynamo.eval_frame", "OptimizedModule")
     return not isinstance(module, torch.jit.ScriptModule) and not isinstance(module, compiled)
 
 
-def is_machinery(module: nn.Module, name: str) -> bool:
-    return name in MODULE_MACHINERY or (name in GRAPH_MACHINERY and has_graph(module))
+def is_internal(module: nn.Module, name: str) -> bool:
+    return name in MODULE_INTERNALS or (name in GRAPH_INTERNALS and has_graph(module))
 
 
 def own_attributes(module: nn.Module) -> dict[str, Any]:
     attributes = {
-        name: value for name, value in vars(module).items() if name not in MODULE_MACHINERY
+        name: value for name, value in vars(module).items() if name not in MODULE_INTERNALS
     }
     if attributes.get("_is_full_backward_hook") is None:
         attributes.pop("_is_full_backward_hook", None)
@@ -99,7 +103,7 @@ def own_attributes(module: nn.Module) -> dict[str, Any]:
     return {
         name: value
         for name, value in attributes.items()
-        if name not in GRAPH_MACHINERY and (name not in GRAPH_MODULE_NOTES or value)
+        if name not in GRAPH_INTERNALS and (name not in GRAPH_MODULE_NOTES or value)
     }
 
 

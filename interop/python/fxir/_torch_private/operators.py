@@ -5,6 +5,7 @@ import pkgutil
 import re
 import sys
 from collections.abc import Iterable
+from operator import setitem
 from typing import Any
 
 import torch
@@ -42,27 +43,41 @@ def printed_target(function: Any) -> str | None:
 
 
 def operator_home_and_schema(operator: Any) -> tuple[str, str]:
-    """The module that registers an operator, if it is one of Python's, and its schema."""
-    if isinstance(operator, torch._ops.HigherOrderOperator):
-        return type(operator).__module__, ""
+    """The module that registers an operator, if it is one of Python's, and its schema.
+
+    What torch knows of its effects follows the schema as a note: "... -> Tensor # random checks".
+    """
+    is_marked = is_marked_impure(operator)
+    home, schema, words = "", "", ["checks"] if is_marked else []
     if isinstance(operator, torch._ops.OpOverloadPacket) and len(operator.overloads()) == 1:
         operator = getattr(operator, operator.overloads()[0])
-    if not isinstance(operator, torch._ops.OpOverload):
-        return "", ""
-    if operator.namespace == "aten":
-        return "", str(operator._schema)
-    return _operator_home(operator), f"{operator._schema}{_effects_note(operator)}"
+    if isinstance(operator, torch._ops.HigherOrderOperator):
+        home = type(operator).__module__
+    elif isinstance(operator, torch._ops.OpOverload):
+        schema = str(operator._schema)
+        if operator.namespace != "aten":  # The operator table knows the rest about those.
+            from torch._higher_order_ops.effects import has_effects
+
+            home = _operator_home(operator)
+            words = ["random"] if torch.Tag.nondeterministic_seeded in operator.tags else []
+            words += ["checks"] if is_marked or has_effects(operator) else []
+    return home, f"{schema} # {' '.join(words)}".lstrip() if words else schema
 
 
-def _effects_note(operator: Any) -> str:
-    """What torch knows of an operator's effects beside its schema, for the operator table."""
-    from torch._higher_order_ops.effects import has_effects
+def is_marked_impure(function: Any) -> bool:
+    """Whether it was given to `torch.fx.node.has_side_effect`; or its packet or an overload was.
 
-    words = ["random"] if torch.Tag.nondeterministic_seeded in operator.tags else []
-    marked = fx.node._side_effectful_functions
-    if has_effects(operator) or operator in marked or operator.overloadpacket in marked:
-        words.append("checks")
-    return f" # {' '.join(words)}" if words else ""
+    torch marks a few functions itself, to make up for its dead code elimination knowing nothing of
+    writes and modes. Those do not count.
+    """
+    own = (setitem, *fx.node._side_effectful_need_to_be_preserved_pre_dispatch)
+    packet = function.overloadpacket if isinstance(function, torch._ops.OpOverload) else function
+    return not any(function is each for each in own) and any(
+        marked is function
+        or marked is packet
+        or (isinstance(marked, torch._ops.OpOverload) and marked.overloadpacket is function)
+        for marked in fx.node._side_effectful_functions
+    )
 
 
 def unwrap_custom_op(target: Any) -> Any:

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -44,6 +44,29 @@ def without_guards(shape_env: Any) -> Any:
 def number_parts(number: Any) -> tuple[type, Any, Any]:
     """The Python type, sympy expression and shape environment of a SymInt, SymFloat or SymBool."""
     return number.node.pytype, number.node.expr, number.node.shape_env
+
+
+def dim_names(inputs: Iterable[Any]) -> dict[str, str]:
+    """The symbol for each `Dim` of the export that these fake inputs are from.
+
+    The shape environment notes the name that each dynamic size was given, to word its errors: "n",
+    or "2*n + 1" for a derived one. A name counts if the size is that very expression of one symbol.
+    """
+    fake = next(filter(is_fake, inputs), None)
+    shape_env = None if fake is None else fake.fake_mode.shape_env
+    if shape_env is None or not shape_env.source_name_to_debug_name:
+        return {}
+    import sympy
+
+    names = {}
+    for source, text in shape_env.source_name_to_debug_name.items():
+        size = shape_env.replace(sympy.sympify(shape_env.source_to_var.get(source, 0)))
+        words = re.findall(r"[^\W\d]\w*", text)
+        if len(words) == len(size.free_symbols) == 1:
+            (symbol,) = size.free_symbols
+            if str(size.xreplace({symbol: sympy.Symbol(words[0])})) == text:
+                names[words[0]] = symbol.name
+    return names
 
 
 def to_fake(mode: Any, tensor: torch.Tensor) -> torch.Tensor:

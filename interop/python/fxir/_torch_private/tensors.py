@@ -20,6 +20,20 @@ def is_fake(value: Any) -> bool:
     return isinstance(value, FakeTensor)
 
 
+def tensor_attributes(tensor: Any) -> dict[str, Any]:
+    """What was set on a tensor, less the marks that torch and transformers leave there."""
+    if is_fake(tensor):
+        return {}
+    marks = {"_is_param", "_is_buffer", "_is_hf_initialized", "_has_dynamo_dim_marking"}
+    if "_is_buffer" in vars(tensor):  # nn.Buffer
+        marks.add("persistent")
+    return {
+        name: value
+        for name, value in vars(tensor).items()
+        if name not in marks and not name.startswith(("_dynamo_", "_specialize_on"))
+    }
+
+
 def has_storage(tensor: torch.Tensor) -> bool:
     return torch._C._has_storage(tensor) and not torch._is_functional_tensor(tensor)
 

@@ -16,7 +16,8 @@ import torch
 from torch import fx, nn
 
 from fxir import _torch_private, runtime
-from fxir._error import Error
+from fxir._error import ArgumentError, Error
+from fxir._front_ends import training_flag
 from fxir._front_ends.torchscript.calls import Call, Unsupported, call_for, named_tuple_call
 from fxir._front_ends.torchscript.state import VARIABLES, Instance, State, updates_in_place
 
@@ -71,6 +72,7 @@ class _Translator:
         self._calls: collections.Counter[str] = collections.Counter()
         self._blocks = 0
         self._saved_grad_modes: list[fx.Node] = []
+        self._training_readers: dict[str, None] = {}
 
     def translate(self, function: Any, owner: Instance | None, name: str) -> fx.GraphModule:
         args: list[Any] = [owner] if owner else []
@@ -79,6 +81,7 @@ class _Translator:
             args.append(self._top.placeholder(parameter.name, *default))
         results = self._inline(function.graph, args)
         self._top.graph.output(results[0] if len(results) == 1 else tuple(results))
+        training_flag.warn(self._training_readers)
         return fx.GraphModule(self._state.root, self._top.graph, name)
 
     def _inline(self, block: Any, args: Sequence[Any], values: _Values | None = None) -> list[Any]:
@@ -200,6 +203,8 @@ class _Translator:
         if self._state.is_assigned(owner, name) or self._state.may_be_edited(node.output()):
             variable = self._state.variable(owner, name)
             return self._emit(Call(getattr, (self._fetch(VARIABLES), variable)))
+        if name == "training":
+            self._training_readers[owner.class_name.rpartition(".")[2]] = None
         value = owner.handle.getattr(name)
         if _torch_private.is_script_handle(value):
             return Instance(value, owner.path_of(name))
@@ -329,7 +334,7 @@ def to_graph_module(module: Any) -> fx.GraphModule:
         function: Any = module  # torch's stubs give its properties as methods.
         return _Translator(function.inlined_graph).translate(function, None, function.name)
     if not isinstance(module, torch.jit.ScriptModule):
-        raise TypeError(
+        raise ArgumentError(
             f"expected a scripted, traced or frozen module, not {type(module).__name__}; "
             "fxir.capture takes a plain one"
         )
