@@ -172,11 +172,12 @@ def test_the_check_finds_a_row_that_says_too_little():
 
 def test_generated_rows_are_current(source_dir):
     generator = runpy.run_path(str(source_dir / "tools" / "generate_operators.py"))
-    wanted, found = generator["render"]().splitlines(), generator["OUTPUT"].read_text().splitlines()
-    if wanted[0] != found[0]:
-        pytest.skip("the rows were generated from another release of torch")
-    # Importing Inductor registers more prims.
-    assert {row for row in set(wanted) ^ set(found) if "prims::" not in row} == set()
+    for path, text in generator["render"]().items():
+        wanted, found = text.splitlines(), path.read_text().splitlines()
+        if wanted[0] != found[0]:
+            pytest.skip("the rows were generated from another release of torch")
+        # Importing Inductor registers more prims.
+        assert {row for row in set(wanted) ^ set(found) if "prims::" not in row} == set()
 
 
 def last_call(target, *args, **kwargs):
