@@ -218,6 +218,9 @@ void Access::CopyAll(const Graph& source, Graph& copy) {
     if (from.early_uses == 0) link(node);
   }
   if (from.early_uses > 0) std::ranges::for_each(source.nodes(), link);
+  for (const auto& [id, contract] : from.contracts) {
+    if (copies[id] != nullptr) to.contracts[copies[id]->id_] = contract;
+  }
 }
 
 }  // namespace internal

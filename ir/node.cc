@@ -129,6 +129,21 @@ void Node::SetValue(Value value) {
   SetMeta(std::move(updated));
 }
 
+InputContract Node::contract() const {
+  const auto& contracts = Access::State(this).contracts;
+  const auto found = contracts.find(id_);
+  return found == contracts.end() || erased_ ? InputContract() : found->second;
+}
+
+void Node::SetContract(InputContract contract) {
+  Access::CheckLive(graph_, this, "edit");
+  if (op_ != Op::kPlaceholder) {
+    throw Error(ErrorCode::kInvalidArgument,
+                Cat("cannot give '", name(), "' a contract: only a placeholder has one"), name());
+  }
+  Access::State(this).contracts[id_] = std::move(contract);
+}
+
 std::string Node::module_type() const {
   if (!is_call()) return "";
   if (op_ == Op::kCallModule && graph_->owner() != nullptr) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "fxir/ir/arg.h"
+#include "fxir/ir/contract.h"
 #include "fxir/ir/meta.h"
 #include "fxir/ir/node_list.h"
 #include "fxir/ir/target.h"
@@ -116,6 +117,12 @@ class Node {
   const Value& value() const { return meta().value; }
   void SetMeta(Meta meta);
   void SetValue(Value value);
+
+  // What callers promise of this placeholder; nothing for any other node. It is no metadata: only
+  // SetContract changes it, and Clone keeps it but NodeCopy and GraphCopy do not, since the copy
+  // has other callers. SetContract throws unless this is a live placeholder.
+  InputContract contract() const;
+  void SetContract(InputContract contract);
 
   // The public class name of the layer that a call is (call_module) or came from (the innermost
   // frame of its scope): "torch.nn.Conv2d". Empty if there is none, and for other opcodes.

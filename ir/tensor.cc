@@ -5,12 +5,14 @@
 #include <utility>
 
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/strides.h"
 #include "fxir/ir/internal/strings.h"
 
 namespace fxir {
 namespace {
 
 using internal::Cat;
+using internal::ContiguousStrides;
 
 class MemoryStorage final : public Storage {
  public:
@@ -54,14 +56,6 @@ int64_t MultiplyAdd(int64_t a, int64_t b, int64_t c = 0) {
   return result;
 }
 
-std::vector<int64_t> ContiguousStrides(const std::vector<int64_t>& sizes) {
-  std::vector<int64_t> strides(sizes.size(), 1);
-  for (size_t d = sizes.size(); d > 1; --d) {
-    strides[d - 2] = MultiplyAdd(strides[d - 1], std::max<int64_t>(sizes[d - 1], 1));
-  }
-  return strides;
-}
-
 // The elements from a tensor's first to its last, for one that has any.
 int64_t Extent(const Tensor::Layout& layout) {
   int64_t extent = 1;
@@ -72,6 +66,14 @@ int64_t Extent(const Tensor::Layout& layout) {
 }
 
 }  // namespace
+
+std::vector<int64_t> internal::ContiguousStrides(std::span<const int64_t> sizes) {
+  std::vector<int64_t> strides(sizes.size(), 1);
+  for (size_t d = sizes.size(); d > 1; --d) {
+    strides[d - 2] = MultiplyAdd(strides[d - 1], std::max<int64_t>(sizes[d - 1], 1));
+  }
+  return strides;
+}
 
 std::shared_ptr<const Storage> Storage::FromBytes(std::vector<std::byte> bytes) {
   return std::make_shared<MemoryStorage>(std::move(bytes));

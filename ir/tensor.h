@@ -57,8 +57,10 @@ class Tensor {
   explicit Tensor(Layout layout, std::shared_ptr<const Storage> storage = nullptr,
                   Origin origin = nullptr);
 
-  // A contiguous tensor of `values`, rounded to `layout.dtype`, whose strides and offset are
-  // ignored. Supports bool, the 8 to 64 bit integers and the 16 to 64 bit floats.
+  // A contiguous tensor of `values`; the strides and offset of `layout` are ignored. Each is
+  // rounded to the nearest of `layout.dtype`, ties to even. Integers saturate, and take NaN for 0;
+  // a bool is whether the value is not 0. Supports bool, the 8 to 64 bit integers and the 16 to 64
+  // bit floats.
   static Tensor FromValues(Layout layout, std::span<const double> values);
 
   const Layout& layout() const { return rep_->layout; }

@@ -24,6 +24,7 @@ struct NativeCodec {
     if constexpr (std::is_integral_v<T>) {
       using Limits = std::numeric_limits<T>;
       if (std::isnan(value)) return 0;
+      value = std::nearbyint(value);
       if (value <= static_cast<double>(Limits::min())) return Limits::min();
       if (value >= static_cast<double>(Limits::max())) return Limits::max();
     }

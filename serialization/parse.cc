@@ -246,7 +246,7 @@ std::shared_ptr<GraphModule> Parse(std::string_view text, std::string_view sourc
   } catch (const text::SyntaxError& error) {
     const std::string_view before(clean.c_str(), error.position());
     const size_t line = options.first_line + static_cast<size_t>(std::ranges::count(before, '\n'));
-    const size_t column = text::Utf8Length(before.substr(before.rfind('\n') + 1)) + 1;
+    const size_t column = internal::Utf8Length(before.substr(before.rfind('\n') + 1)) + 1;
     throw Error(error.code(),
                 internal::Cat(source_name, ":", line, ":", column, ": ", error.what()));
   }

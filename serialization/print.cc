@@ -4,12 +4,12 @@
 #include "fxir/serialization/print.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <ostream>
 #include <string_view>
 #include <vector>
 
+#include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/internal/text/host.h"
 #include "fxir/serialization/internal/text/literals.h"
@@ -64,6 +64,9 @@ class Printer {
 
   void Print(const Arg& arg, Style style) {
     if (arg.is_node()) {
+      if (arg.as_node() == nullptr) {
+        throw Error(ErrorCode::kInvalidArgument, "cannot print a null node");
+      }
       Append(out_, style == Style::kArgument ? "%" : "", arg.as_node()->name());
     } else if (const std::optional<NamedTupleParts> tuple = AsNamedTuple(arg)) {
       PrintNamedTuple(*tuple, style);
@@ -205,7 +208,7 @@ class Printer {
   std::string out_;
 };
 
-using Row = std::array<std::string, 5>;
+using Row = std::vector<std::string>;
 
 Row RowOf(const Node& node) {
   Printer kwargs(nullptr);
@@ -242,33 +245,14 @@ std::string Repr(const Arg& arg) {
 }
 
 std::string ToTable(const Graph& graph) {
-  // A wider cell sticks out of its column, or one long argument list would pad every row.
-  constexpr size_t kWidestCell = 100;
-  constexpr size_t kGap = 2;
-  constexpr size_t kColumns = std::tuple_size_v<text::Row>;
-
   std::vector<text::Row> rows = {{"opcode", "name", "target", "args", "kwargs"}, {}};
   for (const Node* node : graph.nodes()) rows.push_back(text::RowOf(*node));
-  text::Row& rules = rows[1];
-  for (size_t column = 0; column < kColumns; ++column) {
-    size_t width = rows[0][column].size() + kGap;
-    for (const text::Row& row : rows) {
-      const size_t length = text::Utf8Length(row[column]);
-      if (length <= kWidestCell) width = std::max(width, length);
-    }
-    rules[column].assign(width, '-');
+  // As in FX, the rule under a heading is at least two longer than the heading.
+  const std::vector<size_t> widths = internal::ColumnWidths(rows);
+  for (size_t i = 0; i < widths.size(); ++i) {
+    rows[1].emplace_back(std::max(widths[i], rows[0][i].size() + 2), '-');
   }
-
-  std::string out;
-  for (const text::Row& row : rows) {
-    for (size_t column = 0; column + 1 < kColumns; ++column) {
-      const size_t width = rules[column].size();
-      out += row[column];
-      out.append(width - std::min(width, text::Utf8Length(row[column])) + kGap, ' ');
-    }
-    internal::Append(out, row.back(), "\n");
-  }
-  return out;
+  return internal::AlignColumns(rows, widths.size());
 }
 
 std::ostream& operator<<(std::ostream& out, const Graph& graph) { return out << ToString(graph); }

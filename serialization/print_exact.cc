@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
+#include "fxir/ir/internal/strides.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/internal/text/exact_writer.h"
 #include "fxir/serialization/internal/text/literals.h"
@@ -203,7 +204,7 @@ class ModuleWriter final : private ExactWriter {
   std::string TensorText(const Tensor& tensor, std::string_view name) {
     const Tensor::Layout& layout = tensor.layout();
     std::string out = ShapeText(tensor);
-    if (layout.strides != DenseStrides(layout.sizes)) {
+    if (layout.strides != ContiguousStrides(layout.sizes)) {
       Append(out, "[", absl::StrJoin(layout.strides, ", "), "]");
     }
     OptionList options;

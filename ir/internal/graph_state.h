@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "fxir/ir/graph.h"
 #include "fxir/ir/internal/arena.h"
 #include "fxir/ir/internal/arg_rep.h"
@@ -49,8 +50,9 @@ struct GraphState {
   NameTable names;
   TargetTable targets;
   SkeletonTable skeletons;
-  const Skeleton no_arguments{};                   // What tombstones have.
-  std::vector<std::shared_ptr<const Meta>> metas;  // By id; only as long as needed.
+  const Skeleton no_arguments{};                           // What tombstones have.
+  std::vector<std::shared_ptr<const Meta>> metas;          // By id; only as long as needed.
+  absl::flat_hash_map<uint32_t, InputContract> contracts;  // By the placeholder's id.
   std::vector<Move> moves;
 };
 

@@ -59,6 +59,10 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
+size_t Utf8Length(std::string_view text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
 bool IsIdentifier(std::string_view text) {
   return !text.empty() && !absl::ascii_isdigit(text[0]) &&
          std::ranges::all_of(text, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
@@ -76,6 +80,12 @@ bool IsReservedName(std::string_view text) {
 
 std::string JoinPath(std::string_view parent, std::string_view child) {
   return Cat(parent, parent.empty() || child.empty() ? "" : ".", child);
+}
+
+std::string WithModernPrefix(std::string_view function) {
+  if (Consume(function, "_operator.")) return Cat("operator.", function);
+  if (Consume(function, "torch._ops.")) return Cat("torch.ops.", function);
+  return std::string(function);
 }
 
 std::string FloatRepr(double value) {
@@ -116,6 +126,32 @@ std::string DidYouMean(std::string_view word, std::span<const std::string> candi
     Append(text, text.empty() ? "; did you mean '" : " or '", name, "'");
   }
   return text.empty() ? text : text + "?";
+}
+
+std::vector<size_t> ColumnWidths(const std::vector<std::vector<std::string>>& rows) {
+  constexpr size_t kWidestCell = 100;
+  std::vector<size_t> widths(rows.empty() ? 0 : rows[0].size());
+  for (const std::vector<std::string>& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      const size_t length = Utf8Length(row[i]);
+      if (length <= kWidestCell) widths[i] = std::max(widths[i], length);
+    }
+  }
+  return widths;
+}
+
+std::string AlignColumns(const std::vector<std::vector<std::string>>& rows, size_t text_columns) {
+  const std::vector<size_t> widths = ColumnWidths(rows);
+  std::string text;
+  for (const std::vector<std::string>& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - std::min(widths[i], Utf8Length(row[i])), ' ');
+      Append(text, i == 0 ? "" : "  ", i < text_columns ? row[i] + padding : padding + row[i]);
+    }
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
 }
 
 }  // namespace fxir::internal

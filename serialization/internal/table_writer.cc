@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/strides.h"
 #include "fxir/ir/internal/strings.h"
 
 namespace fxir::internal {
@@ -59,10 +60,9 @@ void WriteReference(const Reference& reference, v1::Reference& out) {
 bool IsWholeStorage(const Tensor& tensor) {
   const Tensor::Layout& layout = tensor.layout();
   if (tensor.numel() == 0) return tensor.storage()->size() == 0;
-  int64_t contiguous_stride = 1;
-  for (size_t axis = layout.sizes.size(); axis-- > 0;) {
-    if (layout.sizes[axis] != 1 && layout.strides[axis] != contiguous_stride) return false;
-    contiguous_stride *= layout.sizes[axis];
+  const std::vector<int64_t> contiguous = ContiguousStrides(layout.sizes);
+  for (size_t axis = 0; axis < contiguous.size(); ++axis) {
+    if (layout.sizes[axis] != 1 && layout.strides[axis] != contiguous[axis]) return false;
   }
   return static_cast<size_t>(tensor.numel()) * ItemSize(layout.dtype) == tensor.storage()->size();
 }

@@ -308,16 +308,6 @@ std::string ShapeText(const Tensor& tensor) {
   return Cat(DTypeName(tensor.dtype()), "[", absl::StrJoin(tensor.sizes(), ", "), "]");
 }
 
-std::vector<int64_t> DenseStrides(std::span<const int64_t> sizes) {
-  std::vector<int64_t> strides(sizes.size());
-  uint64_t stride = 1;  // Tensor refuses sizes for which this wraps around.
-  for (size_t i = sizes.size(); i-- > 0;) {
-    strides[i] = static_cast<int64_t>(stride);
-    stride *= static_cast<uint64_t>(std::max<int64_t>(sizes[i], 1));
-  }
-  return strides;
-}
-
 std::vector<Kwarg> EntriesOf(const Attributes& attributes) {
   std::vector<Kwarg> entries;
   for (const auto& [key, value] : attributes) entries.push_back({key, value});

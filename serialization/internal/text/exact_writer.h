@@ -79,9 +79,6 @@ std::string EntryName(std::string_view path);
 // `float32[2, 3]`
 std::string ShapeText(const Tensor& tensor);
 
-// The strides that a weight has where its text gives none.
-std::vector<int64_t> DenseStrides(std::span<const int64_t> sizes);
-
 std::vector<Kwarg> EntriesOf(const Attributes& attributes);
 
 // The exact form's word for a kind of convention, a kind of number, and a kind of symbolic scalar.

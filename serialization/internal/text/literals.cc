@@ -201,8 +201,4 @@ void AppendUtf8(std::string& out, char32_t code_point) {
   while (tail-- > 0) out += static_cast<char>(0x80 | (code_point >> (6 * tail) & 0x3f));
 }
 
-size_t Utf8Length(std::string_view text) {
-  return text.size() - static_cast<size_t>(std::ranges::count_if(text, IsContinuation));
-}
-
 }  // namespace fxir::internal::text

@@ -34,9 +34,6 @@ bool IsDottedName(std::string_view text);
 
 void AppendUtf8(std::string& out, char32_t code_point);
 
-// In code points.
-size_t Utf8Length(std::string_view text);
-
 }  // namespace fxir::internal::text
 
 #endif  // FXIR_SERIALIZATION_INTERNAL_TEXT_LITERALS_H_

@@ -118,16 +118,12 @@ std::optional<Arg> RecognizeReference(std::string_view text) {
 }
 
 std::string ModernTarget(std::string_view printed) {
-  constexpr std::pair<std::string_view, std::string_view> kOldPrefixes[] = {
-      {"_operator.", "operator."}, {"torch._ops.", kOperators}, {"aten::", "torch.ops.aten."}};
-  for (const auto& [old_prefix, prefix] : kOldPrefixes) {
-    if (printed.starts_with(old_prefix)) return Cat(prefix, printed.substr(old_prefix.size()));
-  }
+  if (internal::Consume(printed, "aten::")) return Cat(kOperators, "aten.", printed);
   if (const auto name = Between(printed, "<built-in method ", " of type object")) {
     return Cat("torch.", *name);
   }
   const std::optional<Arg> known = RecognizeReference(printed);
-  return known ? known->reference().str() : std::string(printed);
+  return known ? known->reference().str() : WithModernPrefix(printed);
 }
 
 Reference PrintedTupleType(std::string_view name, const std::vector<std::string>& fields) {

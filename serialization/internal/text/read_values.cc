@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "fxir/ir/internal/strides.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
 #include "fxir/serialization/internal/text/exact_writer.h"
@@ -264,7 +265,8 @@ Tensor PieceReader::ReadTensor(std::string_view text) {
     Located(*data, [&] { FlattenNumbers(Read(*data), numbers); });
     return Tensor::FromValues(std::move(layout), numbers);
   }
-  layout.strides = shape.strides ? StaticSizes(*shape.strides, text) : DenseStrides(layout.sizes);
+  layout.strides =
+      shape.strides ? StaticSizes(*shape.strides, text) : ContiguousStrides(layout.sizes);
   if (const auto offset = options.Take("offset")) layout.offset = ReadInt(*offset);
   std::shared_ptr<const Storage> storage = ReadStorage(options);
   options.Finish();

@@ -71,9 +71,7 @@ std::string_view Spanning(std::string_view first, std::string_view last) {
 
 bool Consume(std::string_view& rest, std::string_view token) {
   SkipSpace(rest);
-  if (!rest.starts_with(token)) return false;
-  rest.remove_prefix(token.size());
-  return true;
+  return internal::Consume(rest, token);
 }
 
 void Expect(std::string_view& rest, std::string_view token) {

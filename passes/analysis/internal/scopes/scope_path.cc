@@ -24,12 +24,6 @@ struct Source {
   std::vector<std::string> steps;
 };
 
-bool Consume(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
-
 // Takes the text up to the bracket that closes one that is already open, without its quotes.
 std::string TakeEnclosed(std::string_view& text) {
   size_t end = 0;

@@ -21,12 +21,6 @@ Registry& TheRegistry() {
   return registry;
 }
 
-bool Consume(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
-
 // A name under torch.ops, taken apart.
 struct OpsName {
   std::string_view space;
@@ -137,13 +131,11 @@ void AddFlag(const std::string& flag, Signature& signature) {
 
 std::string NormalFunctionName(std::string_view name) {
   static constexpr std::pair<std::string_view, std::string_view> kPrefixes[] = {
-      {"_operator.", "operator."},
       {"torch._C.TensorBase.", "torch.Tensor."},
       {"torch._tensor.Tensor.", "torch.Tensor."},
       {"torch._C._VariableFunctions.", "torch._VF."},
       {"torch._C._VariableFunctionsClass.", "torch._VF."},
       {"torch._VariableFunctionsClass.", "torch._VF."},
-      {"torch._ops.", "torch.ops."},
       {"torch.functional.", "torch."},
       {"torch._C._fft.fft_", "torch.fft."},
       {"torch._C._linalg.linalg_", "torch.linalg."},
@@ -152,7 +144,7 @@ std::string NormalFunctionName(std::string_view name) {
   for (const auto& [prefix, normal] : kPrefixes) {
     if (Consume(name, prefix)) return Cat(normal, name);
   }
-  return name.find('.') == name.npos ? Cat("builtins.", name) : std::string(name);
+  return name.find('.') == name.npos ? Cat("builtins.", name) : WithModernPrefix(name);
 }
 
 std::shared_ptr<const Table> Table::Current() {
