@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/expr_text.h"
 #include "fxir/ir/internal/hash.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
@@ -45,17 +46,20 @@ constexpr Infix kInfixes[] = {
     {"Rational", "/", 5}, {"PythonMod", "%", 5}, {"IntTrueDiv", "/", 5}, {"Pow", "**", 6},
 };
 
-std::string Spell(const Expr& expr, int enclosing_precedence) {
+std::string Spell(const Expr& expr, int enclosing_precedence, internal::Operators operators,
+                  const std::function<std::string(const Expr&)>& leaf) {
   if (expr.function().empty()) {
-    const std::string text = expr.ToString();
+    const std::string text = leaf(expr);
     return text.starts_with('-') && enclosing_precedence > 5 ? Cat("(", text, ")") : text;
   }
   const Infix* infix = std::ranges::find(kInfixes, expr.function(), &Infix::function);
-  const bool is_infix = infix != std::end(kInfixes) && expr.operands().size() > 1;
+  const bool is_infix = infix != std::end(kInfixes) && expr.operands().size() > 1 &&
+                        (operators == internal::Operators::kAll || expr.function() == "Add" ||
+                         expr.function() == "Mul");
   std::string text;
   for (const Expr& operand : expr.operands()) {
     if (!text.empty()) text += is_infix ? infix->sign : ", ";
-    text += Spell(operand, is_infix ? infix->precedence : 0);
+    text += Spell(operand, is_infix ? infix->precedence : 0, operators, leaf);
   }
   if (!is_infix) return Cat(expr.function(), "(", text, ")");
   return infix->precedence <= enclosing_precedence ? Cat("(", text, ")") : text;
@@ -144,7 +148,12 @@ std::string Expr::ToString() const {
     case Kind::kCall:
       break;
   }
-  return Spell(*this, 0);
+  return Spell(*this, 0, internal::Operators::kAll, &Expr::ToString);
+}
+
+std::string internal::ExprText(const Expr& expr, Operators operators,
+                               const std::function<std::string(const Expr&)>& leaf) {
+  return Spell(expr, 0, operators, leaf);
 }
 
 size_t Expr::Hash() const { return rep_ ? rep_->hash : Mix(0, static_cast<uint64_t>(int_)); }

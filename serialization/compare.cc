@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -46,6 +47,21 @@ std::vector<Kwarg> SortedByKey(std::vector<Kwarg> entries) {
   return entries;
 }
 
+// Empty for a node of which nothing is promised. A symbol's bounds are part of the promise.
+std::string ContractOption(const Node& node) {
+  struct Writer final : ExactWriter {
+    std::string SymbolName(const Symbol& symbol) override {
+      const auto bound = [](const std::optional<Number>& number) {
+        return number ? Expr(*number).ToString() : "";
+      };
+      return Cat(ExactWriter::SymbolName(symbol), "<", bound(symbol.lower), "..",
+                 bound(symbol.upper), ">");
+    }
+  };
+  const InputContract contract = node.contract();
+  return contract.promises_anything() ? Cat(" {contract=", Writer().Text(contract), "}") : "";
+}
+
 // A module as it is compared.
 class Outline final : private ExactWriter {
  public:
@@ -69,7 +85,7 @@ class Outline final : private ExactWriter {
     std::string text = Cat(OpName(node.op()), " ", PathText(target));
     text += Arguments(node.args(), SortedByKey(node.kwargs()));
     Append(text, " ", Text(node.target().details().callable));
-    if (options_.values) Append(text, " : ", Text(node.value()));
+    if (options_.values) Append(text, " : ", Text(node.value()), ContractOption(node));
     return text;
   }
 
@@ -191,7 +207,8 @@ class GraphDiff {
       if (!shown[i]) continue;
       if (i > 0 && !shown[i - 1]) out += "    ...\n";
       out += rows_[i].mark;
-      Append(out, "   ", writer.Line(*rows_[i].node, with_values), "\n");
+      Append(out, "   ", writer.Line(*rows_[i].node, with_values),
+             with_values ? ContractOption(*rows_[i].node) : "", "\n");
     }
     if (!out.empty() && !shown.back()) out += "    ...\n";
     return out;

@@ -17,7 +17,7 @@ struct CompareOptions {
   // The module table and the calling convention: classes, settings, modes, nested graphs, and the
   // weights' dtypes, shapes and ties.
   bool table = true;
-  bool values = false;   // The recorded shapes.
+  bool values = false;   // The recorded shapes, and the contract.
   bool weights = false;  // The tensors' elements, which must then be present.
 };
 

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
+#include <functional>
 #include <new>
 #include <optional>
 #include <span>
@@ -47,20 +49,10 @@ std::string EncodeWithoutWeights(const GraphModule& gm, SaveReport& report) {
   return internal::Encode(gm, nowhere, report.dropped_meta);
 }
 
-std::string EncodeWithWeights(const GraphModule& gm, const internal::WriteWeightsFile& write,
-                              SaveReport& report) {
-  const auto place = [&](std::span<const NamedTensor> storages) {
-    return internal::PlaceStorages(storages, write, report.missing_weights);
-  };
-  return internal::Encode(gm, place, report.dropped_meta);
-}
-
 std::shared_ptr<GraphModule> Decode(std::string_view bytes, WeightsSource weights,
                                     LoadReport* report) {
   try {
-    auto gm = internal::Decode(bytes, [&](const WeightsLocation& location, uint64_t size) {
-      return weights.Open(location, size);
-    });
+    auto gm = internal::Decode(bytes, std::bind_front(&WeightsSource::Open, &weights));
     if (report != nullptr) report->missing_weights = weights.Problems();
     return gm;
   } catch (const Error& error) {
@@ -119,9 +111,24 @@ SaveReport Save(const GraphModule& gm, const fs::path& path, const SaveOptions& 
     internal::PendingSave save(path);
     const auto write = [&](auto storages) { return save.WriteWeights(storages); };
     SaveReport report;
-    const std::string bytes =
-        options.weights ? EncodeWithWeights(gm, write, report) : EncodeWithoutWeights(gm, report);
-    save.Commit(bytes, /*remove_stale_weights=*/options.weights);
+    if (!options.weights) {
+      save.Commit(EncodeWithoutWeights(gm, report), /*remove_old_weights=*/false);
+      return report;
+    }
+    // The old weights may be the only copy of whatever this module has no data for.
+    bool is_complete = false;
+    const auto place = [&](std::span<const NamedTensor> storages) {
+      auto locations = internal::PlaceStorages(storages, write, report.missing_weights);
+      is_complete = std::ranges::all_of(storages, [](const NamedTensor& named) {
+        return named.tensor.has_data() || named.tensor.storage()->size() == 0;
+      });
+      return locations;
+    };
+    const std::string bytes = internal::Encode(gm, place, report.dropped_meta);
+    gm.ForEachGraph([&](const std::string&, const GraphModule& each) {
+      is_complete = is_complete && !each.is_bare();
+    });
+    report.kept_weights = save.Commit(bytes, /*remove_old_weights=*/is_complete);
     return report;
   });
 }
@@ -161,9 +168,8 @@ std::shared_ptr<GraphModule> FromBytes(std::string_view bytes, const fs::path& w
 }
 
 bool IsFxirFile(std::string_view bytes) {
-  // The magic's first byte alone is a line break, and so is text.
-  return bytes.starts_with(internal::kMagic) ||
-         (bytes.size() > 1 && internal::kMagic.starts_with(bytes));
+  return internal::KindOfBytes(bytes.substr(0, internal::kMagic.size())) ==
+         internal::FileKind::kFxir;
 }
 
 bool IsMissingWeights(const Storage& storage) {
@@ -179,7 +185,11 @@ Bundle ToBundle(const GraphModule& gm, SaveReport* report) {
     return internal::LocationsIn(kBundledWeights, written);
   };
   SaveReport own_report;
-  bundle.graph = Doing("save the module", [&] { return EncodeWithWeights(gm, write, own_report); });
+  const auto place = [&](std::span<const NamedTensor> storages) {
+    return internal::PlaceStorages(storages, write, own_report.missing_weights);
+  };
+  bundle.graph = Doing("save the module",
+                       [&] { return internal::Encode(gm, place, own_report.dropped_meta); });
   if (report != nullptr) *report = std::move(own_report);
   return bundle;
 }

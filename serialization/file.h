@@ -33,6 +33,9 @@ struct SaveReport {
   std::vector<std::string> dropped_meta;
   // As in LoadReport. The saved file still refers to these weights files, by the same names.
   std::vector<std::string> missing_weights;
+  // The replaced file's weights files that nothing refers to any more. They were kept because the
+  // module had no weights, or lacked the data of some, so they may be the only copy.
+  std::vector<std::string> kept_weights{};
 };
 
 struct LoadReport {
@@ -41,9 +44,10 @@ struct LoadReport {
 };
 
 // Writes `path`, and for `model.fxir` the weights as `model.<fingerprint>.safetensors`, streamed in
-// bounded memory. A save that throws or is killed leaves the old pair or the new one. The replaced
-// file's weights are removed unless another file in the folder refers to them; a module that was
-// loaded from them can still read them.
+// bounded memory. A save that throws or is killed leaves the old pair or the new one, with the same
+// permissions. The replaced file's weights are removed if the module has all of its own and no
+// other file in the folder refers to them; a module that was loaded from them can still read them.
+// Refuses to replace a read-only model, a weights file or an archive.
 SaveReport Save(const GraphModule& gm, const std::filesystem::path& path,
                 const SaveOptions& options = {});
 

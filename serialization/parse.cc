@@ -75,8 +75,11 @@ class ModuleReader {
       }
       rest = rest.subspan(std::max<size_t>(nodes, 1));
     }
-    // The walk refuses a table that nests too deeply.
-    Located(listing.start, [&] { root_->ForEachModule([](const std::string&, Module&) {}); });
+    // The walk also refuses a table that nests too deeply.
+    Located(listing.start, [&] {
+      root_->ForEachGraph(
+          [&](const std::string&, GraphModule& gm) { graph_reader_.AddImpliedContracts(gm); });
+    });
     return root_;
   }
 

@@ -24,7 +24,7 @@ std::string ToTable(const Graph& graph);
 
 // What the exact form holds besides the nodes and the module table.
 struct TextOptions {
-  bool values = true;    // Shapes, with their symbols.
+  bool values = true;    // Shapes, with their symbols, and the contract.
   bool metadata = true;  // Scopes, traces, annotations, open metadata and operators' schemas.
 };
 

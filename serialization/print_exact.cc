@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
+#include "fxir/ir/internal/input_checks.h"
 #include "fxir/ir/internal/strides.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/internal/text/exact_writer.h"
@@ -36,7 +37,7 @@ class ModuleWriter final : private ExactWriter {
       NameWeights(path, module.parameters());
       NameWeights(path, module.buffers());
     });
-    WriteGraph(root_.graph());
+    WriteGraph(root_);
     const size_t graph_size = out_.size();
     WriteModule("", root_);
     if (out_.size() > graph_size) out_.insert(graph_size, "\n");
@@ -48,9 +49,12 @@ class ModuleWriter final : private ExactWriter {
  private:
   // ---- Graphs.
 
-  void WriteGraph(const Graph& graph) {
+  void WriteGraph(const GraphModule& gm) {
+    if (options_.values) {
+      for (const Node* node : PlaceholdersWithOwnContract(gm)) own_contracts_.insert(node);
+    }
     out_ += "graph():\n";
-    for (const Node* node : graph.nodes()) {
+    for (const Node* node : gm.graph().nodes()) {
       Append(out_, "    ", Line(*node, options_.values));
       Append(out_, NodeOptions(*node).ToString(), "\n");
     }
@@ -63,6 +67,7 @@ class ModuleWriter final : private ExactWriter {
       if (node.name() != "output") options.Add("name", node.name());
       if (options_.values && meta.value.is_known()) options.Add("value", Text(meta.value));
     }
+    if (own_contracts_.contains(&node)) options.Add("contract", Text(node.contract()));
     AddTargetDetails(node, options);
     options.AddFlag("example_value", options_.values && meta.value_key == ValueKey::kExampleValue);
     if (!options_.metadata) return options;
@@ -129,7 +134,7 @@ class ModuleWriter final : private ExactWriter {
   void WriteModule(const std::string& path, const Module& module) {
     if (&module != &root_ && module.as_graph_module() != nullptr) {
       Append(out_, EntryName(path), " = ");
-      WriteGraph(module.as_graph_module()->graph());
+      WriteGraph(*module.as_graph_module());
     }
     const std::string text = ModuleText(module);
     if (&module == &root_ && SaysNothing(text)) return;
@@ -274,6 +279,7 @@ class ModuleWriter final : private ExactWriter {
   std::string functions_;
   std::string constants_;
 
+  absl::flat_hash_set<const Node*> own_contracts_;
   absl::flat_hash_map<const Module*, std::string> first_paths_;
   absl::flat_hash_map<std::string, const TargetDetails*> declared_;
   absl::flat_hash_map<const void*, std::string> names_by_address_;

@@ -26,7 +26,8 @@ class DiffCommand final : public Command {
                     {"--graph-a", &a_.index, "Which graph of A, if it is a text with several", "N"},
                     {"--graph-b", &b_.index, "The same for B", "N"},
                     {"--no-table", &no_table_, "Leave out modules, weights and nested graphs"},
-                    {"--values", &options_.values, "Also compare the recorded shapes"},
+                    {"--values", &options_.values,
+                     "Also compare the recorded shapes and the contract"},
                     {"--weights", &options_.weights, "Also compare the weights' elements"}},
         .footer = "The status is 0 if nothing differs, 1 if something does, and 2 on an error."};
   }

@@ -10,6 +10,7 @@
 #include "fxir/interop/cli/layer_flags.h"
 #include "fxir/interop/cli/sizes.h"
 #include "fxir/passes/analysis/internal/draw/draw_names.h"
+#include "fxir/serialization/internal/file_kind.h"
 
 namespace fxir::cli {
 namespace {
@@ -38,6 +39,7 @@ class DrawCommand final : public Command {
   }
 
   int Run() override {
+    if (output_ != "-") internal::RefuseReplacingModel(output_);
     if (color_.empty() && !device_.empty()) color_ = "time";
     DrawOptions options{.format = internal::ChooseImageFormat(format_, output_),
                         .nodes = nodes_,

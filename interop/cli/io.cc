@@ -3,11 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <iostream>
 #include <sstream>
-#include <system_error>
 #include <vector>
 
 #include "absl/strings/str_join.h"
@@ -15,6 +13,8 @@
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/file.h"
 #include "fxir/serialization/internal/disk.h"
+#include "fxir/serialization/internal/file_kind.h"
+#include "fxir/serialization/internal/replace.h"
 #include "fxir/serialization/parse.h"
 #include "fxir/serialization/print.h"
 #include "fxir/serialization/python_source.h"
@@ -24,17 +24,11 @@ namespace {
 
 namespace fs = std::filesystem;
 using internal::Cat;
+using internal::FileKind;
 
 bool IsStandardStream(const std::string& path) { return path.empty() || path == "-"; }
 
-bool IsSavedModule(const fs::path& path) {
-  constexpr size_t kEnoughToTell = 64;
-  std::error_code ignored;
-  if (!fs::is_regular_file(path, ignored)) return false;
-  std::string start;
-  internal::OpenFile(path, O_RDONLY).ReadInto(start, kEnoughToTell);
-  return !start.empty() && IsFxirFile(start);
-}
+bool IsSavedModule(const fs::path& path) { return internal::KindOfFile(path) == FileKind::kFxir; }
 
 std::shared_ptr<GraphModule> ReadStream(const Input& input, LoadReport& report) {
   const std::string contents = ReadAll(input.path);
@@ -61,19 +55,39 @@ std::shared_ptr<GraphModule> ReadStream(const Input& input, LoadReport& report) 
   return module;
 }
 
-bool HoldsWeights(const Arg& arg) {
-  if (arg.kind() != Arg::Kind::kTensor) return std::ranges::any_of(arg, HoldsWeights);
-  return arg.as_tensor().has_data() || IsMissingWeights(*arg.as_tensor().storage());
-}
+// What a module's table has in the way of weights.
+struct WeightsCensus {
+  bool has_data = false;    // Some tensor has its data, or knows which file it is in.
+  bool lacks_data = false;  // Some tensor has neither, or a graph came without its table.
 
-bool HasWeights(const GraphModule& root) {
-  bool found = false;
-  root.ForEachModule([&found](const std::string&, const Module& module) {
-    for (const Attributes* table : {&module.parameters(), &module.buffers(), &module.settings()}) {
-      for (const auto& [name, value] : *table) found = found || HoldsWeights(value);
-    }
-  });
-  return found;
+  explicit WeightsCensus(const GraphModule& root) {
+    root.ForEachModule([this](const std::string&, const Module& module) {
+      lacks_data |= module.as_graph_module() != nullptr && module.as_graph_module()->is_bare();
+      for (const Attributes* table :
+           {&module.parameters(), &module.buffers(), &module.settings()}) {
+        for (const auto& [name, value] : *table) Count(value);
+      }
+    });
+  }
+
+  void Count(const Arg& arg) {
+    for (const Arg& item : arg) Count(item);
+    if (arg.kind() != Arg::Kind::kTensor) return;
+    const Storage& storage = *arg.as_tensor().storage();
+    if (storage.size() == 0) return;
+    (storage.has_data() || IsMissingWeights(storage) ? has_data : lacks_data) = true;
+  }
+};
+
+// Whether the file refers to weights that `module` only describes, as one read from text does. A
+// file that does not load has nothing to lose.
+bool WouldLoseWeights(const GraphModule& module, const std::string& path) {
+  if (!IsSavedModule(path) || !WeightsCensus(module).lacks_data) return false;
+  try {
+    return WeightsCensus(*Load(path)).has_data;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 std::string FormatOf(const Output& output) {
@@ -86,6 +100,9 @@ std::string FormatOf(const Output& output) {
 }
 
 void WarnOf(const SaveReport& report) {
+  for (const std::string& path : report.kept_weights) {
+    Warn(Cat("the replaced file's weights stay in '", path, "', which nothing refers to now"));
+  }
   if (report.dropped_meta.empty()) return;
   Warn(Cat("metadata that has no saved form is left out: ",
            absl::StrJoin(report.dropped_meta, ", ")));
@@ -128,15 +145,17 @@ void Output::AddTo(Usage& usage) {
 
 void Output::Write(const GraphModule& module) const {
   const std::string form = FormatOf(*this);
-  if (form == "fxir" && !IsStandardStream(path)) {
-    return WarnOf(Save(module, path, {.weights = !no_weights}));
+  const bool is_file = !IsStandardStream(path);
+  if (is_file && !no_weights &&
+      (form == "fxir" ? WouldLoseWeights(module, path) : IsSavedModule(path))) {
+    throw Error(
+        ErrorCode::kInvalidArgument,
+        Cat(form == "fxir" ? "a module without its weights' data" : "text", " in place of '", path,
+            "' would lose the weights; write another file, or pass --no-weights"));
   }
-  if (!no_weights && HasWeights(module)) {
-    if (!IsStandardStream(path) && IsSavedModule(path)) {
-      throw Error(ErrorCode::kInvalidArgument,
-                  Cat("text in place of '", path, "' would lose the weights; write another file,",
-                      " or pass --no-weights"));
-    }
+  if (is_file && form == "fxir") return WarnOf(Save(module, path, {.weights = !no_weights}));
+  if (is_file) internal::RefuseReplacingModel(path, {FileKind::kFxir, FileKind::kGraphText});
+  if (!no_weights && WeightsCensus(module).has_data) {
     Warn("the weights are left out; -o FILE.fxir keeps them, and --no-weights silences this");
   }
   if (form != "fxir") return WriteAll(path, Render(module, form));
@@ -172,15 +191,8 @@ std::string ReadAll(const std::string& path) {
 void WriteAll(const std::string& path, std::string_view contents) {
   if (IsStandardStream(path) || path == "/dev/stdout") {
     std::cout << contents;
-  } else if (std::error_code ignored; fs::is_other(path, ignored)) {  // A device or a pipe.
-    internal::OpenFile(path, O_WRONLY).Write(contents);
   } else {
-    const fs::path target = fs::exists(path, ignored) ? fs::canonical(path) : fs::path(path);
-    internal::PendingFile pending(target);
-    pending.CopyPermissions(target);
-    pending.file().Write(contents);
-    pending.file().Sync();
-    pending.Commit(target);
+    internal::ReplaceFile(path, [contents](internal::OpenFile& file) { file.Write(contents); });
   }
 }
 

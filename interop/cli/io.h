@@ -34,7 +34,8 @@ struct Output {
   // Adds -o, --format and --no-weights.
   void AddTo(Usage& usage);
 
-  // Warns of what the form leaves out, and refuses to replace a file that has weights by text.
+  // Warns of what the form leaves out, and without --no-weights refuses to replace a saved model
+  // by text, or by a module that lacks its weights.
   void Write(const GraphModule& module) const;
 };
 

@@ -14,13 +14,10 @@
 
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/tensor.h"
+#include "fxir/serialization/internal/file_kind.h"
 
 namespace fxir::internal {
 
-// The field `magic`, as it is on the wire.
-inline constexpr std::string_view kMagic =
-    "\n\x04"
-    "fxir";
 inline constexpr uint64_t kMaxFileSize = INT32_MAX;
 
 // These let a reader refuse a file before it has read all of it.
@@ -55,9 +52,9 @@ using PlaceWeights =
 std::string Encode(const GraphModule& gm, const PlaceWeights& place,
                    std::vector<std::string>& dropped_meta);
 
-// Answers with a storage of that size.
-using OpenWeights =
-    std::function<std::shared_ptr<const Storage>(const WeightsLocation&, uint64_t size)>;
+// Answers with a storage of that size. `views` describe the tensors that will read it.
+using OpenWeights = std::function<std::shared_ptr<const Storage>(
+    const WeightsLocation&, uint64_t size, std::span<const Tensor> views)>;
 
 std::shared_ptr<GraphModule> Decode(std::string_view bytes, const OpenWeights& open);
 

@@ -5,12 +5,15 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/internal/bulk.h"
+#include "fxir/ir/internal/input_checks.h"
 #include "fxir/serialization/internal/codec.h"
 #include "fxir/serialization/internal/expansion.h"
 #include "fxir/serialization/internal/table_reader.h"
@@ -70,6 +73,13 @@ class ModuleReader {
       ReadEntry("modules", index, file_.modules(static_cast<int>(index)),
                 [&](const v1::Module& message) { ReadModule(message, *modules_[index]); });
     }
+    // The input checks lie in a submodule, so contracts come last.
+    for (int index = 0; index < file_.modules_size(); ++index) {
+      if (modules_[index] == nullptr || modules_[index]->as_graph_module() == nullptr) continue;
+      ReadEntry("modules", index, file_.modules(index), [&](const v1::Module& message) {
+        ReadContracts(message.graph_module(), *modules_[index]->as_graph_module());
+      });
+    }
     return std::static_pointer_cast<GraphModule>(root);
   }
 
@@ -120,6 +130,20 @@ class ModuleReader {
     gm.set_is_bare(message.is_bare());
     gm.set_convention(ReadConvention(message.convention()));
     ReadGraph(graphs_[message.graph()], gm.graph());
+  }
+
+  void ReadContracts(const v1::GraphModule& message, GraphModule& gm) const {
+    for (const auto& [node, contract] : ContractsFromChecks(gm)) node->SetContract(contract);
+    if (message.contracts().empty()) return;
+    absl::flat_hash_map<std::string, Node*> placeholders;
+    for (Node* node : gm.graph().FindNodes(Op::kPlaceholder)) placeholders[node->name()] = node;
+    for (const v1::InputContract& entry : message.contracts()) {
+      const auto found = placeholders.extract(entry.placeholder());
+      if (!found) {
+        ThrowMalformed(Cat("'", entry.placeholder(), "' has two contracts, or is no placeholder"));
+      }
+      found.mapped()->SetContract(tables_.ReadContract(entry));
+    }
   }
 
   CallingConvention ReadConvention(const v1::CallingConvention& message) const {

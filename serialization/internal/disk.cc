@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
-#include <random>
 #include <system_error>
 #include <thread>
 
@@ -20,14 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr mode_t kNewFileMode = 0666;             // Less the umask.
 constexpr size_t kMostPerCall = size_t{1} << 30;  // Some systems refuse more.
-
-[[noreturn]] void ThrowErrno(std::string_view action, const fs::path& path) {
-  const int number = errno;
-  throw Error(number == ENOENT ? ErrorCode::kNotFound : ErrorCode::kIo,
-              Cat(action, " '", path.string(), "': ", std::generic_category().message(number)));
-}
 
 // Repeats a system call that a signal interrupted.
 template <typename Call>
@@ -35,21 +27,6 @@ auto Retry(const Call& call) {
   auto result = call();
   while (result < 0 && errno == EINTR) result = call();
   return result;
-}
-
-fs::path TemporaryBeside(const fs::path& path) {
-  std::random_device random;
-  return FolderOf(path) / Cat(".fxir-", absl::Hex(random()), absl::Hex(random()), ".tmp");
-}
-
-// A descriptor for a file without a name, or -1.
-int OpenNameless([[maybe_unused]] const fs::path& folder) {
-#ifdef O_TMPFILE
-  if (access("/proc/self/fd", X_OK) == 0) {  // The way to give it a name later.
-    return open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode);
-  }
-#endif
-  return -1;
 }
 
 }  // namespace
@@ -128,38 +105,10 @@ bool OpenFile::TryLock() {
   return false;
 }
 
-PendingFile::PendingFile(const fs::path& path) {
-  file_.path_ = path;
-  file_.descriptor_ = OpenNameless(FolderOf(path));
-  if (file_.descriptor_ >= 0) return;
-  temporary_ = TemporaryBeside(path);
-  file_.descriptor_ = Retry([&] {
-    return open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kNewFileMode);
-  });
-  if (file_.descriptor_ < 0) ThrowErrno("making a file in", FolderOf(path));
-}
-
-PendingFile::~PendingFile() {
-  if (!temporary_.empty()) unlink(temporary_.c_str());
-}
-
-void PendingFile::CopyPermissions(const fs::path& model) {
-  struct stat status{};
-  // A file system without permissions refuses this, and loses nothing by it.
-  if (stat(model.c_str(), &status) == 0) fchmod(file_.descriptor_, status.st_mode & 0777);
-}
-
-void PendingFile::Commit(const fs::path& path) {
-  if (temporary_.empty()) {
-    const fs::path name = TemporaryBeside(path);
-    const std::string self = Cat("/proc/self/fd/", file_.descriptor_);
-    if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-      ThrowErrno("writing", path);
-    }
-    temporary_ = name;
-  }
-  if (rename(temporary_.c_str(), path.c_str()) != 0) ThrowErrno("writing", path);
-  temporary_.clear();
+void ThrowErrno(std::string_view action, const fs::path& path) {
+  const int number = errno;
+  throw Error(number == ENOENT ? ErrorCode::kNotFound : ErrorCode::kIo,
+              Cat(action, " '", path.string(), "': ", std::generic_category().message(number)));
 }
 
 fs::path FolderOf(const fs::path& path) {

@@ -52,28 +52,8 @@ class OpenFile {
   int descriptor_ = -1;
 };
 
-// A file that appears whole, or not at all. Until then it has no name where the system allows that,
-// so that a killed process leaves nothing behind; elsewhere it has a hidden one.
-class PendingFile {
- public:
-  // Errors call the file `path`, which is in the folder where it will be.
-  explicit PendingFile(const std::filesystem::path& path);
-  PendingFile(const PendingFile&) = delete;
-  PendingFile& operator=(const PendingFile&) = delete;
-  ~PendingFile();
-
-  OpenFile& file() { return file_; }
-
-  // Takes the permissions of `model`, if that exists.
-  void CopyPermissions(const std::filesystem::path& model);
-
-  // Atomically replaces what is at `path`. Sync first.
-  void Commit(const std::filesystem::path& path);
-
- private:
-  OpenFile file_;
-  std::filesystem::path temporary_;  // Empty while the file has no name.
-};
+// Throws the Error for `errno`: "writing 'm.fxir': No space left on device".
+[[noreturn]] void ThrowErrno(std::string_view action, const std::filesystem::path& path);
 
 // The folder that holds `path`; "." for a bare name.
 std::filesystem::path FolderOf(const std::filesystem::path& path);

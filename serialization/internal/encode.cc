@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fxir/ir/internal/bulk.h"
+#include "fxir/ir/internal/input_checks.h"
 #include "fxir/ir/node_map.h"
 #include "fxir/serialization/internal/codec.h"
 #include "fxir/serialization/internal/expansion.h"
@@ -140,6 +141,9 @@ class ModuleWriter {
     out.set_graph(num_graphs_++);
     if (gm.name() != out.name()) out.set_name(gm.name());
     if (gm.is_bare()) out.set_is_bare(true);
+    for (const Node* placeholder : PlaceholdersWithOwnContract(gm)) {
+      tables_.WriteContract(*placeholder, *out.add_contracts());
+    }
     if (gm.convention() == CallingConvention()) return;
     try {
       WriteConvention(gm.convention(), *out.mutable_convention());

@@ -117,6 +117,9 @@ class Expansion {
     if (module.has_graph_module()) {
       tree.size += GraphSize(module.graph_module().graph());
       tree.size += PartsOf(module.graph_module().convention());
+      for (const v1::InputContract& contract : module.graph_module().contracts()) {
+        if (contract.has_value()) tree.size += values_[contract.value()];
+      }
       ++tree.graph_depth;
     }
     if (tree.module_depth > kMaxModuleDepth) ThrowTooDeep("modules", kMaxModuleDepth);

@@ -21,6 +21,7 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 constexpr size_t kSizeField = sizeof(uint64_t);
 constexpr uint64_t kMaxHeaderSize = 100'000'000;  // The stock reader's limit.
 constexpr size_t kPieceSize = size_t{1} << 20;
+constexpr const char* kFlatSuffix = ":storage";
 constexpr const char* kMetadataKey = "__metadata__";
 constexpr const char* kFingerprintKey = "fxir_fingerprint";
 
@@ -83,11 +84,21 @@ std::string_view SafetensorsDType(DType dtype) {
       {DType::kFloat8E4M3Fnuz, "F8_E4M3FNUZ"},
       {DType::kFloat8E5M2, "F8_E5M2"},
       {DType::kFloat8E5M2Fnuz, "F8_E5M2FNUZ"},
+      {DType::kFloat8E8M0Fnu, "F8_E8M0"},
+      {DType::kFloat4E2M1FnX2, "F4"},
       {DType::kComplex64, "C64"}};
   for (const auto& [known, name] : kNames) {
     if (known == dtype) return name;
   }
   return {};
+}
+
+// safetensors counts 4-bit floats one by one, where torch packs two into each element.
+std::vector<int64_t> SafetensorsShape(DType dtype, std::vector<int64_t> sizes) {
+  if (dtype != DType::kFloat4E2M1FnX2) return sizes;
+  if (sizes.empty()) sizes.push_back(1);
+  sizes.back() = std::min(sizes.back(), INT64_MAX / 2) * 2;
+  return sizes;
 }
 
 struct Entry {
@@ -109,7 +120,7 @@ Entry Describe(const NamedTensor& named) {
   if (has_dtype && IsWholeStorage(tensor)) return {key, tensor.dtype(), tensor.sizes(), storage};
   const DType dtype = has_dtype ? tensor.dtype() : DType::kUInt8;
   return {
-      key + ":storage", dtype, {static_cast<int64_t>(storage->size() / ItemSize(dtype))}, storage};
+      key + kFlatSuffix, dtype, {static_cast<int64_t>(storage->size() / ItemSize(dtype))}, storage};
 }
 
 std::vector<Entry> DescribeWithUniqueKeys(std::span<const NamedTensor> storages) {
@@ -133,8 +144,8 @@ std::string HeaderOf(std::span<const Entry> entries, std::string_view fingerprin
   for (const Entry& entry : entries) {
     const uint64_t end = offset + entry.storage->size();
     Append(header, ",", Json(entry.key).dump(), R"(:{"dtype":")", SafetensorsDType(entry.dtype),
-           R"(","shape":[)", absl::StrJoin(entry.shape, ","), R"(],"data_offsets":[)", offset, ",",
-           end, "]}");
+           R"(","shape":[)", absl::StrJoin(SafetensorsShape(entry.dtype, entry.shape), ","),
+           R"(],"data_offsets":[)", offset, ",", end, "]}");
     offset = end;
   }
   header += '}';
@@ -152,7 +163,7 @@ std::string HeaderOf(std::span<const Entry> entries, std::string_view fingerprin
 
 [[noreturn]] void Refuse(const std::string& cause) { throw Error(ErrorCode::kMalformed, cause); }
 
-// Picks the ranges and the fingerprint out of a header, and keeps nothing else: as a tree, a
+// Picks the entries and the fingerprint out of a header, and keeps nothing else: as a tree, a
 // hostile header could take many times its size. A handler returns false to refuse.
 class HeaderReader final : public nlohmann::json_sax<Json> {
  public:
@@ -167,7 +178,9 @@ class HeaderReader final : public nlohmann::json_sax<Json> {
     if (depth_-- != kInEntry || entry_ == kMetadataKey) return true;
     const std::vector<uint64_t> offsets = std::exchange(offsets_, {});
     if (offsets.size() != 2 || offsets[0] > offsets[1]) return false;
-    return index_.entries.insert({entry_, {offsets[0], offsets[1] - offsets[0]}}).second;
+    WeightsIndex::Entry entry{offsets[0], offsets[1] - offsets[0], std::exchange(dtype_, {}),
+                              std::exchange(shape_, {})};
+    return index_.entries.try_emplace(entry_, std::move(entry)).second;
   }
   bool start_array(size_t /*size*/) override {
     return entry_ != kMetadataKey && ++depth_ == kInList;
@@ -175,9 +188,16 @@ class HeaderReader final : public nlohmann::json_sax<Json> {
   bool end_array() override { return --depth_ == kInEntry; }
   bool number_unsigned(uint64_t number) override {
     if (field_ == "data_offsets") offsets_.push_back(number);
+    // Bounds the memory. Sizes of 1 are not compared, and 64 others overflow any file.
+    constexpr size_t kMostSizes = 64;
+    if (field_ == "shape" && (number != 1 || shape_.size() < kMostSizes) &&
+        shape_.size() < 2 * kMostSizes) {
+      shape_.push_back(static_cast<int64_t>(number));
+    }
     return depth_ == kInList && offsets_.size() <= 2;
   }
   bool string(std::string& text) override {
+    if (entry_ != kMetadataKey && field_ == "dtype") dtype_ = text.substr(0, kLongestDType);
     if (entry_ == kMetadataKey && field_ == kFingerprintKey) index_.fingerprint = std::move(text);
     return depth_ == kInEntry;
   }
@@ -195,12 +215,15 @@ class HeaderReader final : public nlohmann::json_sax<Json> {
  private:
   static constexpr int kInEntry = 2;
   static constexpr int kInList = 3;
+  static constexpr size_t kLongestDType = 32;
 
   WeightsIndex& index_;
   int depth_ = 0;
   std::string entry_;
   std::string field_;
   std::vector<uint64_t> offsets_;
+  std::string dtype_;
+  std::vector<int64_t> shape_;
 };
 
 // Checks the ranges, which count from `data_start`, and makes them count from the file's start.
@@ -265,6 +288,31 @@ WeightsIndex ReadSafetensorsIndex(const Storage& file) {
   }
   PlaceRanges(index, kSizeField + header_size, file.size());
   return index;
+}
+
+std::string EntryMismatch(std::string_view key, const WeightsIndex::Entry& entry,
+                          std::span<const Tensor> views) {
+  if (views.empty() || entry.size == 0) return {};
+  // Sizes of 1 do not bear on the order of the elements.
+  const auto squeezed = [](std::vector<int64_t> shape) {
+    std::erase(shape, 1);
+    return shape;
+  };
+  const std::vector<int64_t> shape = squeezed(entry.shape);
+  const bool is_flat = shape.size() <= 1;
+  if (is_flat && entry.dtype == "U8" && key.find(kFlatSuffix) != key.npos) return {};
+  const auto fits = [&](const Tensor& view) {
+    if (entry.dtype != SafetensorsDType(view.dtype())) return false;
+    return is_flat || (IsWholeStorage(view) &&
+                       shape == squeezed(SafetensorsShape(view.dtype(), view.sizes())));
+  };
+  if (std::ranges::any_of(views, fits)) return {};
+
+  const auto whole = std::ranges::find_if(views, IsWholeStorage);
+  const Entry wanted = Describe({"", whole != views.end() ? *whole : views.front()});
+  return Cat("has ", entry.dtype, "[", absl::StrJoin(entry.shape, ", "), "] for '", key, "', not ",
+             SafetensorsDType(wanted.dtype), "[",
+             absl::StrJoin(SafetensorsShape(wanted.dtype, wanted.shape), ", "), "]");
 }
 
 }  // namespace fxir::internal

@@ -32,17 +32,24 @@ WrittenTensors WriteSafetensors(std::span<const NamedTensor> storages,
                                 const std::function<void(std::string_view)>& append);
 
 struct WeightsIndex {
-  struct Range {
+  struct Entry {
     uint64_t offset = 0;  // From the start of the file.
     uint64_t size = 0;
+    std::string dtype{};  // As the header spells it.
+    std::vector<int64_t> shape{};
   };
 
   std::string fingerprint;
-  absl::flat_hash_map<std::string, Range> entries;  // Within the file, and disjoint.
+  absl::flat_hash_map<std::string, Entry> entries;  // Within the file, and disjoint.
 };
 
 // Reads only the header. Throws kMalformed with a cause that can follow the file's name.
 WeightsIndex ReadSafetensorsIndex(const Storage& file);
+
+// Why `views` would misread the entry, as text that can follow the file's name. Empty if its dtype
+// and shape are what WriteSafetensors gives one of them, or it is flat and of their dtype.
+std::string EntryMismatch(std::string_view key, const WeightsIndex::Entry& entry,
+                          std::span<const Tensor> views);
 
 }  // namespace fxir::internal
 

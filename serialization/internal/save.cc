@@ -1,12 +1,15 @@
 #include "fxir/serialization/internal/save.h"
 
 #include <fcntl.h>
+#include <google/protobuf/io/coded_stream.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <string>
 #include <system_error>
+#include <utility>
 
-#include "absl/strings/ascii.h"
+#include "fxir.pb.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/internal/safetensors.h"
@@ -34,52 +37,58 @@ std::string WeightsName(const fs::path& graph, std::string_view fingerprint) {
   return Cat(WeightsPrefix(graph), fingerprint, ".safetensors");
 }
 
-// The start of a .fxir file, which is where it names its weights. Empty for any other kind of file.
-std::string HeadOfGraphFile(const fs::path& path) {
+// The weights files that a .fxir file names; none for any other kind of file. They are its first
+// fields after the magic and the version, so only its start is read.
+std::vector<std::string> ReferencedWeights(const fs::path& graph) {
   constexpr size_t kHeadSize = size_t{64} << 10;
-  std::error_code error;
-  if (!fs::is_regular_file(path, error)) return {};
-  OpenFile file(path, O_RDONLY);
+  constexpr uint32_t kVersionTag = v1::File::kFormatVersionFieldNumber << 3;
+  constexpr uint32_t kWeightsTag = v1::File::kWeightsFilesFieldNumber << 3 | 2;
+  if (KindOfFile(graph) != FileKind::kFxir) return {};
   std::string head;
-  file.ReadInto(head, kMagic.size());
-  if (head != kMagic) return {};
-  file.ReadInto(head, kHeadSize);
-  return head;
-}
+  OpenFile(graph, O_RDONLY).ReadInto(head, kHeadSize);
+  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(head.data()),
+                                            static_cast<int>(head.size()));
+  uint32_t version = 0;
+  if (!in.Skip(kMagic.size()) || in.ReadTag() != kVersionTag || !in.ReadVarint32(&version))
+    return {};
 
-// The weights files that were saved for `graph`, and that it now refers to.
-std::vector<std::string> OwnWeights(const fs::path& graph) {
-  const std::string head = HeadOfGraphFile(graph);
-  const std::string prefix = WeightsPrefix(graph);
   std::vector<std::string> names;
-  for (size_t at = head.find(prefix); at != head.npos; at = head.find(prefix, at + 1)) {
-    const std::string fingerprint = head.substr(at + prefix.size(), kFingerprintSize);
-    const std::string name = WeightsName(graph, fingerprint);
-    if (head.compare(at, name.size(), name) != 0) continue;
-    if (!std::ranges::all_of(fingerprint, absl::ascii_isxdigit)) continue;
-    const fs::path folders[] = {FolderOf(graph)};
-    if (ReadSafetensorsIndex(*WeightsOnDisk(folders, name)).fingerprint == fingerprint) {
-      names.push_back(name);
-    }
+  std::string bytes;
+  v1::WeightsFile file;
+  int size = 0;
+  while (in.ReadTag() == kWeightsTag && in.ReadVarintSizeAsInt(&size) &&
+         in.ReadString(&bytes, size) && file.ParsePartialFromString(bytes)) {
+    if (file.name().find('/') == std::string::npos) names.push_back(file.name());
   }
   return names;
 }
 
-// Any graph file may refer to them: the new one, or a copy of the old one under another name.
-void RemoveUnreferenced(std::vector<std::string> weights, const fs::path& graph) {
+// Whether a save to `graph` wrote this weights file, and not a save to another name, or the user.
+bool IsOwnWeights(const fs::path& graph, const std::string& name) {
+  const fs::path folders[] = {FolderOf(graph)};
+  try {
+    const std::string fingerprint = ReadSafetensorsIndex(*WeightsOnDisk(folders, name)).fingerprint;
+    return fingerprint.size() == kFingerprintSize && name == WeightsName(graph, fingerprint);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// Leaves out those that any graph file in the folder refers to: the new one, or a copy of the old
+// one under another name.
+std::vector<std::string> Unreferenced(std::vector<std::string> weights, const fs::path& graph) {
   const auto spare_those_of = [&](const fs::path& path) {
-    const std::string head = HeadOfGraphFile(path);
-    std::erase_if(weights, [&](const std::string& name) { return head.find(name) != head.npos; });
+    for (const std::string& name : ReferencedWeights(path)) std::erase(weights, name);
   };
   if (!weights.empty()) spare_those_of(graph);
-  if (weights.empty()) return;
+  if (weights.empty()) return {};
   for (const fs::directory_entry& entry : fs::directory_iterator(FolderOf(graph))) {
     spare_those_of(entry.path());
   }
-  for (const std::string& name : weights) fs::remove(FolderOf(graph) / name);
+  return weights;
 }
 
-// For the steps whose failure costs no more than disk space, or durability across a power cut.
+// For the steps whose failure costs no more than disk space.
 template <typename Step>
 void Attempt(const Step& step) {
   try {
@@ -90,17 +99,11 @@ void Attempt(const Step& step) {
 
 }  // namespace
 
-PendingSave::PendingSave(const fs::path& path) : path_(path) {
-  std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  if (fs::is_directory(status) || !path.has_filename()) {
-    throw Error(ErrorCode::kIo, "it is a folder; give a file's name");
-  }
-  is_stream_ = fs::exists(status) && !fs::is_regular_file(status);
-  if (fs::is_regular_file(status) && fs::is_symlink(path, error)) {
-    path_ = fs::canonical(path, error);
-    if (error) throw Error(ErrorCode::kIo, Cat("its link cannot be followed: ", error.message()));
-  }
+PendingSave::PendingSave(const fs::path& path) {
+  Destination destination = FindDestination(path);
+  path_ = std::move(destination.path);
+  is_stream_ = destination.is_stream;
+  RefuseReplacingModel(path_, /*allowed=*/{FileKind::kFxir, FileKind::kGraphText});
 }
 
 std::vector<WeightsLocation> PendingSave::WriteWeights(std::span<const NamedTensor> storages) {
@@ -108,25 +111,38 @@ std::vector<WeightsLocation> PendingSave::WriteWeights(std::span<const NamedTens
     throw Error(ErrorCode::kIo,
                 "it is a pipe or a device, so its weights have no place; save without weights");
   }
-  OpenFile& file = weights_.emplace(FolderOf(path_) / WeightsName(path_, "*")).file();
-  weights_->CopyPermissions(path_);
+  // The new weights take the permissions of the old ones, or else of the graph file, and are hidden
+  // from whoever may not read that.
+  std::error_code error;
+  fs::path like = path_;
+  for (const std::string& name : ReferencedWeights(path_)) {
+    const fs::path old = FolderOf(path_) / name;
+    if (fs::is_regular_file(old, error)) like = old;
+    if (IsReadOnly(old) && IsOwnWeights(path_, name)) {
+      throw Error(ErrorCode::kIo, Cat("its weights file '", old.string(),
+                                      "' is read-only; write another file, or make it writable"));
+    }
+  }
+  OpenFile& file = weights_.emplace(FolderOf(path_) / WeightsName(path_, "*"), like).file();
+  weights_->HideAsMuchAs(path_);
   const WrittenTensors written =
       WriteSafetensors(storages, [&](std::string_view piece) { file.Write(piece); });
   file.Rewind();
   file.Write(written.header);
-  file.Sync();
   const std::string name = WeightsName(path_, written.fingerprint);
   weights_path_ = FolderOf(path_) / name;
+  weights_->CopyPermissions(weights_path_);  // An earlier save may have left these very weights.
+  weights_->HideAsMuchAs(path_);
+  file.Sync();
   return LocationsIn(name, written);
 }
 
-void PendingSave::Commit(std::string_view graph, bool remove_stale_weights) {
+std::vector<std::string> PendingSave::Commit(std::string_view graph, bool remove_old_weights) {
   if (is_stream_) {
     OpenFile(path_, O_WRONLY).Write(graph);
-    return;
+    return {};
   }
-  PendingFile pending(path_);
-  pending.CopyPermissions(path_);
+  PendingFile pending(path_, /*like=*/path_);
   pending.file().Write(graph);
   pending.file().Sync();
 
@@ -134,24 +150,29 @@ void PendingSave::Commit(std::string_view graph, bool remove_stale_weights) {
   std::optional<OpenFile> folder;
   std::vector<std::string> old_weights;
   Attempt([&] {
-    folder.emplace(FolderOf(path_), O_RDONLY | O_DIRECTORY);
-    if (remove_stale_weights && folder->TryLock()) old_weights = OwnWeights(path_);
+    if (!folder.emplace(FolderOf(path_), O_RDONLY | O_DIRECTORY).TryLock()) return;
+    old_weights = ReferencedWeights(path_);
+    std::erase_if(old_weights, [&](const std::string& name) { return !IsOwnWeights(path_, name); });
   });
-  Replace(pending, folder ? &*folder : nullptr);
+  Replace(pending);
+
+  std::vector<std::string> kept;
   Attempt([&] {
-    if (old_weights.empty()) return;
-    folder->Sync();
-    RemoveUnreferenced(std::move(old_weights), path_);
+    for (const std::string& name : Unreferenced(std::move(old_weights), path_)) {
+      if (remove_old_weights && weights_) {
+        fs::remove(FolderOf(path_) / name);
+      } else {
+        kept.push_back((FolderOf(path_) / name).lexically_normal().string());
+      }
+    }
   });
+  return kept;
 }
 
-void PendingSave::Replace(PendingFile& graph, OpenFile* folder) {
+void PendingSave::Replace(PendingFile& graph) {
   std::error_code error;
   const bool weights_are_new = weights_ && !fs::exists(weights_path_, error);
-  if (weights_) {
-    weights_->Commit(weights_path_);
-    if (folder != nullptr) Attempt([&] { folder->Sync(); });
-  }
+  if (weights_) weights_->Commit(weights_path_);
   try {
     graph.Commit(path_);
   } catch (const Error&) {

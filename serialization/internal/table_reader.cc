@@ -88,8 +88,7 @@ Reference ReadReference(const v1::Reference& reference) {
 }
 
 TableReader::TableReader(const v1::File& tables, const OpenWeights& open) {
-  ReadStorages(tables, open);
-  ReadTable("tensors", tables.tensors(), tensors_, [&](auto& entry) { return ReadTensor(entry); });
+  ReadTensors(tables, open);
   ReadTable("exprs", tables.exprs(), exprs_, [&](auto& entry) { return ReadExpr(entry); });
   ReadTable("constants", tables.constants(), constants_,
             [&](auto& entry) { return ReadConstant(entry); });
@@ -110,6 +109,15 @@ const Arg& TableReader::constant(uint32_t index) const {
   return constant;
 }
 
+InputContract TableReader::ReadContract(const v1::InputContract& message) const {
+  if (!Known(message).has_value()) return {};
+  using Level = InputContract::Level;
+  return {At(values_, message.value(), "values"),
+          message.level() == v1::InputContract::OFFSET    ? Level::kOffset
+          : message.level() == v1::InputContract::STRIDES ? Level::kStrides
+                                                          : Level::kSizes};
+}
+
 Attributes TableReader::ReadAttributes(
     const google::protobuf::RepeatedPtrField<v1::Attribute>& list) const {
   Attributes attributes;
@@ -122,7 +130,9 @@ Attributes TableReader::ReadAttributes(
   return attributes;
 }
 
-void TableReader::ReadStorages(const v1::File& tables, const OpenWeights& open) {
+// A weights file's entry is checked against the tensors that view it, so those are first read over
+// storages without data.
+void TableReader::ReadTensors(const v1::File& tables, const OpenWeights& open) {
   std::vector<WeightsLocation> files;
   ReadTable("weights_files", tables.weights_files(), files, ReadWeightsFile);
 
@@ -133,14 +143,30 @@ void TableReader::ReadStorages(const v1::File& tables, const OpenWeights& open) 
     if (storage.has_weights_file() != storage.has_key()) {
       ThrowMalformed("it needs both of weights_file and key, or neither");
     }
-    if (!storage.has_key()) return Storage::Absent(storage.size(), "it was saved without weights");
-    WeightsLocation location = At(files, storage.weights_file(), "weights_files");
-    location.key = storage.key();
-    if (!claimed.emplace(location.file, location.key).second) {
-      ThrowMalformed(Cat("another storage also has the key '", location.key, "'"));
+    if (storage.has_key() &&
+        !claimed.emplace(At(files, storage.weights_file(), "weights_files").file, storage.key())
+             .second) {
+      ThrowMalformed(Cat("another storage also has the key '", storage.key(), "'"));
     }
-    return open(location, storage.size());
+    return Storage::Absent(storage.size(), "it was saved without weights");
   });
+  ReadTable("tensors", tables.tensors(), tensors_, [&](auto& entry) { return ReadTensor(entry); });
+  if (claimed.empty()) return;
+
+  std::vector<std::vector<Tensor>> views(storages_.size());
+  for (int i = 0; i < tables.tensors_size(); ++i) {
+    views[tables.tensors(i).storage()].push_back(tensors_[i]);
+  }
+  for (int i = 0; i < tables.storages_size(); ++i) {
+    const v1::Storage& storage = tables.storages(i);
+    if (!storage.has_key()) continue;
+    WeightsLocation location = files[storage.weights_file()];
+    location.key = storage.key();
+    storages_[i] = open(location, storage.size(), views[i]);
+  }
+  for (int i = 0; i < tables.tensors_size(); ++i) {
+    tensors_[i] = Tensor(tensors_[i].layout(), storages_[tables.tensors(i).storage()]);
+  }
 }
 
 Tensor TableReader::ReadTensor(const v1::Tensor& tensor) const {

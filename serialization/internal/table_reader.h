@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "fxir.pb.h"
+#include "fxir/ir/contract.h"
 #include "fxir/ir/meta.h"
 #include "fxir/serialization/internal/codec.h"
 #include "fxir/serialization/internal/wire.h"
@@ -39,11 +40,13 @@ class TableReader {
   // Also throws if the constant holds an `input`.
   const Arg& constant(uint32_t index) const;
 
+  InputContract ReadContract(const v1::InputContract& message) const;
+
   // Throws if a name is given twice.
   Attributes ReadAttributes(const google::protobuf::RepeatedPtrField<v1::Attribute>& list) const;
 
  private:
-  void ReadStorages(const v1::File& tables, const OpenWeights& open);
+  void ReadTensors(const v1::File& tables, const OpenWeights& open);
   Tensor ReadTensor(const v1::Tensor& tensor) const;
   Expr ReadExpr(const v1::Expr& expr) const;
   Arg ReadConstant(const v1::Constant& constant) const;

@@ -97,6 +97,14 @@ uint32_t TableWriter::AddArguments(const Skeleton& skeleton) {
   return arguments_.Add(std::move(out));
 }
 
+void TableWriter::WriteContract(const Node& placeholder, v1::InputContract& out) {
+  const InputContract contract = placeholder.contract();
+  out.set_placeholder(placeholder.name());
+  if (const auto value = AddValue(contract.value(), "contract")) out.set_value(*value);
+  if (contract.level() == InputContract::Level::kStrides) out.set_level(v1::InputContract::STRIDES);
+  if (contract.level() == InputContract::Level::kOffset) out.set_level(v1::InputContract::OFFSET);
+}
+
 std::optional<uint32_t> TableWriter::AddMeta(const Meta& meta) {
   v1::Meta out;
   const bool is_example = meta.value_key == ValueKey::kExampleValue;

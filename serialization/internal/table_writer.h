@@ -17,6 +17,7 @@
 #include "fxir.pb.h"
 #include "fxir/ir/internal/skeleton.h"
 #include "fxir/ir/meta.h"
+#include "fxir/ir/node.h"
 #include "fxir/ir/target.h"
 #include "fxir/serialization/internal/codec.h"
 #include "fxir/serialization/internal/lowering.h"
@@ -54,6 +55,8 @@ class TableWriter {
   uint32_t AddConstant(const Arg& arg) { return AddLowered(lowering_.Require(arg)); }
   uint32_t AddTarget(Target target);
   uint32_t AddArguments(const Skeleton& skeleton);
+
+  void WriteContract(const Node& placeholder, v1::InputContract& out);
 
   // These two leave out what has no portable form. AddMeta gives nothing if nothing is left.
   std::optional<uint32_t> AddMeta(const Meta& meta);

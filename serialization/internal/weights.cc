@@ -69,32 +69,39 @@ class StringStorage final : public Storage {
   std::string bytes_;
 };
 
+// One entry of a weights file.
 class EntryStorage final : public Storage {
  public:
-  EntryStorage(std::shared_ptr<const Storage> file, WeightsIndex::Range range)
-      : file_(std::move(file)), range_(range) {}
+  EntryStorage(std::shared_ptr<const Storage> file, const WeightsIndex::Entry& entry)
+      : file_(std::move(file)), offset_(entry.offset), size_(entry.size) {}
 
-  size_t size() const override { return range_.size; }
+  size_t size() const override { return size_; }
   bool has_data() const override { return true; }
 
  private:
   void ReadChecked(size_t offset, std::span<std::byte> out) const override {
-    file_->Read(range_.offset + offset, out);
+    file_->Read(offset_ + offset, out);
   }
 
   std::shared_ptr<const Storage> file_;
-  WeightsIndex::Range range_;
+  uint64_t offset_;
+  uint64_t size_;
 };
 
 // Why the file has no such entry. Empty if it has.
-std::string Mismatch(const WeightsIndex& index, const WeightsLocation& location, uint64_t size) {
+std::string Mismatch(const WeightsIndex& index, const WeightsLocation& location, uint64_t size,
+                     std::span<const Tensor> views) {
   if (!location.fingerprint.empty() && location.fingerprint != index.fingerprint) {
     return "is not the one that this graph was saved with: its fingerprint differs";
   }
   const auto entry = index.entries.find(location.key);
   if (entry == index.entries.end()) return Cat("has no entry '", location.key, "'");
-  if (entry->second.size == size) return {};
-  return Cat("has ", entry->second.size, " bytes for '", location.key, "', not ", size);
+  if (entry->second.size != size) {
+    return Cat("has ", entry->second.size, " bytes for '", location.key, "', not ", size);
+  }
+  // A save that wrote this very file may have described a tensor that the module has since lost.
+  if (!location.fingerprint.empty() && std::ranges::none_of(views, IsWholeStorage)) return {};
+  return EntryMismatch(location.key, entry->second, views);
 }
 
 }  // namespace
@@ -128,10 +135,11 @@ std::shared_ptr<const Storage> WeightsInMemory(std::string bytes) {
   return std::make_shared<StringStorage>(std::move(bytes));
 }
 
-std::shared_ptr<const Storage> WeightsSource::Open(const WeightsLocation& location, uint64_t size) {
+std::shared_ptr<const Storage> WeightsSource::Open(const WeightsLocation& location, uint64_t size,
+                                                   std::span<const Tensor> views) {
   File& file = FileNamed(location.file);
   if (file.bytes != nullptr) {
-    const std::string mismatch = Mismatch(file.index, location, size);
+    const std::string mismatch = Mismatch(file.index, location, size, views);
     if (mismatch.empty()) {
       return std::make_shared<EntryStorage>(file.bytes, file.index.entries.at(location.key));
     }

@@ -56,7 +56,8 @@ class WeightsSource {
       : folder_(std::move(folder)), open_(std::move(open)) {}
 
   // A MissingStorage if the file is missing or wrong.
-  std::shared_ptr<const Storage> Open(const WeightsLocation& location, uint64_t size);
+  std::shared_ptr<const Storage> Open(const WeightsLocation& location, uint64_t size,
+                                      std::span<const Tensor> views);
 
   // The first problem with each file, by the file's name.
   std::vector<std::string> Problems() const;

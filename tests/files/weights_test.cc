@@ -91,6 +91,17 @@ TEST_F(Weights, ComeBackInEveryDType) {
   }
 }
 
+TEST_F(Weights, KeepTheDTypesThatSafetensorsHas) {
+  const auto gm = GraphModule::Create();
+  for (const DType dtype : {DType::kFloat8E8M0Fnu, DType::kFloat4E2M1FnX2}) {
+    gm->AddBuffer(DTypeName(dtype), Tensor({.dtype = dtype, .sizes = {2, 3}},
+                                           Storage::FromBytes(std::vector<std::byte>(6))));
+  }
+  EXPECT_THAT(ToBundle(*gm).weights,
+              AllOf(HasSubstr(R"("float8_e8m0fnu":{"dtype":"F8_E8M0","shape":[2,3])"),
+                    HasSubstr(R"("float4_e2m1fn_x2":{"dtype":"F4","shape":[2,6])")));
+}
+
 TEST_F(Weights, AreStreamed) {
   size_t largest_read = 0;
   Save(
@@ -129,6 +140,21 @@ TEST_F(Weights, StayThroughASaveWithoutWeights) {
   Save(*Linear(1), path_);
   Save(*Linear(1), path_, {.weights = false});
   EXPECT_THAT(Listing(), SizeIs(2));
+}
+
+TEST_F(Weights, StayWhenTheModuleLacksItsOwn) {
+  const auto partly = Linear(2);
+  partly->AddBuffer("absent", Tensor({.sizes = {2}}));
+  const auto bare = Linear(3);
+  bare->set_is_bare(true);
+  for (const auto& gm : {FromBytes(ToBytes(*Linear(1))), partly, bare, GraphModule::Create()}) {
+    fs::remove_all(folder_);
+    fs::create_directory(folder_);
+    Save(*Linear(1), path_);
+    const fs::path weights = OnlyWeightsFile();
+    EXPECT_THAT(Save(*gm, path_).kept_weights, ElementsAre(weights.string()));
+    EXPECT_TRUE(fs::exists(weights));
+  }
 }
 
 TEST_F(Weights, SurviveASaveOntoTheInput) {
@@ -190,6 +216,10 @@ TEST_F(Weights, ThatAreWrongAreNamedAndNotUsed) {
   expect_problem("has 12 bytes for 'fc.weight', not 16");
   write_with("[0,16]", "[-1,0]");
   expect_problem("damaged");
+  write_with("F32", "I32");
+  expect_problem("has I32[2, 2] for 'fc.weight', not F32[2, 2]");
+  write_with("[2,2]", "[2,3]");
+  expect_problem("has F32[2, 3] for 'fc.weight', not F32[2, 2]");
   write_with("fc.weight", "fc.height");
   expect_problem("no entry 'fc.weight'");
   fs::remove(weights);

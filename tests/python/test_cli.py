@@ -113,6 +113,39 @@ def test_opt_keeps_the_weights_when_it_replaces_its_input(cli):
     assert cli("diff", "model.fxir", "exact.txt", "--weights").stdout == ""
 
 
+@pytest.mark.parametrize("form", ["exact", "fx"])
+def test_a_module_from_text_does_not_replace_its_weights(cli, form):
+    text = cli("print", "model.fxir", "--format", form).stdout
+    result = cli("opt", "-", "-o", "model.fxir", input=text, check=False)
+    assert "would lose the weights" in refusal(result)
+    assert cli("diff", "model.fxir", "model.fxir", "--weights").stderr == ""
+
+
+def test_no_output_replaces_a_model_of_another_kind(cli, folder):
+    (weights,) = folder.glob("*.safetensors")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    for path in ("model.fxir", weights.name, "exact.txt"):
+        drawn = cli("draw", "model.fxir", "--format", "dot", "-o", path, check=False)
+        assert "would destroy" in refusal(drawn)
+        with pytest.raises(fxir.Error, match="would destroy"):
+            fxir.draw(fxir.load("model.fxir"), path, format="dot")
+    for form in ("fxir", "exact"):
+        written = cli("opt", "model.fxir", "--format", form, "-o", weights.name, check=False)
+        assert "would destroy" in refusal(written)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_picture_is_replaced_and_not_overwritten(folder):
+    m, picture = fxir.load("model.fxir"), folder / "model.dot"
+    fxir.draw(m, picture, nodes=True)
+    picture.chmod(0o600)
+    with picture.open() as reader:
+        fxir.draw(m, picture, horizontal=True)
+        assert reader.read() == fxir.draw(m, nodes=True)
+    assert picture.read_text() == fxir.draw(m, horizontal=True)
+    assert picture.stat().st_mode & 0o777 == 0o600
+
+
 def test_missing_weights_are_a_warning(cli, folder):
     (weights,) = folder.glob("*.safetensors")
     weights.unlink()

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/expr_text.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/internal/text/literals.h"
 #include "fxir/serialization/internal/text/printed_names.h"
@@ -30,11 +31,6 @@ std::string FloatText(double value) {
 
 std::string NamedConstant(std::string_view constructor, const Arg& arg) {
   return Cat(constructor, "(", Quote(arg.text()), ")");
-}
-
-// Sums and products of several terms are written with their operators.
-bool IsInfix(const Expr& expr) {
-  return (expr.function() == "Add" || expr.function() == "Mul") && expr.operands().size() > 1;
 }
 
 // Whether a value's text may be this constant's as it is, and not be taken for an annotation.
@@ -108,8 +104,7 @@ void ExactWriter::Write(std::string& out, const Arg& arg) {
       return Append(out, TensorName(arg.as_tensor()));
     case Kind::kSymbolic:
       Append(out, kSymbolicNames[static_cast<size_t>(arg.as_symbolic().type)], "(");
-      WriteExpr(out, arg.as_symbolic().expr);
-      return Append(out, ")");
+      return Append(out, Text(arg.as_symbolic().expr), ")");
     case Kind::kOpaque:
       return WriteOpaque(out, arg.as_opaque());
     default:
@@ -144,52 +139,19 @@ void ExactWriter::WriteOpaque(std::string& out, const OpaquePtr& handle) {
   handles_.try_emplace(handle, std::move(text));
 }
 
-void ExactWriter::WriteExpr(std::string& out, const Expr& expr) {
-  if (expr.kind() == Expr::Kind::kSymbol) {
-    out += SymbolName(expr.symbol());
-  } else if (expr.kind() != Expr::Kind::kCall) {
-    out += std::visit([this](auto number) { return Text(Arg(number)); }, expr.number());
-  } else if (IsInfix(expr)) {
-    WriteInfix(out, expr);
-  } else {
-    Append(out, expr.function(), "(");
-    WriteExprs(out, expr.operands());
-    out += ')';
-  }
-}
-
-void ExactWriter::WriteExprs(std::string& out, std::span<const Expr> exprs) {
-  const char* separator = "";
-  for (const Expr& expr : exprs) {
-    out += std::exchange(separator, ", ");
-    WriteExpr(out, expr);
-  }
-}
-
-void ExactWriter::WriteInfix(std::string& out, const Expr& expr) {
-  const bool is_sum = expr.function() == "Add";
-  const char* separator = "";
-  for (const Expr& operand : expr.operands()) {
-    const bool enclosed = IsInfix(operand) && !(is_sum && operand.function() == "Mul");
-    Append(out, std::exchange(separator, is_sum ? " + " : "*"), enclosed ? "(" : "");
-    WriteExpr(out, operand);
-    if (enclosed) out += ')';
-  }
+std::string ExactWriter::Text(const Expr& expr) {
+  return ExprText(expr, Operators::kSumsAndProducts, [this](const Expr& leaf) {
+    if (leaf.kind() == Expr::Kind::kSymbol) return SymbolName(leaf.symbol());
+    return std::visit([this](auto number) { return Text(Arg(number)); }, leaf.number());
+  });
 }
 
 std::string ExactWriter::Text(const TensorType& tensor) {
-  std::string out = Cat(DTypeName(tensor.dtype), "[");
-  WriteExprs(out, tensor.sizes);
-  if (tensor.strides) {
-    out += "][";
-    WriteExprs(out, *tensor.strides);
-  }
+  const auto add = [this](std::string* out, const Expr& expr) { *out += Text(expr); };
+  std::string out = Cat(DTypeName(tensor.dtype), "[", absl::StrJoin(tensor.sizes, ", ", add));
+  if (tensor.strides) Append(out, "][", absl::StrJoin(*tensor.strides, ", ", add));
   OptionList options;
-  if (tensor.offset != Expr(0)) {
-    std::string offset;
-    WriteExpr(offset, tensor.offset);
-    options.Add("offset", offset);
-  }
+  if (tensor.offset != Expr(0)) options.Add("offset", Text(tensor.offset));
   if (tensor.device != "cpu") options.Add("device", Quote(tensor.device));
   options.AddFlag("requires_grad", tensor.requires_grad);
   return Cat(out, "]", options.ToString(""));
@@ -206,6 +168,14 @@ std::string ExactWriter::Text(const Value& value) {
       value.items(), ", ", [this](std::string* out, const Value& item) { *out += Text(item); });
   if (value.kind() == Value::Kind::kList) return Cat("[", items, "]");
   return Cat("(", items, value.items().size() == 1 ? ",)" : ")");
+}
+
+std::string ExactWriter::Text(const InputContract& contract) {
+  if (!contract.value().is_tensor()) return Text(contract.value());
+  const TensorType& tensor = contract.value().tensor();
+  std::string out = Text(TensorType{tensor.dtype, tensor.sizes, tensor.strides});
+  if (contract.level() != InputContract::Level::kOffset) return out;
+  return Cat(out, "{offset=", Text(tensor.offset), "}");
 }
 
 std::string ExactWriter::Text(const TreeSpec& spec) {

@@ -33,6 +33,8 @@ class ExactWriter {
   std::string Text(const Arg& arg);
   std::string Text(const Value& value);
   std::string Text(const TreeSpec& spec);
+  // As a value, with strides and `{offset=0}` exactly where they are promised.
+  std::string Text(const InputContract& contract);
 
   // `{key: value}`
   std::string Mapping(std::span<const Kwarg> entries);
@@ -57,9 +59,7 @@ class ExactWriter {
   void WriteItems(std::string& out, std::string_view open, const Arg& items,
                   std::string_view close);
   void WriteOpaque(std::string& out, const OpaquePtr& handle);
-  void WriteExpr(std::string& out, const Expr& expr);
-  void WriteExprs(std::string& out, std::span<const Expr> exprs);
-  void WriteInfix(std::string& out, const Expr& expr);
+  std::string Text(const Expr& expr);
   std::string Text(const TensorType& tensor);
 
   bool in_return_ = false;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fxir/ir/internal/bulk.h"
+#include "fxir/ir/internal/input_checks.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/internal/text/literals.h"
 #include "fxir/serialization/internal/text/printed_names.h"
@@ -101,6 +102,7 @@ struct GraphReader::Draft {
   std::vector<Arg> args{};
   std::vector<Kwarg> kwargs{};
   Meta meta{};
+  std::optional<InputContract> contract{};
 };
 
 void GraphReader::DeclareFunction(const std::string& name, std::string_view rest) {
@@ -222,6 +224,7 @@ GraphReader::Draft GraphReader::ReadReturn(std::string_view text) {
 void GraphReader::ReadOptions(Options& options, PieceReader& reader, Draft& draft) {
   if (const auto text = options.Take("callable")) draft.details.callable = reader.Read(*text);
   draft.has_own_details = TakeModuleAndSchema(options, reader, draft.details);
+  if (const auto text = options.Take("contract")) draft.contract = reader.ReadContract(*text);
   Meta& meta = draft.meta;
   if (options.TakeFlag("example_value")) meta.value_key = ValueKey::kExampleValue;
   if (const auto text = options.Take("type")) meta.type.text = reader.ReadString(*text);
@@ -268,6 +271,16 @@ void GraphReader::Append(Draft draft, Graph& graph) {
                           InternSkeleton(graph, draft.args, draft.kwargs), operands, name);
   if (draft.meta != Meta()) node->SetMeta(std::move(draft.meta));
   if (name) names_.nodes[draft.name] = node;
+  if (draft.contract) {
+    node->SetContract(*draft.contract);
+    stated_contracts_.insert(node);
+  }
+}
+
+void GraphReader::AddImpliedContracts(GraphModule& gm) const {
+  for (const auto& [node, contract] : ContractsFromChecks(gm)) {
+    if (!stated_contracts_.contains(node)) node->SetContract(contract);
+  }
 }
 
 }  // namespace fxir::internal::text

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "fxir/ir/graph.h"
 #include "fxir/serialization/internal/text/piece_reader.h"
 #include "fxir/serialization/internal/text/statements.h"
@@ -25,6 +26,10 @@ class GraphReader {
   // Appends a node for each statement, all of them kNode or kReturn. Throws SyntaxError.
   void Read(std::span<const Statement> statements, Graph& graph);
 
+  // Once the table is read: gives each placeholder whose line states no contract the one that
+  // follows from the module's input checks.
+  void AddImpliedContracts(GraphModule& gm) const;
+
  private:
   struct Draft;
 
@@ -38,6 +43,7 @@ class GraphReader {
   void Append(Draft draft, Graph& graph);
 
   Names& names_;
+  absl::flat_hash_set<const Node*> stated_contracts_;
   absl::flat_hash_map<std::string, TargetDetails> functions_;
   absl::flat_hash_map<std::string_view, Scope> scopes_;
   absl::flat_hash_map<std::string_view, SharedText> traces_;

@@ -83,6 +83,7 @@ class PieceReader {
   // Whether `text` is a value rather than an annotation such as `torch.Tensor`.
   bool IsValue(std::string_view text) const;
   Value ReadValue(std::string_view text);
+  InputContract ReadContract(std::string_view text);
   Symbol ReadSymbol(std::string_view label, std::string_view rest);
   TreeSpec ReadSpec(std::string_view text);
 

@@ -206,6 +206,24 @@ Value PieceReader::ReadValue(std::string_view text) {
   return Value::Scalar(*scalar);
 }
 
+InputContract PieceReader::ReadContract(std::string_view text) {
+  using Promise = InputContract::Level;
+  if (!StartsTensor(text)) {
+    return Located(text, [&] { return InputContract(ReadValue(text), Promise::kSizes); });
+  }
+  std::string_view rest = text;
+  TensorType tensor = ReadShape(rest);
+  Options options(scanner_, rest);
+  ExpectEnd(rest);
+  const std::optional<std::string_view> offset = options.Take("offset");
+  options.Finish();
+  if (offset && !tensor.strides) Fail(*offset, "a contract that gives an offset must give strides");
+  if (offset) tensor.offset = ReadExpr(*offset);
+  return Located(text, [&] {
+    return InputContract(std::move(tensor), offset ? Promise::kOffset : Promise::kStrides);
+  });
+}
+
 // ---- Weights.
 
 Names::Constant& PieceReader::FindConstant(std::string_view name) {
