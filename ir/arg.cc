@@ -1,3 +1,7 @@
+// An Arg holds a node or a small constant in place. Any other kind points to an immutable,
+// reference-counted ArgRep, whose hash, depth and number of nodes are computed once, when it is
+// made.
+
 #include "fxir/ir/arg.h"
 
 #include <algorithm>
@@ -116,15 +120,15 @@ bool ContainerRep::Equals(const ArgRep& other) const {
   return type == that.type && std::ranges::equal(items(), that.items());
 }
 
-void ArgAccess::Summarize(ContainerRep& rep) {
+void ArgAccess::ComputeHashAndSizes(ContainerRep& rep) {
   rep.hash = rep.type.Hash();
-  rep.weight = rep.size;
+  rep.total_items = rep.size;
   for (const Arg& item : rep.items()) {
     rep.hash = Mix(rep.hash, item.Hash());
     rep.nodes += item.node_count();
     if (!item.is_shared()) continue;
     const ArgRep& inner = *Rep(item);
-    rep.weight += inner.weight;
+    rep.total_items += inner.total_items;
     rep.depth = std::max(rep.depth, inner.depth);
     rep.has_opaque |= inner.has_opaque;
   }
@@ -137,7 +141,7 @@ void ArgAccess::CheckLimits(const Arg& arg) {
     throw Error(ErrorCode::kLimitExceeded,
                 Cat("an argument is nested more than ", kMaxArgDepth, " deep"));
   }
-  if (Rep(arg)->weight > kMaxArgSize) {
+  if (Rep(arg)->total_items > kMaxArgSize) {
     throw Error(ErrorCode::kLimitExceeded,
                 Cat("an argument has more than ", kMaxArgSize, " items"));
   }

@@ -1,3 +1,5 @@
+// The check that keeps nodes out of a table of named constants.
+
 #include "fxir/ir/attributes.h"
 
 #include <utility>

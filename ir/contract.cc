@@ -1,3 +1,5 @@
+// Cutting a value down to what a contract promises, so that nobody can read more out of it.
+
 #include "fxir/ir/contract.h"
 
 #include <utility>

@@ -1,3 +1,5 @@
+// The table of each dtype's name, alias and size.
+
 #include "fxir/ir/dtype.h"
 
 #include <iterator>

@@ -1,3 +1,6 @@
+// A graph's look-ups, copying, erasing and insertion scopes. new_nodes.cc makes nodes, uses.cc
+// edits their edges, and order.cc keeps their order.
+
 #include "fxir/ir/graph.h"
 
 #include <algorithm>
@@ -39,7 +42,7 @@ namespace {
 
 namespace internal {
 
-void Access::RefuseDead(const Node* node, std::string_view action) {
+void Access::ThrowNotLive(const Node* node, std::string_view action) {
   if (node == nullptr)
     throw Error(ErrorCode::kInvalidArgument, Cat("cannot ", action, " a null node"));
   throw Error(ErrorCode::kInvalidArgument,
@@ -162,7 +165,7 @@ void Graph::EraseNode(Node* node) {
     cursor.anchor = cursor.side == Cursor::Side::kBefore ? node->next_ : node->prev_;
   }
   for (Use& use : Access::OperandsOf(node)) Access::Unlink(state, use);
-  Access::Displace(node);
+  Access::RemoveFromRing(node);
   node->num_operands_ = 0;
   node->skeleton_ = &state.no_arguments;
   node->erased_ = true;

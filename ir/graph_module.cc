@@ -1,3 +1,5 @@
+// What a GraphModule adds to a Module: a checked calling convention, and a graph to walk and clone.
+
 #include "fxir/ir/graph_module.h"
 
 #include "fxir/ir/error.h"

@@ -1,3 +1,5 @@
+// Scopes: a node's stack of running modules, shared between the nodes that have the same.
+
 #include "fxir/ir/meta.h"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// Looking up, adding and deleting by dotted path, and walking and cloning a table in which one
+// module may have several parents.
+
 #include "fxir/ir/module.h"
 
 #include <algorithm>
@@ -46,9 +49,11 @@ void CheckWeight(std::string_view path, const Arg& tensor) {
   }
 }
 
-class Walk {
+// A depth-first walk that visits each module once, and bounds its own recursion.
+class ModuleWalker {
  public:
-  explicit Walk(const std::function<void(const std::string&, Module&)>& visit) : visit_(visit) {}
+  explicit ModuleWalker(const std::function<void(const std::string&, Module&)>& visit)
+      : visit_(visit) {}
 
   void Enter(Module& module, const std::string& path, size_t modules, size_t graphs) {
     if (modules > kMaxModuleDepth || graphs > kMaxGraphDepth) {
@@ -212,7 +217,7 @@ std::string Module::UniquePath(std::string_view path) const {
 }
 
 void Module::ForEachModule(const std::function<void(const std::string&, Module&)>& visit) {
-  Walk(visit).Enter(*this, "", 0, 0);
+  ModuleWalker(visit).Enter(*this, "", 0, 0);
 }
 
 void Module::ForEachModule(

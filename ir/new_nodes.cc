@@ -215,9 +215,9 @@ void Access::CopyAll(const Graph& source, Graph& copy) {
     Node* twin = draft.node;
     copies[node->id_] = twin;
     if (node->id_ < from.metas.size()) to.metas[twin->id_] = from.metas[node->id_];
-    if (from.early_uses == 0) link(node);
+    if (from.uses_before_def == 0) link(node);
   }
-  if (from.early_uses > 0) std::ranges::for_each(source.nodes(), link);
+  if (from.uses_before_def > 0) std::ranges::for_each(source.nodes(), link);
   for (const auto& [id, contract] : from.contracts) {
     if (copies[id] != nullptr) to.contracts[copies[id]->id_] = contract;
   }

@@ -1,3 +1,6 @@
+// A node's name, arguments, target, metadata and contract. Arguments are not stored whole: each
+// read fills the holes of the node's skeleton with its operands.
+
 #include "fxir/ir/node.h"
 
 #include <algorithm>
@@ -20,7 +23,7 @@ constexpr std::string_view kOpNames[] = {"placeholder", "get_attr",    "call_fun
                                          "call_method", "call_module", "output"};
 
 // An item of the node's skeleton, with its holes filled.
-Arg Filled(const Node& node, const Arg& item) {
+Arg FillHoles(const Node& node, const Arg& item) {
   return ArgAccess::MapNodes(
       item, [&node](const Arg& hole) { return Arg(node.operand(ArgAccess::HoleIndex(hole))); });
 }
@@ -48,26 +51,27 @@ size_t Node::num_args() const { return skeleton_->num_args(); }
 
 Arg Node::arg(size_t index) const {
   if (index >= num_args()) throw NoSuchArgument(*this, index);
-  return Filled(*this, skeleton_->items[index]);
+  return FillHoles(*this, skeleton_->items[index]);
 }
 
 Arg Node::args() const {
-  return ArgAccess::MakeContainer(Arg::Kind::kTuple, Arg(), num_args(),
-                                  [this](size_t i) { return Filled(*this, skeleton_->items[i]); });
+  return ArgAccess::MakeContainer(Arg::Kind::kTuple, Arg(), num_args(), [this](size_t i) {
+    return FillHoles(*this, skeleton_->items[i]);
+  });
 }
 
 std::vector<Kwarg> Node::kwargs() const {
   std::vector<Kwarg> kwargs;
   kwargs.reserve(skeleton_->keys.size());
   const Arg* item = skeleton_->items.data() + num_args();
-  for (const std::string& key : skeleton_->keys) kwargs.push_back({key, Filled(*this, *item++)});
+  for (const std::string& key : skeleton_->keys) kwargs.push_back({key, FillHoles(*this, *item++)});
   return kwargs;
 }
 
 std::optional<Arg> Node::kwarg(std::string_view key) const {
   const auto found = std::ranges::find(skeleton_->keys, key);
   if (found == skeleton_->keys.end()) return std::nullopt;
-  return Filled(*this, skeleton_->items[num_args() + (found - skeleton_->keys.begin())]);
+  return FillHoles(*this, skeleton_->items[num_args() + (found - skeleton_->keys.begin())]);
 }
 
 void Node::SetArgs(ArgSpan args) { Access::SetArguments(this, args, kwargs()); }

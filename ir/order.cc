@@ -12,7 +12,7 @@
 namespace fxir {
 namespace internal {
 
-void Access::Respace(GraphState& state, Node* node) {
+void Access::Relabel(GraphState& state, Node* node) {
   // The window lies strictly between `low` and `high`. It doubles until its labels would be
   // further apart than it is long, with a margin, which the whole ring always satisfies.
   Node* low = node->prev_;
@@ -34,18 +34,19 @@ void Access::Respace(GraphState& state, Node* node) {
 
 void Access::MoveAfter(Node* node, Node* prev) {
   if (node == prev || node == prev->next_) return;
-  const auto count_early_uses = [node] {
+  const auto count_uses_before_def = [node] {
     size_t count = 0;
-    for (const Use& use : OperandsOf(node)) count += IsEarly(use);
-    for (const Use* use = node->first_use_; use != nullptr; use = use->next) count += IsEarly(*use);
+    for (const Use& use : OperandsOf(node)) count += IsBeforeDef(use);
+    for (const Use* use = node->first_use_; use != nullptr; use = use->next)
+      count += IsBeforeDef(*use);
     return count;
   };
   GraphState& state = State(node);
   state.moves.push_back({node, node->prev_, node->next_});
-  state.early_uses -= count_early_uses();
-  Displace(node);
+  state.uses_before_def -= count_uses_before_def();
+  RemoveFromRing(node);
   Place(state, node, prev);
-  state.early_uses += count_early_uses();
+  state.uses_before_def += count_uses_before_def();
 }
 
 }  // namespace internal
@@ -65,7 +66,7 @@ void Node::Append(Node* node) {
 }
 
 void Node::RefuseComparison(const Node* other) const {
-  Access::RefuseDead(erased_ ? this : other, "tell the position of");
+  Access::ThrowNotLive(erased_ ? this : other, "tell the position of");
 }
 
 // Follows the current node's place through what happened to it: a node that was moved or erased

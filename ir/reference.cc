@@ -1,3 +1,5 @@
+// Splitting a dotted name into a module and a path, and the public names of torch.nn's classes.
+
 #include "fxir/ir/reference.h"
 
 #include "fxir/ir/internal/strings.h"

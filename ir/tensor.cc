@@ -1,3 +1,5 @@
+// The built-in storages, the bounds check of a view, and gathering its elements in row-major order.
+
 #include "fxir/ir/tensor.h"
 
 #include <algorithm>

@@ -131,6 +131,9 @@ inline size_t Access::MoveLeadingUses(Node* value, Node* replacement) {
   return count;
 }
 
+// The general form of ReplaceAllUsesWith. Redirecting a use makes a cycle if `replacement` depends
+// on its user. Uses that the order rules that out for move at once; for the rest, one search
+// collects what `replacement` depends on, back to the earliest of those users.
 template <typename Filter>
 [[gnu::noinline]] size_t Access::ReplaceUses(Node* value, Node* replacement, const Filter& filter) {
   CheckLive(value->graph_, value, "replace");
@@ -139,9 +142,9 @@ template <typename Filter>
 
   // In a graph that is in order, `replacement` cannot depend on a user that follows it.
   GraphState& state = State(value);
-  const bool in_order = state.early_uses == 0;
+  const bool in_order = state.uses_before_def == 0;
   size_t changed = 0;
-  std::vector<Use*> doubtful;
+  std::vector<Use*> possibly_cyclic;
   for (Use *use = value->first_use_, *next = nullptr; use != nullptr; use = next) {
     next = use->next;
     if (use->user == replacement || !filter(use->user)) continue;
@@ -149,15 +152,15 @@ template <typename Filter>
       Relink(state, *use, replacement);
       ++changed;
     } else {
-      doubtful.push_back(use);
+      possibly_cyclic.push_back(use);
     }
   }
-  if (doubtful.empty()) return changed;
+  if (possibly_cyclic.empty()) return changed;
 
   const Use* earliest =
-      std::ranges::min(doubtful, {}, [](const Use* use) { return use->user->order_; });
+      std::ranges::min(possibly_cyclic, {}, [](const Use* use) { return use->user->order_; });
   const auto dependencies = Dependencies(replacement, in_order ? earliest->user : nullptr);
-  for (Use* use : doubtful) {
+  for (Use* use : possibly_cyclic) {
     if (dependencies.contains(use->user)) continue;
     Relink(state, *use, replacement);
     ++changed;
@@ -239,7 +242,7 @@ size_t Node::ReplaceAllUsesWith(Node* replacement) {
   Access::CheckLive(graph_, this, "replace");
   Access::CheckLive(graph_, replacement, "use");
   size_t changed = 0;
-  if (Access::State(this).early_uses == 0 && replacement != this) {
+  if (Access::State(this).uses_before_def == 0 && replacement != this) {
     // Mostly this leaves nothing, or only the use by the replacement itself.
     changed = Access::MoveLeadingUses(this, replacement);
     const Use* rest = first_use_;

@@ -1,3 +1,5 @@
+// A Value's shared contents, with the hash and size that are computed once, and its short text.
+
 #include "fxir/ir/value.h"
 
 #include <algorithm>
@@ -20,7 +22,7 @@ struct Value::Rep {
   size_t hash;
   std::variant<TensorType, Arg, std::vector<Value>> contents;
   size_t depth = 0;
-  size_t weight = 0;
+  size_t total_items = 0;
 };
 
 namespace {
@@ -75,19 +77,19 @@ Value Value::Scalar(Arg constant, Origin origin) {
 Value Value::Sequence(Kind kind, std::vector<Value> items, Origin origin) {
   auto hash = static_cast<size_t>(kind);
   size_t depth = 1;
-  size_t weight = items.size();
+  size_t total_items = items.size();
   for (const Value& item : items) {
     hash = Mix(hash, item.Hash());
     if (!item.is_known()) continue;
     depth = std::max(depth, item.rep_->depth + 1);
-    weight += item.rep_->weight;
+    total_items += item.rep_->total_items;
   }
-  if (depth > kMaxArgDepth || weight > kMaxArgSize) {
+  if (depth > kMaxArgDepth || total_items > kMaxArgSize) {
     throw Error(ErrorCode::kLimitExceeded, Cat("the description of a value may nest ", kMaxArgDepth,
                                                " deep and hold ", kMaxArgSize, " items"));
   }
   Value value;
-  value.rep_ = std::make_shared<const Rep>(Rep{kind, hash, std::move(items), depth, weight});
+  value.rep_ = std::make_shared<const Rep>(Rep{kind, hash, std::move(items), depth, total_items});
   value.origin_ = std::move(origin);
   return value;
 }

@@ -62,10 +62,11 @@ std::string ContractOption(const Node& node) {
   return contract.promises_anything() ? Cat(" {contract=", Writer().Text(contract), "}") : "";
 }
 
-// A module as it is compared.
-class Outline final : private ExactWriter {
+// The canonical text of a module: a line for each entry of its table, and a signature for each
+// node.
+class CanonicalForm final : private ExactWriter {
  public:
-  Outline(const GraphModule& root, const CompareOptions& options) : options_(options) {
+  CanonicalForm(const GraphModule& root, const CompareOptions& options) : options_(options) {
     graphs_[""] = &root.graph();
     if (!options.table) return;
     // The walk refuses a table that is too deep for AddModule to recurse through.
@@ -178,9 +179,10 @@ class Outline final : private ExactWriter {
 // inputs are not pairs too.
 class GraphDiff {
  public:
-  GraphDiff(Outline& outline_a, const Graph& a, Outline& outline_b, const Graph& b) : partners_(a) {
-    const std::vector<uint32_t> signatures_a = Number(outline_a, a, nodes_a_);
-    const std::vector<uint32_t> signatures_b = Number(outline_b, b, nodes_b_);
+  GraphDiff(CanonicalForm& form_a, const Graph& a, CanonicalForm& form_b, const Graph& b)
+      : partners_(a) {
+    const std::vector<uint32_t> signatures_a = Number(form_a, a, nodes_a_);
+    const std::vector<uint32_t> signatures_b = Number(form_b, b, nodes_b_);
     const std::vector<Match> matches = Align(signatures_a, signatures_b);
     for (const auto& [i, j] : matches) partners_[nodes_a_[i]] = nodes_b_[j];
     Match next = {0, 0};
@@ -220,13 +222,13 @@ class GraphDiff {
     const Node* node;
   };
 
-  std::vector<uint32_t> Number(Outline& outline, const Graph& graph,
+  std::vector<uint32_t> Number(CanonicalForm& form, const Graph& graph,
                                std::vector<const Node*>& nodes) {
     std::vector<uint32_t> numbers;
     for (const Node* node : graph.nodes()) {
       nodes.push_back(node);
       const auto next = static_cast<uint32_t>(numbers_.size());
-      numbers.push_back(numbers_.try_emplace(outline.Signature(*node), next).first->second);
+      numbers.push_back(numbers_.try_emplace(form.Signature(*node), next).first->second);
     }
     return numbers;
   }
@@ -241,7 +243,8 @@ class GraphDiff {
 
   void AddPair(const Node* a, const Node* b) {
     const auto is_pair = [this](const Node* x, const Node* y) { return partners_[x] == y; };
-    if (std::ranges::equal(Outline::OrderedInputs(*a), Outline::OrderedInputs(*b), is_pair)) {
+    if (std::ranges::equal(CanonicalForm::OrderedInputs(*a), CanonicalForm::OrderedInputs(*b),
+                           is_pair)) {
       rows_.push_back({' ', b});
     } else {
       rows_.insert(rows_.end(), {{'-', a}, {'+', b}});
@@ -267,7 +270,7 @@ void ForEachKey(const std::map<std::string, T>& a, const std::map<std::string, T
 
 std::string CanonicalText(const GraphModule& module, const CompareOptions& options) {
   std::string text;
-  Outline(module, options).Write([&text](std::string_view piece) { text += piece; });
+  CanonicalForm(module, options).Write([&text](std::string_view piece) { text += piece; });
   return text;
 }
 
@@ -278,7 +281,7 @@ namespace text = internal::text;
 
 uint64_t StructuralHash(const GraphModule& module, const CompareOptions& options) {
   text::Digest digest;
-  text::Outline(module, options).Write([&](std::string_view piece) { digest.Add(piece); });
+  text::CanonicalForm(module, options).Write([&](std::string_view piece) { digest.Add(piece); });
   return digest.value();
 }
 
@@ -290,14 +293,14 @@ bool StructurallyEqual(const GraphModule& a, const GraphModule& b, const Compare
 std::string Diff(const GraphModule& a, const GraphModule& b, const CompareOptions& options) {
   using internal::Append;
   using text::EntryName;
-  text::Outline outline_a(a, options);
-  text::Outline outline_b(b, options);
+  text::CanonicalForm form_a(a, options);
+  text::CanonicalForm form_b(b, options);
   const Graph none;
   std::string out;
   const auto diff_graphs = [&](std::string_view path, const Graph* const* x,
                                const Graph* const* y) {
-    const std::string lines = text::GraphDiff(outline_a, x ? **x : none, outline_b, y ? **y : none)
-                                  .ToString(options.values);
+    const std::string lines =
+        text::GraphDiff(form_a, x ? **x : none, form_b, y ? **y : none).ToString(options.values);
     if (lines.empty() && x && y) return;
     const char* mark = !y ? "-" : !x ? "+" : "";
     Append(out, mark, path.empty() ? "" : EntryName(path) + " = ", "graph():\n", lines);
@@ -307,8 +310,8 @@ std::string Diff(const GraphModule& a, const GraphModule& b, const CompareOption
     if (x) Append(out, "-", EntryName(path), " = ", *x, "\n");
     if (y) Append(out, "+", EntryName(path), " = ", *y, "\n");
   };
-  text::ForEachKey(outline_a.graphs(), outline_b.graphs(), diff_graphs);
-  text::ForEachKey(outline_a.table(), outline_b.table(), diff_entries);
+  text::ForEachKey(form_a.graphs(), form_b.graphs(), diff_graphs);
+  text::ForEachKey(form_a.table(), form_b.table(), diff_entries);
   return out;
 }
 

@@ -1,3 +1,6 @@
+// The public readers and writers. Each joins the codec (codec.h), which knows the graph file, to a
+// place for the weights: a file beside it, a string, or none.
+
 #include "fxir/serialization/file.h"
 
 #include <fcntl.h>
@@ -32,7 +35,7 @@ constexpr const char* kBundledWeights = "bundle.safetensors";
 
 // Runs `work`, and says in its errors what was being done.
 template <typename Work>
-auto Doing(const std::string& action, const Work& work) {
+auto WithErrorContext(const std::string& action, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
@@ -107,7 +110,7 @@ WeightsSource WeightsBeside(const fs::path& path) {
 }  // namespace
 
 SaveReport Save(const GraphModule& gm, const fs::path& path, const SaveOptions& options) {
-  return Doing(Cat("save '", path.string(), "'"), [&] {
+  return WithErrorContext(Cat("save '", path.string(), "'"), [&] {
     internal::PendingSave save(path);
     const auto write = [&](auto storages) { return save.WriteWeights(storages); };
     SaveReport report;
@@ -134,7 +137,7 @@ SaveReport Save(const GraphModule& gm, const fs::path& path, const SaveOptions& 
 }
 
 std::shared_ptr<GraphModule> Load(const fs::path& path, LoadReport* report) {
-  return Doing(Cat("load '", path.string(), "'"), [&] {
+  return WithErrorContext(Cat("load '", path.string(), "'"), [&] {
     constexpr int kMostAttempts = 8;
     std::string bytes = ReadGraphFile(path);
     for (int attempt = 1;; ++attempt) {
@@ -151,7 +154,7 @@ std::shared_ptr<GraphModule> Load(const fs::path& path, LoadReport* report) {
 std::string ToBytes(const GraphModule& gm, SaveReport* report) {
   SaveReport own_report;
   std::string bytes =
-      Doing("save the module", [&] { return EncodeWithoutWeights(gm, own_report); });
+      WithErrorContext("save the module", [&] { return EncodeWithoutWeights(gm, own_report); });
   if (report != nullptr) *report = std::move(own_report);
   return bytes;
 }
@@ -164,7 +167,8 @@ std::shared_ptr<GraphModule> FromBytes(std::string_view bytes, const fs::path& w
     }
     return internal::WeightsOnDisk(std::span(&weights_folder, 1), name);
   };
-  return Doing("load the data", [&] { return Decode(bytes, {weights_folder, open}, report); });
+  return WithErrorContext("load the data",
+                          [&] { return Decode(bytes, {weights_folder, open}, report); });
 }
 
 bool IsFxirFile(std::string_view bytes) {
@@ -188,8 +192,8 @@ Bundle ToBundle(const GraphModule& gm, SaveReport* report) {
   const auto place = [&](std::span<const NamedTensor> storages) {
     return internal::PlaceStorages(storages, write, own_report.missing_weights);
   };
-  bundle.graph = Doing("save the module",
-                       [&] { return internal::Encode(gm, place, own_report.dropped_meta); });
+  bundle.graph = WithErrorContext(
+      "save the module", [&] { return internal::Encode(gm, place, own_report.dropped_meta); });
   if (report != nullptr) *report = std::move(own_report);
   return bundle;
 }
@@ -201,7 +205,8 @@ std::shared_ptr<GraphModule> FromBundle(Bundle bundle, LoadReport* report) {
     }
     return internal::WeightsInMemory(std::move(bundle.weights));
   };
-  return Doing("load the bundle", [&] { return Decode(bundle.graph, {{}, open}, report); });
+  return WithErrorContext("load the bundle",
+                          [&] { return Decode(bundle.graph, {{}, open}, report); });
 }
 
 }  // namespace fxir

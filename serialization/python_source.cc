@@ -1,3 +1,6 @@
+// Generates the source of `forward` as FX does: a statement for each node, after which the
+// variables that it used last are released.
+
 #include "fxir/serialization/python_source.h"
 
 #include <algorithm>

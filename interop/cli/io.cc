@@ -1,3 +1,5 @@
+// Reading a module from a file, a pipe or text, and writing one without destroying another.
+
 #include "fxir/interop/cli/io.h"
 
 #include <fcntl.h>

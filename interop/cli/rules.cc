@@ -1,3 +1,5 @@
+// Turning each rules file into a pass of the pipeline.
+
 #include "fxir/interop/cli/rules.h"
 
 #include <cstddef>

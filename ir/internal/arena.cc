@@ -1,3 +1,5 @@
+// How an arena grows: by chunks that double in size, up to large ones in huge pages.
+
 #include "fxir/ir/internal/arena.h"
 
 #include <algorithm>

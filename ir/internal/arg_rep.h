@@ -1,4 +1,4 @@
-// What an Arg of a shared kind points to: immutable, counted, and summarised when it is made.
+// What an Arg of a shared kind points to: immutable, counted, and with its hash and sizes cached.
 
 #ifndef FXIR_IR_INTERNAL_ARG_REP_H_
 #define FXIR_IR_INTERNAL_ARG_REP_H_
@@ -24,7 +24,7 @@ struct ArgRep {
   bool has_opaque = false;
   size_t hash = 0;
   size_t nodes = 0;
-  size_t weight = 0;  // The items at any depth.
+  size_t total_items = 0;  // The items at any depth.
 };
 
 // A container. Its items follow it in the same allocation.
@@ -44,6 +44,7 @@ struct ContainerRep final : ArgRep {
   size_t size = 0;
 };
 
+// The friend of Arg: unchecked access to its representation, for the code that builds graphs.
 struct ArgAccess {
   static uint64_t Bits(const Arg& arg) { return arg.bits_; }
   // For a kNode only.
@@ -82,11 +83,11 @@ struct ArgAccess {
     for (Arg* slot = rep->items().data(); rep->size < size; ++rep->size) {
       new (slot++) Arg(item(rep->size));
     }
-    Summarize(*rep);
+    ComputeHashAndSizes(*rep);
     return container;
   }
 
-  static void Summarize(ContainerRep& rep);
+  static void ComputeHashAndSizes(ContainerRep& rep);
 
   // Throws if `arg` passes kMaxArgDepth or kMaxArgSize.
   static void CheckLimits(const Arg& arg);

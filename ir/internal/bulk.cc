@@ -1,3 +1,5 @@
+// Checked entry points to a graph's stored form, for code that does not see GraphState.
+
 #include "fxir/ir/internal/bulk.h"
 
 #include <utility>

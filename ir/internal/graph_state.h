@@ -26,7 +26,10 @@
 
 namespace fxir::internal {
 
-constexpr uint64_t kLastLabel = UINT64_MAX;  // The sentinel's, seen from before; else it is 0.
+// Each node has an order label, and labels ascend along the graph. The sentinel that closes the
+// ring counts as 0 for the node after it, and as kLastLabel for the node before it.
+constexpr uint64_t kLastLabel = UINT64_MAX;
+// The largest distance between two labels that are given in a row, which leaves room for kMaxNodes.
 constexpr uint64_t kWidestStep = uint64_t{1} << 38;
 
 // Passes insert again and again at one spot. Beside the node placed last, a new one takes this
@@ -44,7 +47,7 @@ struct GraphState {
   uint32_t id_bound = 0;
 
   // How many uses come before their value. While there is none, nothing depends on a later node.
-  size_t early_uses = 0;
+  size_t uses_before_def = 0;
 
   ScopeStack scopes;
   NameTable names;
@@ -59,6 +62,7 @@ struct GraphState {
 // Throws if the name is taken.
 void TakeExactName(Graph& graph, Name name);
 
+// The one friend of Graph and Node. Its functions are the only code that touches their links.
 struct Access {
   static GraphState& State(const Graph& graph) { return *graph.state_; }
   static GraphState& State(const Node* node) { return *node->graph_->state_; }
@@ -92,9 +96,9 @@ struct Access {
 
   // Throws unless `node` is a live node of `graph`. `action` follows "cannot" in the message.
   static void CheckLive(const Graph* graph, const Node* node, std::string_view action) {
-    if (!IsLiveIn(graph, node)) RefuseDead(node, action);
+    if (!IsLiveIn(graph, node)) ThrowNotLive(node, action);
   }
-  [[noreturn]] static void RefuseDead(const Node* node, std::string_view action);
+  [[noreturn]] static void ThrowNotLive(const Node* node, std::string_view action);
 
   // Writes the nodes among the arguments to the values of `uses`, checking that each is live in
   // `graph`. Returns the end of what it wrote.
@@ -160,7 +164,7 @@ struct Access {
     const uint64_t gap = high - prev->order_;
     const auto short_step = [gap] { return std::min((gap - 1) / kRunShare + 1, kWidestStep); };
     if (gap < 2) [[unlikely]] {
-      Respace(state, node);
+      Relabel(state, node);
     } else if (prev == state.newest || next->is_end_) {
       node->order_ = prev->order_ + short_step();
     } else if (next == state.newest) {
@@ -171,11 +175,11 @@ struct Access {
     state.newest = node;
   }
 
-  static void Respace(GraphState& state, Node* node);
+  static void Relabel(GraphState& state, Node* node);
   static void MoveAfter(Node* node, Node* prev);
 
   // Takes `node` out of the ring. Its own links stay, for the loops that stand on it.
-  static void Displace(Node* node) {
+  static void RemoveFromRing(Node* node) {
     node->prev_->next_ = node->next_;
     node->next_->prev_ = node->prev_;
   }
@@ -186,7 +190,7 @@ struct Access {
     return {node->operands_, node->num_operands_};
   }
 
-  static bool IsEarly(const Use& use) { return use.user->order_ < use.value->order_; }
+  static bool IsBeforeDef(const Use& use) { return use.user->order_ < use.value->order_; }
 
   // Puts the linked uses from `first` to `last` at the end of those of `value`.
   static void AppendUses(Node* value, Use& first, Use& last) {
@@ -203,8 +207,8 @@ struct Access {
 
   static void Link(GraphState& state, Use& use) {
     AppendUses(use.value, use, use);
-    if (IsEarly(use)) [[unlikely]]
-      ++state.early_uses;
+    if (IsBeforeDef(use)) [[unlikely]]
+      ++state.uses_before_def;
   }
 
   static void RemoveUse(Use& use) {
@@ -218,8 +222,8 @@ struct Access {
 
   static void Unlink(GraphState& state, Use& use) {
     RemoveUse(use);
-    if (state.early_uses > 0 && IsEarly(use)) [[unlikely]]
-      --state.early_uses;
+    if (state.uses_before_def > 0 && IsBeforeDef(use)) [[unlikely]]
+      --state.uses_before_def;
   }
 
   static void Relink(GraphState& state, Use& use, Node* value) {

@@ -1,3 +1,9 @@
+// Splitting a name into its base and suffix, and finding the first free suffix as FX does.
+//
+// A base's taken suffixes are kept as intervals. Inserting one merges it with the intervals that it
+// touches, so the first free suffix from any start is that start, or the end of the interval around
+// it.
+
 #include "fxir/ir/internal/name_table.h"
 
 #include <charconv>

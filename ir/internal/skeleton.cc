@@ -1,3 +1,6 @@
+// Interning skeletons. A call's arguments are hashed and compared as if all nodes were equal, so
+// `(x, 1)` and `(y, 1)` find the same skeleton, and only a new one is ever built.
+
 #include "fxir/ir/internal/skeleton.h"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Python's reserved words and float format, spelling suggestions, and column layout.
+
 #include "fxir/ir/internal/strings.h"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// Interning targets, by name or else by name and callable, and the node name that FX derives from
+// one.
+
 #include "fxir/ir/internal/target_table.h"
 
 #include <ostream>

@@ -1,3 +1,5 @@
+// Editing one use at a time, and putting an erased node back, so that a rewrite can be undone.
+
 #include "fxir/ir/internal/uses.h"
 
 #include "fxir/ir/error.h"

@@ -54,7 +54,7 @@ const std::string& NewName(const Module& module, const std::string& name) {
 
 class ModuleReader {
  public:
-  // LeastFileSize must have accepted the tables and graphs.
+  // MinimumFileSize must have accepted the tables and graphs.
   ModuleReader(const v1::File& file, std::span<const std::string_view> graphs,
                const OpenWeights& open)
       : file_(file),
@@ -221,7 +221,7 @@ std::shared_ptr<GraphModule> Decode(std::string_view bytes, const OpenWeights& o
   if (file.modules().empty() || !file.modules(0).has_graph_module()) {
     ThrowMalformed("it has no root: the first of its modules must have a graph");
   }
-  if (bytes.size() < LeastFileSize(file, graphs)) {
+  if (bytes.size() < MinimumFileSize(file, graphs)) {
     throw Error(ErrorCode::kLimitExceeded,
                 Cat("its ", bytes.size(), " bytes expand past the limit of 32 MiB plus 256 times ",
                     "a file's size; a program that means this must fill File.padding"));

@@ -1,3 +1,5 @@
+// System calls on an open file, repeated when a signal or a short count interrupts them.
+
 #include "fxir/serialization/internal/disk.h"
 
 #include <fcntl.h>

@@ -280,10 +280,10 @@ std::string Encode(const GraphModule& gm, const PlaceWeights& place,
   TableWriter tables(file);
   const std::vector<std::string> graph_bytes = ModuleWriter(gm, file, tables).Write();
   const std::vector<std::string_view> graphs(graph_bytes.begin(), graph_bytes.end());
-  const uint64_t least_size = LeastFileSize(file, graphs);
+  const uint64_t minimum_size = MinimumFileSize(file, graphs);
   WriteStorages(tables.storages(), place, file);
   dropped_meta = tables.DroppedKeys();
-  return JoinFile(file, graphs, least_size);
+  return JoinFile(file, graphs, minimum_size);
 }
 
 }  // namespace fxir::internal

@@ -1,3 +1,7 @@
+// A table's entry refers only to earlier entries, so one pass over each table gives every entry's
+// expanded size. Modules may refer forwards: they are measured by a memoised depth-first walk,
+// which also finds cycles.
+
 #include "fxir/serialization/internal/expansion.h"
 
 #include <algorithm>
@@ -222,7 +226,7 @@ class Expansion {
 
 }  // namespace
 
-uint64_t LeastFileSize(const v1::File& tables, std::span<const std::string_view> graphs) {
+uint64_t MinimumFileSize(const v1::File& tables, std::span<const std::string_view> graphs) {
   const uint64_t expanded = Expansion(tables, graphs).Measure(0, 0).size.value();
   return expanded <= kAllowance ? 0 : (expanded - kAllowance + kRatio - 1) / kRatio;
 }

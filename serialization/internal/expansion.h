@@ -19,7 +19,7 @@ namespace fxir::internal {
 //
 // Throws if a module contains itself, or passes a limit on nodes or on nesting; after this, a walk
 // down from the root module is safe.
-uint64_t LeastFileSize(const v1::File& tables, std::span<const std::string_view> graphs);
+uint64_t MinimumFileSize(const v1::File& tables, std::span<const std::string_view> graphs);
 
 }  // namespace fxir::internal
 

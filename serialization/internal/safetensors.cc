@@ -1,3 +1,5 @@
+// Writing a safetensors file as a stream, and reading and checking its header.
+
 #include "fxir/serialization/internal/safetensors.h"
 
 #include <algorithm>

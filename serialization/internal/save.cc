@@ -1,3 +1,6 @@
+// The steps of a save, and how it finds the replaced file's weights and whether anything needs
+// them.
+
 #include "fxir/serialization/internal/save.h"
 
 #include <fcntl.h>
@@ -90,7 +93,7 @@ std::vector<std::string> Unreferenced(std::vector<std::string> weights, const fs
 
 // For the steps whose failure costs no more than disk space.
 template <typename Step>
-void Attempt(const Step& step) {
+void BestEffort(const Step& step) {
   try {
     step();
   } catch (const std::runtime_error&) {  // An Error or a filesystem_error: the save stands.
@@ -149,7 +152,7 @@ std::vector<std::string> PendingSave::Commit(std::string_view graph, bool remove
   // The lock keeps one save from removing weights that another is about to refer to.
   std::optional<OpenFile> folder;
   std::vector<std::string> old_weights;
-  Attempt([&] {
+  BestEffort([&] {
     if (!folder.emplace(FolderOf(path_), O_RDONLY | O_DIRECTORY).TryLock()) return;
     old_weights = ReferencedWeights(path_);
     std::erase_if(old_weights, [&](const std::string& name) { return !IsOwnWeights(path_, name); });
@@ -157,7 +160,7 @@ std::vector<std::string> PendingSave::Commit(std::string_view graph, bool remove
   Replace(pending);
 
   std::vector<std::string> kept;
-  Attempt([&] {
+  BestEffort([&] {
     for (const std::string& name : Unreferenced(std::move(old_weights), path_)) {
       if (remove_old_weights && weights_) {
         fs::remove(FolderOf(path_) / name);

@@ -1,3 +1,5 @@
+// Reads each table in turn, in an order in which an entry refers only to what is already read.
+
 #include "fxir/serialization/internal/table_reader.h"
 
 #include <complex>
@@ -6,7 +8,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "fxir/serialization/internal/lowering.h"
+#include "fxir/serialization/internal/portable_forms.h"
 
 namespace fxir::internal {
 namespace {

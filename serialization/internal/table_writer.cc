@@ -1,4 +1,5 @@
-// A field that has its default is left out.
+// Turns each handle into a message, after those that it refers to. A field that has its default is
+// left out.
 
 #include "fxir/serialization/internal/table_writer.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 // `add` may itself add to `known`.
 template <typename Map, typename Key, typename Add>
-uint32_t Remember(Map& known, const Key& key, const Add& add) {
+uint32_t Memoize(Map& known, const Key& key, const Add& add) {
   if (const auto found = known.find(key); found != known.end()) return found->second;
   const uint32_t index = add();
   known.emplace(key, index);
@@ -122,14 +123,14 @@ std::optional<uint32_t> TableWriter::AddMeta(const Meta& meta) {
 
 void TableWriter::WriteMeta(const Attributes& meta, AttributeList& out) {
   for (const auto& [key, value] : meta) {
-    if (const std::optional<Arg> lowered = lowering_.TryMeta(key, value)) {
-      WriteAttribute(key, AddLowered(*lowered), *out.Add());
+    if (const std::optional<Arg> converted = portable_.TryMeta(key, value)) {
+      WriteAttribute(key, AddPortable(*converted), *out.Add());
     }
   }
 }
 
-uint32_t TableWriter::AddLowered(const Arg& arg) {
-  return Remember(known_constants_, arg, [&] { return constants_.Add(WriteConstant(arg)); });
+uint32_t TableWriter::AddPortable(const Arg& arg) {
+  return Memoize(known_constants_, arg, [&] { return constants_.Add(WriteConstant(arg)); });
 }
 
 v1::Constant TableWriter::WriteConstant(const Arg& arg) {
@@ -220,13 +221,13 @@ v1::Constant TableWriter::WriteConstant(const Arg& arg) {
       out.mutable_symbolic()->set_expr(AddExpr(arg.as_symbolic().expr));
       break;
     case Arg::Kind::kOpaque:
-      throw Error(ErrorCode::kUnsupported, "an opaque handle was not lowered");
+      throw Error(ErrorCode::kUnsupported, "an opaque handle was not converted");
   }
   return out;
 }
 
 void TableWriter::WriteContainer(const Arg& arg, v1::Constant::Container& out) {
-  for (const Arg& item : arg) out.add_items(AddLowered(item));
+  for (const Arg& item : arg) out.add_items(AddPortable(item));
   if (HasClass(arg.kind())) WriteReference(arg.reference(), *out.mutable_type());
 }
 
@@ -253,7 +254,7 @@ uint32_t TableWriter::AddStorageOf(const Tensor& tensor) {
 }
 
 uint32_t TableWriter::AddExpr(const Expr& expr) {
-  return Remember(known_exprs_, expr, [&] {
+  return Memoize(known_exprs_, expr, [&] {
     v1::Expr out;
     if (expr.kind() == Expr::Kind::kSymbol) {
       WriteSymbol(expr.symbol(), *out.mutable_symbol());
@@ -289,13 +290,13 @@ std::optional<uint32_t> TableWriter::AddValue(const Value& value, std::string_vi
   if (!value.is_known()) return std::nullopt;
   std::optional<Arg> scalar;
   if (value.is_scalar()) {
-    scalar = lowering_.TryMeta(key, value.scalar());
+    scalar = portable_.TryMeta(key, value.scalar());
     if (!scalar) return std::nullopt;
   }
-  return Remember(known_values_, value, [&] {
+  return Memoize(known_values_, value, [&] {
     v1::Value out;
     if (scalar) {
-      out.set_scalar(AddLowered(*scalar));
+      out.set_scalar(AddPortable(*scalar));
     } else if (value.is_tensor()) {
       WriteTensorType(value.tensor(), *out.mutable_tensor());
     } else {
@@ -311,7 +312,7 @@ std::optional<uint32_t> TableWriter::AddValue(const Value& value, std::string_vi
 }
 
 uint32_t TableWriter::AddScope(const Scope& scope) {
-  return Remember(known_scopes_, scope.frames().data(), [&] {
+  return Memoize(known_scopes_, scope.frames().data(), [&] {
     v1::Scope out;
     for (const ScopeFrame& frame : scope.frames()) {
       v1::Scope::Frame& message = *out.add_frames();
@@ -325,8 +326,8 @@ uint32_t TableWriter::AddScope(const Scope& scope) {
 }
 
 uint32_t TableWriter::AddStackTrace(std::string_view text) {
-  return Remember(known_stack_traces_, static_cast<const void*>(text.data()), [&] {
-    return Remember(stack_traces_, Piece(text), [&] {
+  return Memoize(known_stack_traces_, static_cast<const void*>(text.data()), [&] {
+    return Memoize(stack_traces_, Piece(text), [&] {
       file_.add_stack_traces(text.data(), text.size());
       return static_cast<uint32_t>(file_.stack_traces_size() - 1);
     });

@@ -20,7 +20,7 @@
 #include "fxir/ir/node.h"
 #include "fxir/ir/target.h"
 #include "fxir/serialization/internal/codec.h"
-#include "fxir/serialization/internal/lowering.h"
+#include "fxir/serialization/internal/portable_forms.h"
 
 namespace fxir::internal {
 
@@ -52,7 +52,7 @@ class TableWriter {
   // What the weights file will call the tensors that are added from now on.
   void set_owner(std::string_view name) { owner_ = name; }
 
-  uint32_t AddConstant(const Arg& arg) { return AddLowered(lowering_.Require(arg)); }
+  uint32_t AddConstant(const Arg& arg) { return AddPortable(portable_.Require(arg)); }
   uint32_t AddTarget(Target target);
   uint32_t AddArguments(const Skeleton& skeleton);
 
@@ -64,7 +64,7 @@ class TableWriter {
 
   // One for each entry that the table of storages is to have.
   std::span<const NamedTensor> storages() const { return storages_; }
-  std::vector<std::string> DroppedKeys() const { return lowering_.DroppedKeys(); }
+  std::vector<std::string> DroppedKeys() const { return portable_.DroppedKeys(); }
 
  private:
   struct ContentsHash {
@@ -75,7 +75,7 @@ class TableWriter {
   using ByContents = absl::flat_hash_map<Handle, uint32_t, ContentsHash>;
   using ByAddress = absl::flat_hash_map<const void*, uint32_t>;
 
-  uint32_t AddLowered(const Arg& arg);
+  uint32_t AddPortable(const Arg& arg);
   v1::Constant WriteConstant(const Arg& arg);
   void WriteContainer(const Arg& arg, v1::Constant::Container& out);
   uint32_t AddTensor(const Tensor& tensor);
@@ -88,7 +88,7 @@ class TableWriter {
   uint32_t AddStackTrace(std::string_view text);
 
   v1::File& file_;
-  Lowering lowering_;
+  PortableForms portable_;
   std::string owner_;
   std::vector<NamedTensor> storages_;
 

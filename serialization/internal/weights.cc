@@ -1,3 +1,6 @@
+// Storages that read a weights file on demand, the checks that an entry is the one that a graph
+// means, and the choice of where a save puts each storage.
+
 #include "fxir/serialization/internal/weights.h"
 
 #include <fcntl.h>

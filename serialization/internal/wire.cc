@@ -1,3 +1,5 @@
+// protobuf's wire format by hand: a file's top-level fields, and the messages Graph and Node.
+
 #include "fxir/serialization/internal/wire.h"
 
 #include <google/protobuf/io/coded_stream.h>
@@ -231,12 +233,12 @@ std::vector<std::string_view> SplitFile(std::string_view bytes, v1::File& tables
 }
 
 std::string JoinFile(v1::File& tables, std::span<const std::string_view> graphs,
-                     uint64_t least_size) {
+                     uint64_t minimum_size) {
   tables.set_magic("fxir");
   tables.set_format_version(kFormatVersion);
   uint64_t size = tables.ByteSizeLong();
   for (std::string_view graph : graphs) size += FieldSize(graph.size()) + graph.size();
-  const uint64_t padding = least_size > size ? least_size - size : 0;
+  const uint64_t padding = minimum_size > size ? minimum_size - size : 0;
   CheckFileSize(size + padding);
 
   constexpr size_t kLongestEnding = 16;  // The padding's tag and length, and `end`.

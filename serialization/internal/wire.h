@@ -52,9 +52,9 @@ std::pair<Arg::Kind, const v1::Constant::Container*> ContainerOf(const v1::Const
 // are of another kind or version, cut short, or too large.
 std::vector<std::string_view> SplitFile(std::string_view bytes, v1::File& tables);
 
-// The inverse. `tables` gain the magic and the version, and the file is padded to `least_size`.
+// The inverse. `tables` gain the magic and the version, and the file is padded to `minimum_size`.
 std::string JoinFile(v1::File& tables, std::span<const std::string_view> graphs,
-                     uint64_t least_size);
+                     uint64_t minimum_size);
 
 // A Node message.
 struct NodeRecord {

@@ -1,3 +1,6 @@
+// The exact spelling of each kind of argument, value and node, which read_args.cc and
+// read_values.cc read back.
+
 #include "fxir/serialization/internal/text/exact_writer.h"
 
 #include <algorithm>

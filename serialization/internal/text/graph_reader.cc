@@ -1,3 +1,6 @@
+// Each statement is parsed into a description of its node, which is then appended under exactly the
+// name that the text gives. A line with a user count was printed by FX, and is read more leniently.
+
 #include "fxir/serialization/internal/text/graph_reader.h"
 
 #include <algorithm>
@@ -93,7 +96,7 @@ bool TakeModuleAndSchema(Options& options, PieceReader& reader, TargetDetails& d
 
 }  // namespace
 
-struct GraphReader::Draft {
+struct GraphReader::ParsedNode {
   std::string_view name{};  // Empty for a `return` that gives none.
   Op op = Op::kOutput;
   std::string target = "output";
@@ -128,39 +131,39 @@ void GraphReader::Read(std::span<const Statement> statements, Graph& graph) {
   names_.nodes.clear();
 }
 
-GraphReader::Draft GraphReader::ReadNode(std::string_view text) {
+GraphReader::ParsedNode GraphReader::ReadNode(std::string_view text) {
   const bool printed = HasUserCount(text);
   PieceReader reader(names_, text, printed);
   std::string_view rest = text;
-  Draft draft{.name = ConsumeNodeName(rest)};
+  ParsedNode parsed{.name = ConsumeNodeName(rest)};
   if (Consume(rest, ":")) {
     const size_t end = reader.scanner().Find(rest, "=");
     if (end == npos) FailExpecting("'= opcode[target=...]'", rest.substr(rest.size()));
     const std::string_view type = WithoutUserCount(Trim(rest.substr(0, end)));
     if (!type.empty() && reader.IsValue(type)) {
-      draft.meta.value = reader.ReadValue(type);
+      parsed.meta.value = reader.ReadValue(type);
     } else {
-      draft.meta.type.text = std::string(type);
+      parsed.meta.type.text = std::string(type);
     }
     rest.remove_prefix(end);
   }
   Expect(rest, "=");
-  draft.op = static_cast<Op>(PieceReader::ReadChoice(ConsumeWord(rest), kOpNames));
-  draft.target = ConsumeTarget(rest, draft.op, reader, draft.details.callable);
-  if (printed && ReadPrintedArguments(rest, draft)) return draft;
+  parsed.op = static_cast<Op>(PieceReader::ReadChoice(ConsumeWord(rest), kOpNames));
+  parsed.target = ConsumeTarget(rest, parsed.op, reader, parsed.details.callable);
+  if (printed && ReadPrintedArguments(rest, parsed)) return parsed;
 
-  ReadArguments(rest, reader, draft);
+  ReadArguments(rest, reader, parsed);
   Options options(reader.scanner(), rest);
   ExpectEnd(rest);
-  ReadOptions(options, reader, draft);
-  return draft;
+  ReadOptions(options, reader, parsed);
+  return parsed;
 }
 
 // FX's line is cut at its fixed words first, so that stray brackets in a string stay in it.
-bool GraphReader::ReadPrintedArguments(std::string_view rest, Draft& draft) {
+bool GraphReader::ReadPrintedArguments(std::string_view rest, ParsedNode& parsed) {
   if (std::string_view value = rest; Consume(value, "(default=") && value.ends_with(')')) {
     value.remove_suffix(1);
-    draft.args = {PieceReader(names_, value, /*printed=*/true).ReadStr(value)};
+    parsed.args = {PieceReader(names_, value, /*printed=*/true).ReadStr(value)};
     return true;
   }
   constexpr std::string_view kMiddle = "), kwargs = {";
@@ -170,37 +173,37 @@ bool GraphReader::ReadPrintedArguments(std::string_view rest, Draft& draft) {
   rest.remove_suffix(2);
   const std::string_view args = rest.substr(0, middle);
   const std::string_view kwargs = rest.substr(middle + kMiddle.size());
-  draft.args = PieceReader(names_, args, /*printed=*/true)
-                   .ReadItems(args, Words::kStrings, IsEinsum(draft.target));
-  draft.kwargs = PieceReader(names_, kwargs, /*printed=*/true).ReadKwargs(kwargs);
+  parsed.args = PieceReader(names_, args, /*printed=*/true)
+                    .ReadItems(args, Words::kStrings, IsEinsum(parsed.target));
+  parsed.kwargs = PieceReader(names_, kwargs, /*printed=*/true).ReadKwargs(kwargs);
   return true;
 }
 
-void GraphReader::ReadArguments(std::string_view& rest, PieceReader& reader, Draft& draft) {
+void GraphReader::ReadArguments(std::string_view& rest, PieceReader& reader, ParsedNode& parsed) {
   const Scanner& scanner = reader.scanner();
   const std::string_view group = scanner.ConsumeGroup(rest, '(');
   if (group.empty()) return;
   std::string_view inside = Inside(group);
-  if (draft.op == Op::kPlaceholder && Consume(inside, "default")) {
+  if (parsed.op == Op::kPlaceholder && Consume(inside, "default")) {
     Expect(inside, "=");
-    draft.args = {reader.ReadStr(Trim(inside))};
+    parsed.args = {reader.ReadStr(Trim(inside))};
     return;
   }
   if (Consume(inside, "args")) {
     Expect(inside, "=");
-    draft.args = reader.ReadItems(Inside(scanner.ExpectGroup(inside, '(')), Words::kStrings,
-                                  IsEinsum(draft.target));
+    parsed.args = reader.ReadItems(Inside(scanner.ExpectGroup(inside, '(')), Words::kStrings,
+                                   IsEinsum(parsed.target));
     Consume(inside, ",");
   }
   if (Consume(inside, "kwargs")) {
     Expect(inside, "=");
-    draft.kwargs = reader.ReadKwargs(Inside(scanner.ExpectGroup(inside, '{')));
+    parsed.kwargs = reader.ReadKwargs(Inside(scanner.ExpectGroup(inside, '{')));
     Consume(inside, ",");
   }
   if (!Trim(inside).empty()) FailExpecting("'args = (...)' or 'kwargs = {...}'", inside);
 }
 
-GraphReader::Draft GraphReader::ReadReturn(std::string_view text) {
+GraphReader::ParsedNode GraphReader::ReadReturn(std::string_view text) {
   Expect(text, "return");
   text = Trim(text);
   PieceReader reader(names_, text);
@@ -211,21 +214,21 @@ GraphReader::Draft GraphReader::ReadReturn(std::string_view text) {
   } while (end < text.size() && !(text[end] == '{' && text[end - 1] == ' '));
   end = std::min(end, text.size());
 
-  Draft draft{.args = {reader.Read(Trim(text.substr(0, end)), Words::kNodes)}};
+  ParsedNode parsed{.args = {reader.Read(Trim(text.substr(0, end)), Words::kNodes)}};
   std::string_view rest = text.substr(end);
   Options options(reader.scanner(), rest);
   ExpectEnd(rest);
-  draft.name = options.Take("name").value_or("");
-  if (const auto value = options.Take("value")) draft.meta.value = reader.ReadValue(*value);
-  ReadOptions(options, reader, draft);
-  return draft;
+  parsed.name = options.Take("name").value_or("");
+  if (const auto value = options.Take("value")) parsed.meta.value = reader.ReadValue(*value);
+  ReadOptions(options, reader, parsed);
+  return parsed;
 }
 
-void GraphReader::ReadOptions(Options& options, PieceReader& reader, Draft& draft) {
-  if (const auto text = options.Take("callable")) draft.details.callable = reader.Read(*text);
-  draft.has_own_details = TakeModuleAndSchema(options, reader, draft.details);
-  if (const auto text = options.Take("contract")) draft.contract = reader.ReadContract(*text);
-  Meta& meta = draft.meta;
+void GraphReader::ReadOptions(Options& options, PieceReader& reader, ParsedNode& parsed) {
+  if (const auto text = options.Take("callable")) parsed.details.callable = reader.Read(*text);
+  parsed.has_own_details = TakeModuleAndSchema(options, reader, parsed.details);
+  if (const auto text = options.Take("contract")) parsed.contract = reader.ReadContract(*text);
+  Meta& meta = parsed.meta;
   if (options.TakeFlag("example_value")) meta.value_key = ValueKey::kExampleValue;
   if (const auto text = options.Take("type")) meta.type.text = reader.ReadString(*text);
   if (const auto text = options.Take("scope")) meta.scope = ReadScope(*text, reader);
@@ -253,26 +256,27 @@ SharedText GraphReader::ReadTrace(std::string_view text, PieceReader& reader) {
   return trace = std::string(string.text());
 }
 
-void GraphReader::Append(Draft draft, Graph& graph) {
+void GraphReader::Append(ParsedNode parsed, Graph& graph) {
   std::optional<Name> name;
-  if (!draft.name.empty()) {
-    name = Located(draft.name, [&] { return ParseName(graph, draft.name); });
-    if (IsNameTaken(graph, *name)) Fail(draft.name, Cat("'%", draft.name, "' is defined twice"));
+  if (!parsed.name.empty()) {
+    name = Located(parsed.name, [&] { return ParseName(graph, parsed.name); });
+    if (IsNameTaken(graph, *name)) Fail(parsed.name, Cat("'%", parsed.name, "' is defined twice"));
   }
-  if (draft.op == Op::kCallFunction && draft.details.callable.is_none() && !draft.has_own_details) {
-    const auto declared = functions_.find(draft.target);
-    if (declared != functions_.end()) draft.details = declared->second;
+  if (parsed.op == Op::kCallFunction && parsed.details.callable.is_none() &&
+      !parsed.has_own_details) {
+    const auto declared = functions_.find(parsed.target);
+    if (declared != functions_.end()) parsed.details = declared->second;
   }
   std::vector<Node*> operands;
-  for (const Arg& arg : draft.args) AddOperands(arg, operands);
-  for (const Kwarg& kwarg : draft.kwargs) AddOperands(kwarg.value, operands);
+  for (const Arg& arg : parsed.args) AddOperands(arg, operands);
+  for (const Kwarg& kwarg : parsed.kwargs) AddOperands(kwarg.value, operands);
 
-  Node* node = AppendNode(graph, draft.op, graph.Intern(draft.target, std::move(draft.details)),
-                          InternSkeleton(graph, draft.args, draft.kwargs), operands, name);
-  if (draft.meta != Meta()) node->SetMeta(std::move(draft.meta));
-  if (name) names_.nodes[draft.name] = node;
-  if (draft.contract) {
-    node->SetContract(*draft.contract);
+  Node* node = AppendNode(graph, parsed.op, graph.Intern(parsed.target, std::move(parsed.details)),
+                          InternSkeleton(graph, parsed.args, parsed.kwargs), operands, name);
+  if (parsed.meta != Meta()) node->SetMeta(std::move(parsed.meta));
+  if (name) names_.nodes[parsed.name] = node;
+  if (parsed.contract) {
+    node->SetContract(*parsed.contract);
     stated_contracts_.insert(node);
   }
 }

@@ -31,16 +31,16 @@ class GraphReader {
   void AddImpliedContracts(GraphModule& gm) const;
 
  private:
-  struct Draft;
+  struct ParsedNode;
 
-  Draft ReadNode(std::string_view text);
-  Draft ReadReturn(std::string_view text);
-  void ReadArguments(std::string_view& rest, PieceReader& reader, Draft& draft);
-  bool ReadPrintedArguments(std::string_view rest, Draft& draft);
-  void ReadOptions(Options& options, PieceReader& reader, Draft& draft);
+  ParsedNode ReadNode(std::string_view text);
+  ParsedNode ReadReturn(std::string_view text);
+  void ReadArguments(std::string_view& rest, PieceReader& reader, ParsedNode& parsed);
+  bool ReadPrintedArguments(std::string_view rest, ParsedNode& parsed);
+  void ReadOptions(Options& options, PieceReader& reader, ParsedNode& parsed);
   Scope ReadScope(std::string_view text, PieceReader& reader);
   SharedText ReadTrace(std::string_view text, PieceReader& reader);
-  void Append(Draft draft, Graph& graph);
+  void Append(ParsedNode parsed, Graph& graph);
 
   Names& names_;
   absl::flat_hash_set<const Node*> stated_contracts_;

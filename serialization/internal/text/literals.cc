@@ -1,3 +1,5 @@
+// Python's rules for quoting and unquoting strings and bytes, and for the spelling of numbers.
+
 #include "fxir/serialization/internal/text/literals.h"
 
 #include <algorithm>

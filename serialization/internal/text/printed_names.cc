@@ -1,3 +1,6 @@
+// Tables and patterns for what Python prints in place of a function, class, operator or named
+// tuple.
+
 #include "fxir/serialization/internal/text/printed_names.h"
 
 #include <algorithm>

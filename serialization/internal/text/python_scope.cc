@@ -1,3 +1,5 @@
+// Choosing variable names, and spelling each constant as a literal, an import or a bound global.
+
 #include "fxir/serialization/internal/text/python_scope.h"
 
 #include <algorithm>

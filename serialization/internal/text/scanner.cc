@@ -1,3 +1,5 @@
+// Matching brackets and quotes, splitting at top-level commas, and reading `{key=value}` options.
+
 #include "fxir/serialization/internal/text/scanner.h"
 
 #include <algorithm>

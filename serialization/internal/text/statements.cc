@@ -1,3 +1,7 @@
+// Pasted text is first cleaned of encodings, colours and line wrapping. A state machine then reads
+// it line by line: a line starts a statement, continues one whose brackets are still open, starts a
+// new graph, or is prose. Prose between two nodes is an error, since it may be a mistyped node.
+
 #include "fxir/serialization/internal/text/statements.h"
 
 #include <algorithm>
@@ -120,9 +124,9 @@ std::string Unwrapped(std::string text) {
   return out;
 }
 
-class Finder {
+class ListingFinder {
  public:
-  explicit Finder(std::string& text) : text_(text) {}
+  explicit ListingFinder(std::string& text) : text_(text) {}
 
   std::vector<Listing> Find() {
     for (std::string_view rest = text_; !rest.empty();) {
@@ -150,7 +154,8 @@ class Finder {
       FailExpecting("a node such as `%x = placeholder[target=x]`", line);
     } else {
       may_continue_ = false;
-      if (in_graph_ && !prefixed_ && stray_.empty() && !IsDecoration(line)) stray_ = line;
+      if (in_graph_ && !prefixed_ && unparsed_line_.empty() && !IsDecoration(line))
+        unparsed_line_ = line;
     }
   }
 
@@ -180,14 +185,14 @@ class Finder {
   }
 
   // Throws if a line of the graph that is being read was not understood.
-  void RefuseStray() const {
-    if (!stray_.empty()) FailExpecting("a node or 'return'", stray_);
+  void FailOnUnparsedLine() const {
+    if (!unparsed_line_.empty()) FailExpecting("a node or 'return'", unparsed_line_);
   }
 
   void CloseGraph() {
-    if (in_graph_ && has_nodes_) RefuseStray();
+    if (in_graph_ && has_nodes_) FailOnUnparsedLine();
     in_graph_ = has_nodes_ = false;
-    stray_ = {};
+    unparsed_line_ = {};
   }
 
   void Add(Statement statement, bool prefixed) {
@@ -197,7 +202,7 @@ class Finder {
       if (statement.text.find("[target=") == npos) return;
       StartListing(statement.text);
     }
-    if (is_node || statement.kind == Kind::kReturn) RefuseStray();
+    if (is_node || statement.kind == Kind::kReturn) FailOnUnparsedLine();
     if (!is_node) CloseGraph();
     if (listings_.empty()) listings_.push_back({statement.text, {}});
     in_graph_ = is_node || statement.kind == Kind::kNestedGraph;
@@ -252,11 +257,11 @@ class Finder {
   std::string& text_;
   std::vector<Listing> listings_;
 
-  bool has_root_ = false;   // The last listing has begun its graph.
-  bool in_graph_ = false;   // A graph has begun and not yet returned.
-  bool has_nodes_ = false;  // That graph has a node.
-  bool commented_ = false;  // Its header stood in a comment.
-  std::string_view stray_;  // Its first line that is no statement.
+  bool has_root_ = false;           // The last listing has begun its graph.
+  bool in_graph_ = false;           // A graph has begun and not yet returned.
+  bool has_nodes_ = false;          // That graph has a node.
+  bool commented_ = false;          // Its header stood in a comment.
+  std::string_view unparsed_line_;  // Its first line that is no statement.
 
   // Of the last statement.
   bool prefixed_ = false;
@@ -282,7 +287,7 @@ std::string CleanText(std::string_view text) {
                                                                               {"\u3000", " "}}));
 }
 
-std::vector<Listing> FindListings(std::string& text) { return Finder(text).Find(); }
+std::vector<Listing> FindListings(std::string& text) { return ListingFinder(text).Find(); }
 
 bool HasUserCount(std::string_view statement) {
   for (size_t i = 0; i < statement.size(); i += std::max<size_t>(QuotedLength(statement, i), 1)) {

@@ -1,4 +1,6 @@
-#include "fxir/serialization/internal/lowering.h"
+// Rebuilding an argument with the portable form in place of each opaque handle.
+
+#include "fxir/serialization/internal/portable_forms.h"
 
 #include <utility>
 
@@ -7,58 +9,58 @@
 
 namespace fxir::internal {
 
-Arg Lowering::Require(const Arg& arg) {
-  if (std::optional<Arg> lowered = Lower(arg)) return *std::move(lowered);
+Arg PortableForms::Require(const Arg& arg) {
+  if (std::optional<Arg> converted = Convert(arg)) return *std::move(converted);
   throw Error(ErrorCode::kUnsupported,
               Cat(declined_->Describe(), " has no portable form; replace it with plain data, or ",
                   "with something that can be imported by name"));
 }
 
-std::optional<Arg> Lowering::TryMeta(std::string_view key, const Arg& arg) {
+std::optional<Arg> PortableForms::TryMeta(std::string_view key, const Arg& arg) {
   constexpr int kMostExceptions = 16;
   if (!arg.has_opaque()) return arg;
   const auto dropped = exceptions_by_dropped_key_.find(key);
   const bool is_new = dropped == exceptions_by_dropped_key_.end();
   if (!is_new && dropped->second >= kMostExceptions) return std::nullopt;
   try {
-    std::optional<Arg> lowered = Lower(arg);
-    if (!lowered && is_new) exceptions_by_dropped_key_.emplace(key, 0);
-    return lowered;
+    std::optional<Arg> converted = Convert(arg);
+    if (!converted && is_new) exceptions_by_dropped_key_.emplace(key, 0);
+    return converted;
   } catch (const Error&) {
     ++exceptions_by_dropped_key_[std::string(key)];
     return std::nullopt;
   }
 }
 
-std::vector<std::string> Lowering::DroppedKeys() const {
+std::vector<std::string> PortableForms::DroppedKeys() const {
   std::vector<std::string> keys;
   for (const auto& [key, exceptions] : exceptions_by_dropped_key_) keys.push_back(key);
   return keys;
 }
 
-std::optional<Arg> Lowering::Lower(const Arg& arg) {
+std::optional<Arg> PortableForms::Convert(const Arg& arg) {
   if (!arg.has_opaque()) return arg;
-  if (const auto known = lowered_.find(arg); known != lowered_.end()) return known->second;
+  if (const auto known = converted_.find(arg); known != converted_.end()) return known->second;
 
-  Arg lowered;
+  Arg converted;
   if (arg.is_container()) {
     std::vector<Arg> items;
     for (const Arg& item : arg) {
-      std::optional<Arg> lowered_item = Lower(item);
+      std::optional<Arg> lowered_item = Convert(item);
       if (!lowered_item) return std::nullopt;
       items.push_back(*std::move(lowered_item));
     }
-    lowered =
+    converted =
         Arg::Container(arg.kind(), items, HasClass(arg.kind()) ? arg.reference() : Reference());
   } else {
-    lowered = arg.as_opaque()->Portable();
-    if (lowered.is_none() || lowered.has_opaque() || lowered.node_count() > 0) {
+    converted = arg.as_opaque()->Portable();
+    if (converted.is_none() || converted.has_opaque() || converted.node_count() > 0) {
       declined_ = arg.as_opaque();
       return std::nullopt;
     }
   }
-  lowered_.emplace(arg, lowered);
-  return lowered;
+  converted_.emplace(arg, converted);
+  return converted;
 }
 
 }  // namespace fxir::internal

@@ -1,7 +1,7 @@
 // Replaces opaque handles by their portable forms, asking each handle once.
 
-#ifndef FXIR_SERIALIZATION_INTERNAL_LOWERING_H_
-#define FXIR_SERIALIZATION_INTERNAL_LOWERING_H_
+#ifndef FXIR_SERIALIZATION_INTERNAL_PORTABLE_FORMS_H_
+#define FXIR_SERIALIZATION_INTERNAL_PORTABLE_FORMS_H_
 
 #include <functional>
 #include <map>
@@ -20,7 +20,7 @@ inline bool HasClass(Arg::Kind kind) {
   return kind == Arg::Kind::kNamedTuple || kind == Arg::Kind::kObject;
 }
 
-class Lowering {
+class PortableForms {
  public:
   // For what bears on behaviour. Throws, with the cause, if there is no portable form.
   Arg Require(const Arg& arg);
@@ -34,13 +34,13 @@ class Lowering {
 
  private:
   // Gives nothing, and sets `declined_`, if a handle answers that it has no portable form.
-  std::optional<Arg> Lower(const Arg& arg);
+  std::optional<Arg> Convert(const Arg& arg);
 
-  absl::flat_hash_map<Arg, Arg, std::hash<Arg>> lowered_;
+  absl::flat_hash_map<Arg, Arg, std::hash<Arg>> converted_;
   OpaquePtr declined_;
   std::map<std::string, int, std::less<>> exceptions_by_dropped_key_;
 };
 
 }  // namespace fxir::internal
 
-#endif  // FXIR_SERIALIZATION_INTERNAL_LOWERING_H_
+#endif  // FXIR_SERIALIZATION_INTERNAL_PORTABLE_FORMS_H_
