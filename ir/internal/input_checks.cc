@@ -53,7 +53,8 @@ class SymbolMaker {
  public:
   // It goes by the recorded symbol's name, or else is named after the input.
   Expr Make(const Expr& recorded, const Node* input, size_t axis, int64_t lower, int64_t upper) {
-    Symbol symbol{.hint = recorded.Evaluate(), .positive = lower > 0, .nonnegative = lower >= 0};
+    Symbol symbol{
+        .name = "", .hint = recorded.Evaluate(), .positive = lower > 0, .nonnegative = lower >= 0};
     if (lower != kNoLower) symbol.lower = lower;
     if (upper != kNoUpper) symbol.upper = upper;
     if (recorded.kind() == Expr::Kind::kSymbol) symbol.name = recorded.symbol().name;
