@@ -14,7 +14,7 @@ TABLE = {
     "fxir._crossing.encode": ["encode", "encode_scalar", "encode_tuple"],
     "fxir._crossing.saved_forms": ["lower", "lower_metadata"],
     "fxir._crossing.symbolic": ["encode_number"],
-    "fxir._crossing.tensors": ["host_slice", "refreshed"],
+    "fxir._crossing.tensors": ["host_slice", "present_form"],
     "fxir._error": ["ArgumentError", "Error", "raise_at_node"],
     "fxir._module": ["GraphModule"],
     "fxir._objects.arguments": ["copy_nodes", "frozen", "make_range"],

@@ -2,7 +2,10 @@
 
 #include "fxir/interop/python/native/weights.h"
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "fxir/interop/python/native/objects.h"
@@ -16,10 +19,10 @@ namespace {
 using Replacements = absl::flat_hash_map<const void*, Arg>;
 
 template <typename Visit>
-void ForEachSharedTensor(const Arg& value, const Visit& visit) {
+void ForEachSharedIn(const Arg& value, const Visit& visit) {
   if (value.kind() == Arg::Kind::kTensor && Held(value.as_tensor().origin()))
     visit(value.as_tensor());
-  for (const Arg& item : value) ForEachSharedTensor(item, visit);
+  for (const Arg& item : value) ForEachSharedIn(item, visit);
 }
 
 Arg Replaced(const Arg& value, const Replacements& replacements) {
@@ -65,18 +68,15 @@ void ReplaceIn(Module& module, const Replacements& replacements) {
   }
 }
 
-}  // namespace
-
-std::vector<std::pair<std::string, Tensor>> SharedTensors(const Module& root) {
-  std::vector<std::pair<std::string, Tensor>> found;
-  if (!SharesAnyStorage()) return found;
+// Calls `visit(path, name, tensor)`, where `name` is that of a table's entry or of a node.
+template <typename Visit>
+void ForEachSharedTensor(const Module& root, const Visit& visit) {
+  if (!SharesAnyStorage()) return;
   root.ForEachModule([&](const std::string& path, const Module& module) {
-    const std::string prefix = path.empty() ? "" : path + ".";
     for (const Attributes* table : {&module.parameters(), &module.buffers(), &module.settings()}) {
       for (const auto& entry : *table) {
-        ForEachSharedTensor(entry.second, [&](const Tensor& tensor) {
-          found.emplace_back(prefix + entry.first, tensor);
-        });
+        ForEachSharedIn(entry.second,
+                        [&](const Tensor& tensor) { visit(path, entry.first, tensor); });
       }
     }
     const GraphModule* owner = module.as_graph_module();
@@ -88,23 +88,91 @@ std::vector<std::pair<std::string, Tensor>> SharedTensors(const Module& root) {
       if (is_seen[skeleton.id]) continue;
       is_seen[skeleton.id] = true;
       for (const Arg& item : skeleton.items) {
-        ForEachSharedTensor(
-            item, [&](const Tensor& tensor) { found.emplace_back(prefix + node->name(), tensor); });
+        ForEachSharedIn(item, [&](const Tensor& tensor) { visit(path, node->name(), tensor); });
       }
     }
   });
+}
+
+bool Equals(nb::handle integer, int64_t value) {
+  int64_t read = 0;
+  return nb::try_cast(integer, read, /*convert=*/false) && read == value;
+}
+
+bool Equals(const nb::object& integers, const std::vector<int64_t>& values) {
+  const auto tuple = nb::cast<nb::tuple>(integers);
+  size_t index = 0;
+  return tuple.size() == values.size() &&
+         std::ranges::all_of(values, [&](int64_t value) { return Equals(tuple[index++], value); });
+}
+
+// Whether a tensor still describes its Python object. Every call from Python asks this of every
+// weight, which is why it is not left to the Python half.
+class FreshnessCheck {
+ public:
+  bool IsCurrent(const Tensor& tensor) {
+    static const Key kStorage("untyped_storage"), kBytes("nbytes"), kDType("dtype"),
+        kShape("shape"), kStride("stride"), kOffset("storage_offset"),
+        kRequiresGrad("requires_grad"), kIsConj("is_conj"), kIsNeg("is_neg");
+    const nb::handle live = Held(tensor.origin());
+    const Tensor::Layout& layout = tensor.layout();
+    try {
+      const nb::object storage = kStorage.CallOn(live);
+      return storage.is(HeldStorage(*tensor.storage())) &&
+             Equals(kBytes.CallOn(storage), static_cast<int64_t>(tensor.storage()->size())) &&
+             IsDType(kDType.Of(live), layout.dtype) && Equals(kShape.Of(live), layout.sizes) &&
+             Equals(kStride.CallOn(live), layout.strides) &&
+             Equals(kOffset.CallOn(live), layout.offset) &&
+             kRequiresGrad.Of(live).is(nb::bool_(layout.requires_grad)) &&
+             kIsConj.CallOn(live).ptr() == Py_False && kIsNeg.CallOn(live).ptr() == Py_False;
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_Exception)) throw;
+      return false;  // It has become sparse, say, and has no storage.
+    }
+  }
+
+ private:
+  bool IsDType(const nb::object& object, DType dtype) {
+    std::optional<DType>& known = dtypes_[object.ptr()];
+    if (!known) known = ParseDType(View(Hook("bare_name")(object)));
+    return known == dtype;
+  }
+
+  absl::flat_hash_map<PyObject*, std::optional<DType>> dtypes_;  // torch never frees a dtype.
+};
+
+}  // namespace
+
+std::vector<std::pair<std::string, Tensor>> SharedTensors(const Module& root) {
+  std::vector<std::pair<std::string, Tensor>> found;
+  ForEachSharedTensor(root,
+                      [&](const std::string& path, const std::string& name, const Tensor& tensor) {
+                        found.emplace_back(path.empty() ? name : path + "." + name, tensor);
+                      });
   return found;
 }
 
 void RefreshWeights(Module& root) {
-  const std::vector<std::pair<std::string, Tensor>> shared = SharedTensors(root);
-  if (shared.empty()) return;
+  // Collected first, since the check runs Python code.
+  std::vector<Tensor> tensors;
+  ForEachSharedTensor(
+      root, [&](const auto&, const auto&, const Tensor& tensor) { tensors.push_back(tensor); });
+  FreshnessCheck check;
+  const auto stale = std::partition(tensors.begin(), tensors.end(),
+                                    [&](const Tensor& tensor) { return check.IsCurrent(tensor); });
+  if (stale == tensors.end()) return;
+
+  // The current ones come first. So one object stays one tensor, also if a nested graph that holds
+  // it was refreshed earlier.
+  absl::flat_hash_map<const void*, Arg> by_object;
   Replacements replacements;
-  const nb::object changed = Hook("refreshed")(shared);
-  for (const auto& [old, value] : nb::cast<std::vector<std::pair<Tensor, Arg>>>(changed)) {
-    replacements.emplace(old.identity(), value);
+  for (auto tensor = tensors.begin(); tensor != tensors.end(); ++tensor) {
+    const auto [form, is_new] = by_object.try_emplace(tensor->origin()->identity(), *tensor);
+    if (tensor < stale) continue;
+    if (is_new)
+      form->second = nb::cast<Arg>(Hook("present_form")(nb::cast(*tensor, nb::rv_policy::copy)));
+    replacements.emplace(tensor->identity(), form->second);
   }
-  if (replacements.empty()) return;
   root.ForEachModule([&](const std::string&, Module& module) { ReplaceIn(module, replacements); });
 }
 

@@ -42,39 +42,8 @@ def encode(tensor: torch.Tensor) -> _native.Arg:
     )
 
 
-def refreshed(shared: list[tuple[str, _native.Tensor]]) -> list[tuple[_native.Tensor, _native.Arg]]:
-    """Each of these whose torch tensor has other memory or another layout now, and its new form."""
-    with _torch_private.raw_tensors():
-        stale = [tensor for _, tensor in shared if not _is_current(tensor)]
-    if not stale:
-        return []
-    # One torch tensor stays one of the IR's, also if some of its uses were refreshed earlier.
-    keys = {tensor.key for tensor in stale}
-    forms = {id(t.origin): t.as_arg() for _, t in shared if t.key not in keys}
-    for tensor in stale:
-        if id(tensor.origin) not in forms:
-            forms[id(tensor.origin)] = _present_form(tensor)
-    return [(tensor, forms[id(tensor.origin)]) for tensor in stale]
-
-
-def _is_current(tensor: _native.Tensor) -> bool:
-    live: Any = tensor.origin
-    if live.layout is not torch.strided:
-        return False
-    storage = live.untyped_storage()
-    return (
-        storage is tensor.storage_origin
-        and storage.nbytes() == tensor.storage_size
-        and live.dtype is getattr(torch, tensor.dtype)
-        and list(live.shape) == tensor.sizes
-        and list(live.stride()) == tensor.strides
-        and live.storage_offset() == tensor.offset
-        and live.requires_grad == tensor.requires_grad
-        and not (live.is_conj() or live.is_neg())
-    )
-
-
-def _present_form(tensor: _native.Tensor) -> _native.Arg:
+def present_form(tensor: _native.Tensor) -> _native.Arg:
+    """What stands for a weight that torch has given other memory or another layout."""
     live: Any = tensor.origin
     if is_plain(live):
         with contextlib.suppress(Error):

@@ -42,7 +42,7 @@ def record(root: _native.Module, shared: list[tuple[str, _native.Tensor]], stric
 
 def notes_by_tensor(root: _native.Module) -> dict[int, Arg]:
     """The noted attributes of each weight that has some, by the weight's key."""
-    notes = {}
+    notes: dict[int, Arg] = {}
     for _, module in root.modules():
         if own := {key: arg for key, arg in module.meta if key.startswith(PREFIX)}:
             notes |= {t.key: own[PREFIX + n] for n, t in _weights(module) if PREFIX + n in own}

@@ -58,10 +58,10 @@ def add_members(module: nn.Module, added: Members) -> None:
     for name in (*added.parameters, *added.buffers, *added.children):
         if name not in MODULE_INTERNALS | GRAPH_INTERNALS:
             vars(module).pop(name, None)  # A constructor's `self.bias = None`.
-    for table, entries in zip(members(module)[:3], added[:3], strict=True):
-        for name in table.keys() - entries.keys():  # A constructor may have filed it elsewhere.
-            if name in added.parameters or name in added.buffers or name in added.children:
-                del table[name]
+    names = {*added.parameters, *added.buffers, *added.children}
+    for own, given in zip(members(module)[:3], added[:3], strict=True):
+        for name in names & (own.keys() - given.keys()):  # A constructor filed it elsewhere.
+            del own[name]
     for table, entries in zip(members(module), added, strict=True):
         table.update(entries)  # type: ignore[attr-defined]
 
