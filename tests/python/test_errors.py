@@ -137,6 +137,17 @@ def test_a_callbacks_own_type_error_is_left_alone(m):
     assert type(caught.value) is TypeError
 
 
+def test_a_picture_never_replaces_a_model(m, tmp_path):
+    path = tmp_path / "model.fxir"
+    fxir.save(m, path)
+    for file in list(tmp_path.iterdir()):
+        with pytest.raises(fxir.Error, match=file.name):
+            fxir.draw(m, file, format="dot")
+    assert fxir.structurally_equal(fxir.load(path), m, weights=True)
+    with pytest.raises(FileNotFoundError):
+        fxir.draw(m, tmp_path / "absent" / "model.dot")
+
+
 def test_a_path_need_not_be_utf8(m, tmp_path):
     folder = tmp_path / os.fsdecode(b"caf\xe9")
     folder.mkdir()

@@ -8,6 +8,8 @@
 #include "fxir/passes/analysis/layers.h"
 #include "fxir/passes/transforms/extract.h"
 #include "fxir/passes/transforms/split.h"
+#include "fxir/serialization/internal/file_kind.h"
+#include "fxir/serialization/internal/replace.h"
 
 namespace fxir::python {
 namespace {
@@ -67,6 +69,11 @@ void BindLayers(nb::module_& m) {
       "module"_a, nb::kw_only(), "format"_a, "path"_a = nb::bytes(""), "nodes"_a = false,
       "depth"_a = 0, "expand"_a = false, "max_boxes"_a = 0, "horizontal"_a = false, "color"_a = "",
       "shapes"_a = ShapeOptions(), "device"_a = nb::none());
+  m.def("write_picture", [](const nb::bytes& path, const nb::bytes& image) {
+    internal::RefuseReplacingModel(ViewBytes(path));
+    internal::ReplaceFile(ViewBytes(path),
+                          [&](internal::OpenFile& file) { file.Write(ViewBytes(image)); });
+  });
 
   m.def("split", [](GraphModule& module, const nb::callable& label_of) {
     Split(module, [&](Node* node) { return std::string(View(label_of(Wrap(node)))); });

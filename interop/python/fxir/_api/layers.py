@@ -5,13 +5,12 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Literal, SupportsIndex
 
 from fxir import _native
 from fxir._api.cost import Device, load_device
 from fxir._api.shapes import Inputs, shape_options
-from fxir._error import ArgumentError, expect, expect_flags
+from fxir._error import ArgumentError, Error, expect, expect_flags
 from fxir._module import GraphModule, native_of
 from fxir._objects.paths import encoded_path
 
@@ -88,6 +87,7 @@ def draw(
 
     The format is the path's suffix, or else DOT; SVG and PNG need Graphviz. The boxes are layers,
     folded as by `layers`, or else `nodes`. `color` shades them by a cost, and a `device` by time.
+    An old picture is replaced whole or not at all, and a file that holds a model never.
     """
     expect_flags(nodes=nodes, expand=expand, horizontal=horizontal)
     expect(str | None, "a str", format=format, color=color)
@@ -105,7 +105,13 @@ def draw(
     )
     if path is None:
         return image if format == "png" else image.decode()
-    Path(path).write_bytes(image)
+    os.stat(os.path.dirname(path) or ".")  # A missing folder is a FileNotFoundError.
+    try:
+        _native.write_picture(encoded_path(path), image)
+    except Error as error:
+        if error.code == "io":
+            raise OSError(str(error)) from None
+        raise
     return None
 
 
