@@ -47,3 +47,22 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
 endif()
 
 include(${PROJECT_SOURCE_DIR}/serialization/Schema.cmake)
+
+# The library exports no internals. These two targets lend its object files to the project's own
+# programs, so that nothing is compiled twice.
+function(fxir_lend_objects target pattern)
+  add_library(${target} INTERFACE)
+  target_link_libraries(${target} INTERFACE fxir_internal)
+  target_sources(${target} INTERFACE "$<FILTER:$<TARGET_OBJECTS:fxir>,INCLUDE,${pattern}[.]cc[.]o>")
+  add_dependencies(${target} fxir)
+endfunction()
+
+# Internals that have no state and call only the public API: for use beside the library.
+fxir_lend_objects(fxir_helpers "/internal/(strings|disk|replace|file_kind)")
+target_link_libraries(fxir_helpers INTERFACE fxir)
+
+# All of the library: for tests and fuzzers of its internals, in place of it.
+fxir_lend_objects(fxir_objects "")
+target_compile_features(fxir_objects INTERFACE cxx_std_20)
+target_include_directories(fxir_objects INTERFACE ${FXIR_INCLUDE_DIR})
+target_link_libraries(fxir_objects INTERFACE protobuf::libprotobuf-lite ${CMAKE_DL_LIBS})

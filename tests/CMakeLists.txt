@@ -5,7 +5,9 @@ foreach(area ir files text operators transforms rewrite analysis extension threa
     continue()
   endif()
   add_executable(${area}_test ${sources})
-  target_link_libraries(${area}_test PRIVATE fxir fxir_internal GTest::gmock GTest::gtest_main)
+  # A plugin must find the program's registries, so that test takes the shared library.
+  target_link_libraries(${area}_test PRIVATE
+    $<IF:$<STREQUAL:${area},extension>,fxir_helpers,fxir_objects> GTest::gmock GTest::gtest_main)
   target_compile_definitions(${area}_test PRIVATE FXIR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_compile_options(${area}_test PRIVATE $<$<CONFIG:Release,RelWithDebInfo>:-O0>)
   if(DEFINED first_test)

@@ -18,7 +18,7 @@ file(CREATE_LINK ${FXIR_PACKAGE_DIR} ${package_dir}/lib/cmake/fxir SYMBOLIC)
 
 file(GLOB native_sources CONFIGURE_DEPENDS native/*.cc)
 nanobind_add_module(fxir_python NB_DOMAIN fxir NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
-target_link_libraries(fxir_python PRIVATE fxir fxir_internal)
+target_link_libraries(fxir_python PRIVATE fxir_helpers)
 target_compile_definitions(fxir_python PRIVATE FXIR_VERSION="${PROJECT_VERSION}")
 set_target_properties(fxir_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package_dir})

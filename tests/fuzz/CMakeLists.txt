@@ -6,16 +6,15 @@ if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
 endif()
 
 add_library(fuzz_support OBJECT exercise.cc arguments.cc)
-target_link_libraries(fuzz_support PUBLIC fxir fxir_internal)
+target_link_libraries(fuzz_support PRIVATE fxir_objects)
 
 file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cc)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE fuzz_support)
+  target_link_libraries(${name} PRIVATE fuzz_support fxir_objects)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
-target_link_libraries(file_fuzzer PRIVATE protobuf::libprotobuf-lite)
 
 add_executable(make_seeds make_seeds.cc)
 target_link_libraries(make_seeds PRIVATE fxir fxir_internal)

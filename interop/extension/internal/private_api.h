@@ -1,0 +1,47 @@
+// The internal functions that the Python package's native module calls. The library exports only
+// its public API, so they are reached through this one table, which may change in any release.
+
+#ifndef FXIR_INTEROP_EXTENSION_INTERNAL_PRIVATE_API_H_
+#define FXIR_INTEROP_EXTENSION_INTERNAL_PRIVATE_API_H_
+
+#include <string>
+
+#include "fxir/interop/extension/internal/build_check.h"
+#include "fxir/ir/internal/bulk.h"
+#include "fxir/ir/internal/input_checks.h"
+#include "fxir/serialization/internal/text/host.h"
+
+namespace fxir {
+
+// To offer a function, add a line. Only the library makes a table, so only it needs their
+// addresses.
+struct PrivateApi {
+#define FXIR_OFFER(function) decltype(&internal::function) function = &internal::function
+  FXIR_OFFER(AppendNode);
+  FXIR_OFFER(BaseText);
+  FXIR_OFFER(CheckBuildTag);
+  FXIR_OFFER(ContractsFromChecks);
+  FXIR_OFFER(ContractsFromExportedValues);
+  FXIR_OFFER(InternSkeleton);
+  FXIR_OFFER(IsNameTaken);
+  FXIR_OFFER(MakePermanent);
+  FXIR_OFFER(NameOf);
+  FXIR_OFFER(ParseName);
+  FXIR_OFFER(PlaceholdersWithOwnContract);
+  FXIR_OFFER(ReserveName);
+  FXIR_OFFER(SetExactName);
+  FXIR_OFFER(SetNameCounter);
+  FXIR_OFFER(SharedMetaOf);
+  FXIR_OFFER(SkeletonOf);
+#undef FXIR_OFFER
+  std::string (*GraphToString)(const Graph&,
+                               const internal::text::Host*) = &internal::text::ToString;
+  std::string (*NodeToString)(const Node&, const internal::text::Host*) = &internal::text::ToString;
+};
+
+// `Private().NameOf(node)`
+const PrivateApi& Private();
+
+}  // namespace fxir
+
+#endif  // FXIR_INTEROP_EXTENSION_INTERNAL_PRIVATE_API_H_
