@@ -8,7 +8,9 @@ foreach(area ir files text operators transforms rewrite analysis extension threa
   # A plugin must find the program's registries, so that test takes the shared library.
   target_link_libraries(${area}_test PRIVATE
     $<IF:$<STREQUAL:${area},extension>,fxir_helpers,fxir_objects> GTest::gmock GTest::gtest_main)
-  target_compile_definitions(${area}_test PRIVATE FXIR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # On the sources, since the precompiled header is shared between checkouts.
+  set_property(SOURCE ${sources} PROPERTY
+    COMPILE_DEFINITIONS FXIR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_compile_options(${area}_test PRIVATE $<$<CONFIG:Release,RelWithDebInfo>:-O0>)
   if(DEFINED first_test)
     fxir_precompile(${area}_test REUSE_FROM ${first_test})
@@ -20,7 +22,7 @@ foreach(area ir files text operators transforms rewrite analysis extension threa
 endforeach()
 
 # The plugins that extension_test loads.
-set_source_files_properties(extension/plugin_test.cc PROPERTIES
+set_property(SOURCE extension/plugin_test.cc APPEND PROPERTY
   COMPILE_DEFINITIONS FXIR_PLUGIN_DIR="${CMAKE_CURRENT_BINARY_DIR}/plugins")
 file(GLOB sources CONFIGURE_DEPENDS extension/plugins/*.cc)
 foreach(source IN LISTS sources)
