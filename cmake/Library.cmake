@@ -58,7 +58,7 @@ function(fxir_lend_objects target pattern)
 endfunction()
 
 # Internals that have no state and call only the public API: for use beside the library.
-fxir_lend_objects(fxir_helpers "/internal/(strings|disk|replace|file_kind)")
+fxir_lend_objects(fxir_helpers "/internal/(strings|disk|replace|file_kind|shapes/size_flags)")
 target_link_libraries(fxir_helpers INTERFACE fxir)
 
 # All of the library: for tests and fuzzers of its internals, in place of it.

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <tuple>
 
+#include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/error.h"
-#include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/python_source.h"
 
@@ -101,8 +101,8 @@ class Baseline {
  public:
   explicit Baseline(std::shared_ptr<GraphModule> module) : module_(std::move(module)) {
     for (Node* node : module_->graph().nodes()) {
-      before_.push_back({node, node->op(), node->target(), &internal::SkeletonOf(node),
-                         internal::NameOf(node), internal::SharedMetaOf(node), operands_.size()});
+      before_.push_back({node, node->op(), node->target(), &Private().SkeletonOf(node),
+                         Private().NameOf(node), Private().SharedMetaOf(node), operands_.size()});
       for (size_t i = 0; i < node->num_operands(); ++i) operands_.push_back(node->operand(i));
     }
   }
@@ -119,7 +119,7 @@ class Baseline {
       const bool moved = is_new || node->id() < in_place_below;
       if (!moved) in_place_below = node->id();
       const bool call = is_new || !SameCall(before_[node->id()]);
-      const bool meta = is_new || before_[node->id()].meta != internal::SharedMetaOf(node);
+      const bool meta = is_new || before_[node->id()].meta != Private().SharedMetaOf(node);
       if (moved || call || meta) changed.emplace_back(Wrap(node), moved, call, meta);
     }
     return changed;
@@ -147,7 +147,7 @@ class Baseline {
   bool SameCall(const Entry& entry) const {
     const Node* node = entry.node;
     if (node->op() != entry.op || node->target() != entry.target ||
-        &internal::SkeletonOf(node) != entry.skeleton || internal::NameOf(node) != entry.name) {
+        &Private().SkeletonOf(node) != entry.skeleton || Private().NameOf(node) != entry.name) {
       return false;
     }
     for (size_t i = 0; i < node->num_operands(); ++i) {
@@ -241,7 +241,7 @@ bool SuitsFxCodegen(const GraphModule& module) {
   absl::flat_hash_set<const internal::Skeleton*> checked;
   for (const Node* node : module.graph().nodes()) {
     if (!IsPlainTarget(node)) return false;
-    const internal::Skeleton& skeleton = internal::SkeletonOf(node);
+    const internal::Skeleton& skeleton = Private().SkeletonOf(node);
     if (checked.insert(&skeleton).second &&
         !(std::ranges::all_of(skeleton.keys, IsPlainName) &&
           std::ranges::all_of(skeleton.items,
@@ -257,12 +257,12 @@ nb::dict NameCounters(const GraphModule& module) {
   absl::flat_hash_map<uint32_t, uint32_t> highest;
   nb::dict counters;
   for (const Node* node : module.graph().nodes()) {
-    const internal::Name name = internal::NameOf(node);
+    const internal::Name name = Private().NameOf(node);
     if (name.suffix == internal::Name::kNoSuffix) continue;
     highest[name.base] = std::max(highest[name.base], name.suffix);
   }
   for (const auto& [base, suffix] : highest) {
-    counters[ToStr(internal::BaseText(module.graph(), base))] = suffix;
+    counters[ToStr(Private().BaseText(module.graph(), base))] = suffix;
   }
   return counters;
 }

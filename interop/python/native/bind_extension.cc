@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "fxir/interop/extension/internal/build_check.h"
+#include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/extension/plugin.h"
 #include "fxir/interop/extension/python.h"
 #include "fxir/interop/python/native/bindings.h"
@@ -23,7 +23,7 @@ using SharedModule = std::shared_ptr<GraphModule>;
 void BindExtension(nb::module_& m) {
   m.def("load_plugin", [](const nb::bytes& path) { LoadPlugin(std::string(ViewBytes(path))); });
   m.def("check_build",
-        [](std::string_view tag) { internal::CheckBuildTag(tag, "this extension module"); });
+        [](std::string_view tag) { Private().CheckBuildTag(tag, "this extension module"); });
   m.def("to_capsule", [](const SharedModule& module) {
     return nb::capsule(new SharedModule(module), kModuleCapsule,
                        [](void* held) noexcept { delete static_cast<SharedModule*>(held); });

@@ -3,13 +3,13 @@
 #include <optional>
 #include <utility>
 
+#include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/errors.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/printing.h"
 #include "fxir/ir/error.h"
-#include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/print.h"
 
@@ -55,7 +55,7 @@ class PyScope : GraphRef {
   PyScope(PyGraph& graph, InsertionScope scope) : GraphRef(graph), scope_(std::move(scope)) {}
   PyScope(PyScope&&) = default;
   ~PyScope() {
-    if (scope_) internal::MakePermanent(std::move(*scope_));
+    if (scope_) Private().MakePermanent(std::move(*scope_));
   }
 
   void Close() { scope_.reset(); }

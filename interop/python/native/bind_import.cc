@@ -1,11 +1,11 @@
 // Reading a torch.fx.Graph: one walk that appends a node for each of FX's, under the same name.
 
 #include "absl/cleanup/cleanup.h"
+#include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/graph_module.h"
-#include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/strings.h"
 
 namespace fxir::python {
@@ -63,12 +63,12 @@ class Importer {
     const nb::object name_object = kName.Of(fx_node);
     const std::string_view name = View(name_object);
     std::optional<internal::Name> exact;
-    if (internal::IsIdentifier(name)) exact = internal::ParseName(graph_, name);
-    if (exact && internal::IsNameTaken(graph_, *exact)) exact.reset();
+    if (internal::IsIdentifier(name)) exact = Private().ParseName(graph_, name);
+    if (exact && Private().IsNameTaken(graph_, *exact)) exact.reset();
 
-    Node* node = internal::AppendNode(
-        graph_, op, target, internal::InternSkeleton(graph_, call.positional(), call.kwargs),
-        operands_, exact ? exact : internal::ParseName(graph_, Cat("_unnamed_", nodes_.size())));
+    Node* node = Private().AppendNode(
+        graph_, op, target, Private().InternSkeleton(graph_, call.positional(), call.kwargs),
+        operands_, exact ? exact : Private().ParseName(graph_, Cat("_unnamed_", nodes_.size())));
     if (!exact) node->Rename(name);
     AddMeta(fx_node, node);
     return node;
@@ -102,19 +102,49 @@ void ImportNamespace(Graph& graph, const nb::set& used_names, const nb::dict& co
   if (used_names.size() != graph.size()) {
     for (const nb::handle name : used_names) {
       if (!internal::IsIdentifier(View(name))) continue;
-      internal::ReserveName(graph, internal::ParseName(graph, View(name)));
+      Private().ReserveName(graph, Private().ParseName(graph, View(name)));
     }
   }
   for (const auto& [base, count] : counters) {
     const std::string last = Cat(View(base), "_", View(nb::str(count)));
     if (internal::IsIdentifier(last))
-      internal::SetNameCounter(graph, internal::ParseName(graph, last));
+      Private().SetNameCounter(graph, Private().ParseName(graph, last));
+  }
+}
+
+// Promises what a front end recorded, but not for the placeholders with these targets.
+void PromiseRecorded(GraphModule& module, bool is_export, const nb::set& doubted) {
+  internal::Contracts contracts;
+  if (is_export) {
+    contracts = Private().ContractsFromExportedValues(module.graph());
+  } else {
+    for (Node* node : module.graph().FindNodes(Op::kPlaceholder)) {
+      const Value& value = node->value();
+      const bool is_size = value.is_scalar() && value.scalar().kind() == Arg::Kind::kSymbolic;
+      if (value.is_tensor() || is_size) {
+        contracts.emplace_back(node, InputContract(value, InputContract::Level::kStrides));
+      }
+    }
+  }
+  for (const auto& [node, contract] : contracts) {
+    if (!doubted.contains(ToStr(node->target()))) node->SetContract(contract);
   }
 }
 
 }  // namespace
 
 void BindImport(nb::module_& m) {
+  m.def("promise_recorded", PromiseRecorded);
+  m.def("promise_checked", [](GraphModule& module) {
+    for (const auto& [node, contract] : Private().ContractsFromChecks(module)) {
+      node->SetContract(contract);
+    }
+  });
+  m.def("has_input_checks",
+        [](const GraphModule& module) { return !Private().ContractsFromChecks(module).empty(); });
+  m.def("has_own_contract", [](const GraphModule& module) {
+    return !Private().PlaceholdersWithOwnContract(module).empty();
+  });
   m.def("import_nodes",
         [](GraphModule& module, const nb::list& fx_nodes, nb::handle node_type, Encoder& encoder) {
           Importer(module.graph(), encoder, node_type).Run(fx_nodes);

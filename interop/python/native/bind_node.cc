@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/errors.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/printing.h"
 #include "fxir/ir/error.h"
-#include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/strings.h"
 
 namespace fxir::python {
@@ -31,7 +31,7 @@ Decoder DecoderOf(PyNode& self) {
 
 // Decoding runs Python code, which may set this node's metadata, so it works on a share of it.
 nb::object ReadMeta(PyNode& self, std::string_view key) {
-  const std::shared_ptr<const Meta> meta = internal::SharedMetaOf(self.node);
+  const std::shared_ptr<const Meta> meta = Private().SharedMetaOf(self.node);
   return meta ? GetMeta(*meta, key, DecoderOf(self)) : nb::object();
 }
 
@@ -60,7 +60,7 @@ void ReplaceMeta(PyNode& self, nb::handle mapping) {
 
 // As in FX, the name is taken as it is; but it must be free.
 void SetName(PyNode& self, std::string_view name) {
-  internal::SetExactName(self.node, internal::ParseName(self.owner.graph(), name));
+  Private().SetExactName(self.node, Private().ParseName(self.owner.graph(), name));
 }
 
 size_t ToIndex(const PyNode& self, int64_t index) {

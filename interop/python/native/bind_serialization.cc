@@ -3,6 +3,7 @@
 
 #include <nanobind/stl/tuple.h>
 
+#include "absl/container/flat_hash_map.h"
 #include "fxir/interop/python/native/bindings.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/graph_module.h"
@@ -25,12 +26,40 @@ std::vector<nb::str> ToMessages(const std::vector<std::string>& sentences) {
   return messages;
 }
 
+// A contract crosses to torch as the file of a graph that has only the placeholders.
+std::string PackContract(const GraphModule& module) {
+  const auto packed = GraphModule::Create();
+  for (const Node* node : module.graph().FindNodes(Op::kPlaceholder)) {
+    packed->graph().Placeholder(node->target())->SetContract(node->contract());
+  }
+  return ToBytes(*packed);
+}
+
+void UnpackContract(GraphModule& module, std::string_view bytes) {
+  const auto packed = FromBytes(bytes);
+  absl::flat_hash_map<std::string, InputContract> by_target;
+  for (const Node* node : packed->graph().nodes())
+    by_target[node->target().str()] = node->contract();
+  for (Node* node : module.graph().FindNodes(Op::kPlaceholder)) {
+    const auto found = by_target.find(node->target().str());
+    if (found != by_target.end()) node->SetContract(found->second);
+  }
+}
+
 }  // namespace
 
 void BindSerialization(nb::module_& m) {
   m.def("save", [](const GraphModule& module, const nb::bytes& path, bool weights) {
     SaveReport report = Save(module, ViewBytes(path), {.weights = weights});
+    for (const std::string& kept : report.kept_weights) {
+      report.missing_weights.push_back("the replaced file's weights stay in '" + kept +
+                                       "', which nothing refers to now");
+    }
     return std::pair(std::move(report.dropped_meta), ToMessages(report.missing_weights));
+  });
+  m.def("pack_contract", [](const GraphModule& module) { return ToPyBytes(PackContract(module)); });
+  m.def("unpack_contract", [](GraphModule& module, const nb::bytes& bytes) {
+    UnpackContract(module, ViewBytes(bytes));
   });
   m.def("load", [](const nb::bytes& path) {
     LoadReport report;

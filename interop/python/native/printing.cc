@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/serialization/internal/text/host.h"
 
@@ -50,15 +51,15 @@ class PythonHost final : public internal::text::Host {
   }
 };
 
-template <typename T>
-nb::str PrintWithHost(const T& subject) {
-  const PythonHost host;
-  return ToMessage(internal::text::ToString(subject, &host));
-}
-
 }  // namespace
 
-nb::str Printed(const Graph& graph) { return PrintWithHost(graph); }
-nb::str Printed(const Node& node) { return PrintWithHost(node); }
+nb::str Printed(const Graph& graph) {
+  const PythonHost host;
+  return ToMessage(Private().GraphToString(graph, &host));
+}
+nb::str Printed(const Node& node) {
+  const PythonHost host;
+  return ToMessage(Private().NodeToString(node, &host));
+}
 
 }  // namespace fxir::python

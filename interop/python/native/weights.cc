@@ -8,9 +8,9 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
+#include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/graph_module.h"
-#include "fxir/ir/internal/bulk.h"
 
 namespace fxir::python {
 namespace {
@@ -83,7 +83,7 @@ void ForEachSharedTensor(const Module& root, const Visit& visit) {
     if (owner == nullptr) return;
     std::vector<bool> is_seen;  // Nodes with the same constants share a skeleton.
     for (const Node* node : owner->graph().nodes()) {
-      const internal::Skeleton& skeleton = internal::SkeletonOf(node);
+      const internal::Skeleton& skeleton = Private().SkeletonOf(node);
       if (skeleton.id >= is_seen.size()) is_seen.resize(skeleton.id + 1);
       if (is_seen[skeleton.id]) continue;
       is_seen[skeleton.id] = true;

@@ -12,7 +12,7 @@ import torch
 from torch import fx, nn
 
 from fxir import _native, _torch_private
-from fxir._crossing import convention, markers, weight_attributes
+from fxir._crossing import contracts, convention, markers, weight_attributes
 from fxir._crossing.decode import Builder
 from fxir._crossing.read_module import ATTRIBUTE, GRAPH_ATTRIBUTE, UNLISTED
 from fxir._error import Error
@@ -240,4 +240,6 @@ def build_module(native: _native.Module, builder: Builder) -> Any:
     modules = ModuleBuilder(builder)
     module = modules.build(native)
     modules.finish()
+    if isinstance(native, _native.GraphModule):
+        contracts.write(module, native)
     return module

@@ -11,7 +11,7 @@ import torch
 from torch import fx, nn
 
 from fxir import _native, _torch_private
-from fxir._crossing import convention, markers
+from fxir._crossing import contracts, convention, markers
 from fxir._error import expect
 from fxir._native import Arg
 from fxir._objects.names import importable_name
@@ -69,6 +69,8 @@ class ModuleReader:
         for name, value in attributes.items():
             value = value if isinstance(native, _native.GraphModule) else self._hold(value, native)
             native.set_setting(name, markers.read(module, name, value, self.encoder))
+        if isinstance(native, _native.GraphModule):
+            _native.promise_checked(native)
 
     def _hold(self, value: Any, holder: _native.Module, depth: int = 3) -> Any:
         """Makes the modules in a plain list or dict unlisted children, and refers to those."""
@@ -159,6 +161,7 @@ class ModuleReader:
         fetched = {node.target.partition(".")[0] for node in graph.find_nodes(op="get_attr")}
         may_read_any = native.type[0].partition(".")[0] != "torch"
         notes = dict(attributes.pop("meta", {}))
+        notes.pop(contracts.KEY, None)
         notes |= {
             GRAPH_ATTRIBUTE + k: v for k, v in _torch_private.own_graph_attributes(graph).items()
         }

@@ -47,6 +47,7 @@ def edit(gm: Any, allow_imports: Iterable[str] = ()) -> Iterator[GraphModule]:
 @gc_paused()
 def _read(gm: Any) -> GraphModule:
     from fxir import _torch_private
+    from fxir._crossing import contracts
     from fxir._crossing.read_module import ModuleReader
 
     if not _torch_private.has_graph(gm):
@@ -54,4 +55,6 @@ def _read(gm: Any) -> GraphModule:
             f"expected a torch.fx.GraphModule, not {type(gm).__name__}; "
             "fxir.capture makes a graph of any nn.Module"
         )
-    return GraphModule._wrap(ModuleReader().read(gm))
+    native = ModuleReader().read(gm)
+    contracts.read(gm, native)
+    return GraphModule._wrap(native)
