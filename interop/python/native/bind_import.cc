@@ -112,22 +112,17 @@ void ImportNamespace(Graph& graph, const nb::set& used_names, const nb::dict& co
   }
 }
 
-// Promises what a front end recorded, but not for the placeholders with these targets.
-void PromiseRecorded(GraphModule& module, bool is_export, const nb::set& doubted) {
-  internal::Contracts contracts;
-  if (is_export) {
-    contracts = Private().ContractsFromExportedValues(module.graph());
-  } else {
-    for (Node* node : module.graph().FindNodes(Op::kPlaceholder)) {
-      const Value& value = node->value();
-      const bool is_size = value.is_scalar() && value.scalar().kind() == Arg::Kind::kSymbolic;
-      if (value.is_tensor() || is_size) {
-        contracts.emplace_back(node, InputContract(value, InputContract::Level::kStrides));
-      }
-    }
-  }
-  for (const auto& [node, contract] : contracts) {
-    if (!doubted.contains(ToStr(node->target()))) node->SetContract(contract);
+void Promise(const internal::Contracts& contracts) {
+  for (const auto& [node, contract] : contracts) node->SetContract(contract);
+}
+
+// Promises the values that a front end recorded on the placeholders.
+void PromiseRecorded(GraphModule& module, bool is_export) {
+  if (is_export) return Promise(Private().ContractsFromExportedValues(module.graph()));
+  for (Node* node : module.graph().FindNodes(Op::kPlaceholder)) {
+    const Value& value = node->value();
+    const bool is_size = value.is_scalar() && value.scalar().kind() == Arg::Kind::kSymbolic;
+    if (value.is_tensor() || is_size) node->SetContract({value, InputContract::Level::kStrides});
   }
 }
 
@@ -135,11 +130,8 @@ void PromiseRecorded(GraphModule& module, bool is_export, const nb::set& doubted
 
 void BindImport(nb::module_& m) {
   m.def("promise_recorded", PromiseRecorded);
-  m.def("promise_checked", [](GraphModule& module) {
-    for (const auto& [node, contract] : Private().ContractsFromChecks(module)) {
-      node->SetContract(contract);
-    }
-  });
+  m.def("promise_checked",
+        [](GraphModule& module) { Promise(Private().ContractsFromChecks(module)); });
   m.def("has_input_checks",
         [](const GraphModule& module) { return !Private().ContractsFromChecks(module).empty(); });
   m.def("has_own_contract", [](const GraphModule& module) {

@@ -15,8 +15,8 @@ def read(gm: Any, native: _native.GraphModule) -> None:
         _native.unpack_contract(native, packed)
     elif not _native.has_input_checks(native) and (front_end := _torch_private.front_end_of(gm)):
         inputs = gm.graph.find_nodes(op="placeholder")
-        doubted = {n.target for n in inputs if _torch_private.may_be_rerecorded(gm, n, front_end)}
-        _native.promise_recorded(native, front_end == "export", doubted)
+        if not any(_torch_private.may_be_rerecorded(gm, node, front_end) for node in inputs):
+            _native.promise_recorded(native, front_end == "export")
 
 
 def write(gm: Any, native: _native.GraphModule) -> None:

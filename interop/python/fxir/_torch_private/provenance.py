@@ -30,13 +30,13 @@ def front_end_of(gm: Any) -> Literal["export", "dynamo", "make_fx"] | None:
 
 def may_be_rerecorded(gm: Any, node: fx.Node, front_end: str) -> bool:
     """Whether a placeholder's value may come from a later run, such as FakeTensorProp's."""
-    value = node.meta.get("example_value" if front_end == "dynamo" else "val")
+    value: Any = node.meta.get("example_value" if front_end == "dynamo" else "val")
     if front_end == "dynamo" and "val" in node.meta:
         return True
     if not hasattr(value, "fake_mode"):
         return hasattr(value, "shape")  # A front end records no real tensor.
-    shape_env = getattr(gm, "shape_env", None)
-    if shape_env is not None and value.fake_mode.shape_env is not shape_env:
+    own, used = getattr(gm, "shape_env", None), value.fake_mode.shape_env
+    if (own is not None and used is not own) or (used is None and front_end != "make_fx"):
         return True
     # Compared as text, since comparing symbolic sizes would add guards.
     first = node.meta.get("tensor_meta") if front_end != "dynamo" else None
