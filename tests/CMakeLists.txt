@@ -8,9 +8,6 @@ foreach(area ir files text operators transforms rewrite analysis extension threa
   # A plugin must find the program's registries, so that test takes the shared library.
   target_link_libraries(${area}_test PRIVATE
     $<IF:$<STREQUAL:${area},extension>,fxir_helpers,fxir_objects> GTest::gmock GTest::gtest_main)
-  # On the sources, since the precompiled header is shared between checkouts.
-  set_property(SOURCE ${sources} PROPERTY
-    COMPILE_DEFINITIONS FXIR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_compile_options(${area}_test PRIVATE $<$<CONFIG:Release,RelWithDebInfo>:-O0>)
   if(DEFINED first_test)
     fxir_precompile(${area}_test REUSE_FROM ${first_test})
@@ -20,6 +17,10 @@ foreach(area ir files text operators transforms rewrite analysis extension threa
   endif()
   add_test(NAME ${area} COMMAND ${area}_test)
 endforeach()
+
+# A path goes only to the source that needs it, so that checkouts share all else through ccache.
+set_property(SOURCE files/bytes_test.cc extension/plugin_test.cc PROPERTY
+  COMPILE_DEFINITIONS FXIR_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # The plugins that extension_test loads.
 set_property(SOURCE extension/plugin_test.cc APPEND PROPERTY

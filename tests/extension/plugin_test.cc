@@ -60,7 +60,7 @@ TEST(Plugin, ThatThrowsIsNamedEachTime) {
 TEST(Plugin, WhatIsNoPluginIsRefused) {
   ExpectRefused(PluginPath("absent"), ErrorCode::kNotFound, "no such file");
   ExpectRefused(PluginPath("no_entry"), ErrorCode::kInvalidArgument, "FXIR_PLUGIN()");
-  ExpectRefused(FXIR_SOURCE_DIR "/CMakeLists.txt", ErrorCode::kUnsupported, "rebuild it");
+  ExpectRefused(FXIR_TESTS_DIR "/CMakeLists.txt", ErrorCode::kUnsupported, "rebuild it");
 }
 
 }  // namespace

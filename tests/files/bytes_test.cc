@@ -17,7 +17,7 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-const std::filesystem::path kVersion1 = FXIR_SOURCE_DIR "/tests/files/data/v1";
+const std::filesystem::path kVersion1 = FXIR_TESTS_DIR "/files/data/v1";
 
 std::shared_ptr<GraphModule> RoundTrip(const GraphModule& gm) { return FromBytes(ToBytes(gm)); }
 

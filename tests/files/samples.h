@@ -17,7 +17,8 @@
 
 namespace fxir {
 
-// Uses every message and field of the schema but the padding. data/v1 holds it, so it is frozen.
+// Uses every message and field of the schema but padding and contracts. data/v1 holds it, so it is
+// frozen.
 std::shared_ptr<GraphModule> Everything();
 
 // A module that repeats so much that its file needs padding. Frozen likewise.

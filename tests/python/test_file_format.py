@@ -150,6 +150,34 @@ def test_a_stranger_replaces_the_weights(file, folder):
     torch.testing.assert_close(safetensors.torch.load_file(path), weights)
 
 
+@pytest.mark.parametrize(
+    ("change", "found"),
+    [(lambda w: w.view(torch.int32), "I32"), (lambda w: w.t().contiguous(), r"F32\[2, 3\]")],
+)
+def test_a_strangers_weights_must_have_the_dtype_and_shape(read, tmp_path, change, found):
+    m = fxir.GraphModule()
+    m.register_buffer("w", torch.ones(3, 2))
+    fxir.save(m, tmp_path / "mine.fxir")
+    safetensors.torch.save_file({"w": change(torch.ones(3, 2))}, tmp_path / "mine.safetensors")
+    file = read(tmp_path / "mine.fxir")
+    file.weights_files[0].name = "mine.safetensors"
+    file.weights_files[0].ClearField("fingerprint")
+    (tmp_path / "mine.fxir").write_bytes(file.SerializeToString())
+    with pytest.warns(UserWarning, match=found + r".* for 'w', not F32\[3, 2\]"):
+        fxir.load(tmp_path / "mine.fxir")
+
+
+def test_a_stored_contract_is_read_and_checked(read, folder, refusal):
+    text = fxir.load(folder / "contract.fxir").to_text()
+    assert "{contract=float32[n, 3][3, 1]}" in text
+    file = read(folder / "contract.fxir")
+    (contract,) = file.modules[0].graph_module.contracts
+    contract.placeholder = "output"
+    assert "no placeholder" in refusal(file)
+    contract.placeholder, contract.value = "x", 99
+    assert "values[99]" in refusal(file)
+
+
 def test_the_bytes_are_those_of_stock_protobuf(read, folder):
     for name in ("everything.fxir", "padded.fxir"):
         assert read(folder / name).SerializeToString() == (folder / name).read_bytes()
