@@ -1,5 +1,6 @@
 #include "hard_graphs.h"
 
+#include <algorithm>
 #include <string>
 
 #include "program.h"
@@ -112,14 +113,34 @@ Node* Layers(GraphModule& module, Node* x, size_t nodes) {
   return x;
 }
 
+// A residual stream: each layer reads the sum of all earlier ones.
+Node* Residual(GraphModule& module, Node* x, size_t nodes) {
+  module.AddSubmodule("block", Module::Create("torch.nn.Tanh"));
+  for (size_t i = 0; i < nodes / 2; ++i)
+    x = Aten(x, "add.Tensor", {module.graph().CallModule("block", {x})});
+  return x;
+}
+
+// A loop over time steps: one tuple with an item for each, and a node that takes each item.
+Node* Steps(GraphModule& module, Node* x, size_t nodes) {
+  constexpr size_t kMostSteps = 16'000;  // Shapes are inferred for no longer tuples.
+  for (size_t left = nodes / 2; left > 0; left -= std::min(left, kMostSteps)) {
+    const size_t steps = std::min(left, kMostSteps);
+    Node* rows = Aten(Aten(x, "expand.default", {List{steps, 1, 1, 4, 4}}), "unbind.int");
+    for (size_t i = 0; i < steps; ++i)
+      x = Aten(x, "add.Tensor", {module.graph().CallFunction("operator.getitem", {rows, i})});
+  }
+  return x;
+}
+
 struct NamedStretch {
   std::string_view kind;
   Stretch add;
 };
 
-constexpr NamedStretch kStretches[] = {{"redundant", Redundant}, {"writes", Writes},
-                                       {"aged", Aged},           {"constants", Constants},
-                                       {"star", Star},           {"layers", Layers}};
+constexpr NamedStretch kStretches[] = {
+    {"redundant", Redundant}, {"writes", Writes}, {"aged", Aged},         {"constants", Constants},
+    {"star", Star},           {"layers", Layers}, {"residual", Residual}, {"steps", Steps}};
 
 }  // namespace
 

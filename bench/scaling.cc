@@ -79,7 +79,9 @@ void RegisterAnalyses() {
   Whole("dependencies",
         [](GraphModule& m) { return fxir::EffectAnalysis(m.graph()).Dependencies().size(); });
   Whole("cost", [](GraphModule& m) { return fxir::EstimateCost(m).by_node.size(); });
-  Whole("layers", [](GraphModule& m) { return fxir::FindLayers(m).size(); });
+  Whole("layers", [](GraphModule& m) { return fxir::LayerGraph(m).layers().size(); });
+  Whole("layers_with_operators",
+        [](GraphModule& m) { return fxir::FindLayers(m, {.operators = true}).size(); });
   Whole("hash", [](GraphModule& m) { return fxir::StructuralHash(m); });
   OnHardGraphs("equal", [](GraphModule& m) -> Work {
     return [&m, copy = m.Clone()] { return fxir::StructurallyEqual(m, *copy); };

@@ -1,9 +1,12 @@
+// Runs passes in a row, and lints between them so that an error names the pass that caused it.
+
 #include "fxir/passes/pipeline.h"
 
 #include <chrono>
 
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
+#include "fxir/passes/internal/builtin_pass.h"
 
 namespace fxir {
 namespace {
@@ -20,17 +23,35 @@ void Blaming(const std::string& blame, Step step) {
   }
 }
 
-PassReport RunPass(GraphModule& module, const Pass& pass) {
+bool Lints(const GraphModule& module) {
+  try {
+    module.Lint();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// `has_linted` says whether the graph is known to be valid, before and after.
+PassReport RunPass(GraphModule& module, const Pass& pass, bool& has_linted) {
   if (!pass.run)
     throw Error(ErrorCode::kInvalidArgument,
                 Cat("the pass '", pass.name, "' has no function to run"));
+  // A user's pass may edit without counting. To blame it, the graph must have been valid before; it
+  // need not be, as the pass may be there to mend it.
+  const bool is_builtin = pass.run.target<internal::BuiltinPass>() != nullptr;
+  if (!is_builtin && !has_linted) has_linted = Lints(module);
+
   PassReport report{.name = pass.name};
   const auto start = std::chrono::steady_clock::now();
   Blaming(Cat("the pass '", pass.name, "' failed"),
           [&] { report.changes = pass.run(module).changes; });
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  if (report.changes > 0) {
-    Blaming(Cat("the graph is invalid after the pass '", pass.name, "'"), [&] { module.Lint(); });
+  if (report.changes > 0 || (!is_builtin && has_linted)) {
+    Blaming(Cat("the graph is invalid after the pass '", pass.name, "'",
+                is_builtin || has_linted ? "" : ", as it was before"),
+            [&] { module.Lint(); });
+    has_linted = true;
   }
   return report;
 }
@@ -39,7 +60,8 @@ PassReport RunPass(GraphModule& module, const Pass& pass) {
 
 std::vector<PassReport> RunPasses(GraphModule& module, std::span<const Pass> passes) {
   std::vector<PassReport> reports;
-  for (const Pass& pass : passes) reports.push_back(RunPass(module, pass));
+  bool has_linted = false;
+  for (const Pass& pass : passes) reports.push_back(RunPass(module, pass, has_linted));
   return reports;
 }
 

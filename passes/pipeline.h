@@ -41,8 +41,9 @@ std::vector<Pass> ListPasses();
 // The passes of a list such as "cse,dce". Throws kNotFound, with the nearest names.
 std::vector<Pass> FindPasses(std::string_view names);
 
-// Runs the passes in order, and lints after each that changed something. An Error from a pass or
-// from its lint is thrown again with the pass's name; what ran before it stays done.
+// Runs the passes in order, and lints after each that changed something; after one that is not
+// built in, whatever it reports. An Error from a pass or from its lint is thrown again with the
+// pass's name; what ran before it stays done.
 std::vector<PassReport> RunPasses(GraphModule& module, std::span<const Pass> passes);
 std::vector<PassReport> RunPasses(GraphModule& module, std::string_view names);
 

@@ -10,6 +10,7 @@
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/shapes.h"
+#include "fxir/passes/internal/builtin_pass.h"
 #include "fxir/passes/pipeline.h"
 #include "fxir/passes/transforms/common_subexpressions.h"
 #include "fxir/passes/transforms/dead_code.h"
@@ -22,19 +23,24 @@
 namespace fxir {
 namespace {
 
+using internal::BuiltinPass;
 using internal::Cat;
 
 std::vector<Pass> BuiltinPasses() {
   return {
-      {"dce", "Erase the nodes that nothing observes", EliminateDeadCode},
-      {"cse", "Merge nodes that compute the same", EliminateCommonSubexpressions},
-      {"sort", "Move each node behind its inputs, keeping the order otherwise", SortTopologically},
-      {"prune", "Delete the submodules and weights that no node reaches", RemoveUnusedState},
-      {"inline", "Replace each call of a nested graph by its nodes", InlineGraphs},
+      {"dce", "Erase the nodes that nothing observes", BuiltinPass{EliminateDeadCode}},
+      {"cse", "Merge nodes that compute the same", BuiltinPass{EliminateCommonSubexpressions}},
+      {"sort", "Move each node behind its inputs, keeping the order otherwise",
+       BuiltinPass{SortTopologically}},
+      {"prune", "Delete the submodules and weights that no node reaches",
+       BuiltinPass{RemoveUnusedState}},
+      {"inline", "Replace each call of a nested graph by its nodes", BuiltinPass{InlineGraphs}},
       {"shapes", "Record the inferred shape of each node",
-       [](GraphModule& module) { return PassResult{RecordShapes(module)}; }},
-      {"fold_batch_norm", "Fold eval-mode batch norm into the layer before it", FoldBatchNorm},
-      {"simplify", "Remove eval-mode dropout, identity layers and other no-ops", Simplify},
+       BuiltinPass{[](GraphModule& module) { return PassResult{RecordShapes(module)}; }}},
+      {"fold_batch_norm", "Fold eval-mode batch norm into the layer before it",
+       BuiltinPass{FoldBatchNorm}},
+      {"simplify", "Remove eval-mode dropout, identity layers and other no-ops",
+       BuiltinPass{Simplify}},
   };
 }
 

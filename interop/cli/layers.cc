@@ -3,6 +3,7 @@
 #include "fxir/passes/analysis/layers.h"
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "fxir/interop/cli/commands.h"
@@ -31,9 +32,17 @@ class LayersCommand final : public Command {
                                .operators = operators_,
                                .shapes = sizes_.Read()};
     const std::shared_ptr<const GraphModule> module = input_.Read();
-    const std::vector<Layer> layers = FindLayers(*module, options);
-    if (layers.empty()) Warn("no node comes from a submodule; --operators lists the operators");
-    WriteAll("-", json_ ? LayersJson(layers) : LayersTable(layers));
+    const auto write = [](bool is_empty, const std::string& text) {
+      if (is_empty) Warn("no node comes from a submodule; --operators lists the operators");
+      WriteAll("-", text);
+    };
+    if (json_) {
+      const std::vector<Layer> layers = FindLayers(*module, options);
+      write(layers.empty(), LayersJson(layers));
+    } else {
+      const LayerGraph graph(*module, options);
+      write(graph.layers().empty(), LayersTable(graph));
+    }
     return 0;
   }
 

@@ -1,3 +1,5 @@
+// Checks the nodes that it is asked about, and puts the question to AliasSets.
+
 #include "fxir/passes/analysis/effects.h"
 
 #include <algorithm>
@@ -32,8 +34,8 @@ AliasSets::Set SetOf(const AliasSets& sets, const Node* value) {
 }
 
 // The positions of two nodes, in order.
-std::pair<AliasSets::Position, AliasSets::Position> Stretch(const AliasSets& sets, const Node* a,
-                                                            const Node* b) {
+std::pair<AliasSets::Position, AliasSets::Position> Interval(const AliasSets& sets, const Node* a,
+                                                             const Node* b) {
   return std::minmax(sets[Covered(sets, a)].position, sets[Covered(sets, b)].position);
 }
 
@@ -101,22 +103,22 @@ bool EffectAnalysis::IsWrittenAfter(const Node* value, const Node* position) con
 }
 
 bool EffectAnalysis::IsWrittenBetween(const Node* value, const Node* a, const Node* b) const {
-  const auto [first, last] = Stretch(*sets_, a, b);
+  const auto [first, last] = Interval(*sets_, a, b);
   return sets_->IsWritten(SetOf(*sets_, value), first, last);
 }
 
 bool EffectAnalysis::ModesChangeBetween(const Node* a, const Node* b) const {
-  const auto [first, last] = Stretch(*sets_, a, b);
+  const auto [first, last] = Interval(*sets_, a, b);
   return sets_->ModesChange(first, last);
 }
 
 bool EffectAnalysis::HasEffectsBetween(const Node* a, const Node* b) const {
-  const auto [first, last] = Stretch(*sets_, a, b);
+  const auto [first, last] = Interval(*sets_, a, b);
   return sets_->HasEffects(first, last);
 }
 
 bool EffectAnalysis::ReadsChangeBetween(const Node* node, const Node* a, const Node* b) const {
-  const auto [first, last] = Stretch(*sets_, a, b);
+  const auto [first, last] = Interval(*sets_, a, b);
   return sets_->ReadsChange(Covered(*sets_, node), first, last);
 }
 

@@ -68,7 +68,8 @@ class EffectAnalysis {
   bool IsExternal(const Node* value) const;
   // Whether the caller may see the memory: it is external, or something in it is returned.
   bool Escapes(const Node* value) const;
-  // Whether this very value, or a view made from it, may be returned.
+  // Whether this very value, or a view made from it, may be returned. An operand of control flow
+  // such as `cond` counts too: torch, like the caller, can tell if two of them share memory.
   bool IsReturned(const Node* value) const;
   bool IsWrittenAfter(const Node* value, const Node* position) const;
 

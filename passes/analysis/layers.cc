@@ -1,11 +1,11 @@
-// Assigns nodes to layers, then carries forward, through the operators between them, which layers
-// each value comes from.
+// Assigns nodes to layers. Then it carries forward, through the operators between them, which
+// layers each value comes from, and backward which it goes to.
 
 #include "fxir/passes/analysis/layers.h"
 
 #include <algorithm>
 #include <cstdint>
-#include <iterator>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -13,65 +13,21 @@
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
 #include "fxir/passes/analysis/internal/layers/layer_flow.h"
+#include "fxir/passes/analysis/internal/layers/layer_sets.h"
+#include "fxir/passes/internal/edit/nodes.h"
 
 namespace fxir {
 namespace {
 
-// Sets of layers. A residual stream's set grows at each step, so a large union is not copied: it
-// points to its parts, and is only spelled out for a layer that reads it.
-class LayerSets {
- public:
-  using Id = uint32_t;
-  static constexpr Id kEmpty = 0;
+using internal::LayerSets;
 
-  Id Single(uint32_t layer) { return Add({.layers = {layer}}); }
+// For each layer, the set of those that it reads and the set of those that read it.
+struct Links {
+  explicit Links(uint32_t layers) : sets(layers), inputs(layers), outputs(layers) {}
 
-  Id Union(Id a, Id b) {
-    if (a == kEmpty || a == b) return b;
-    if (b == kEmpty) return a;
-    if (!IsSmall(a) || !IsSmall(b)) return Add({.parts = {a, b}});
-    std::vector<uint32_t> layers;
-    std::ranges::set_union(sets_[a].layers, sets_[b].layers, std::back_inserter(layers));
-    if (layers.size() == sets_[a].layers.size()) return a;
-    if (layers.size() == sets_[b].layers.size()) return b;
-    return Add({.layers = std::move(layers)});
-  }
-
-  // Sorted. The set keeps the list, so the next search that reaches it stops there.
-  const std::vector<uint32_t>& Members(Id id) {
-    if (sets_[id].parts.empty()) return sets_[id].layers;
-    std::vector<uint32_t> layers;
-    std::vector<Id> pending = {id};
-    while (!pending.empty()) {
-      Set& set = sets_[pending.back()];
-      pending.pop_back();
-      if (std::exchange(set.searched_for, id) == id) continue;
-      layers.insert(layers.end(), set.layers.begin(), set.layers.end());
-      pending.insert(pending.end(), set.parts.begin(), set.parts.end());
-    }
-    std::ranges::sort(layers);
-    layers.erase(std::unique(layers.begin(), layers.end()), layers.end());
-    sets_[id] = {.layers = std::move(layers)};
-    return sets_[id].layers;
-  }
-
- private:
-  static constexpr size_t kSmall = 16;
-
-  struct Set {
-    std::vector<uint32_t> layers{};
-    std::vector<Id> parts{};
-    Id searched_for = kEmpty;
-  };
-
-  bool IsSmall(Id id) const { return sets_[id].parts.empty() && sets_[id].layers.size() <= kSmall; }
-
-  Id Add(Set set) {
-    sets_.push_back(std::move(set));
-    return sets_.size() - 1;
-  }
-
-  std::vector<Set> sets_{1};
+  LayerSets sets;
+  std::vector<LayerSets::Set> inputs;
+  std::vector<LayerSets::Set> outputs;
 };
 
 NodeMap<Value> ValuesIfAny(const GraphModule& module, const ShapeOptions& options) {
@@ -100,11 +56,11 @@ class LayerFinder {
         flow_(graph_, calls_),
         values_(ValuesIfAny(flat_.get(), options.shapes)) {}
 
-  std::vector<Layer> Run() {
+  std::pair<std::vector<Layer>, Links> Run() {
     AssignNodes();
-    Link();
+    Links links = Link();
     for (uint32_t index = 0; index < layers_.size(); ++index) Describe(index);
-    return std::move(layers_);
+    return {std::move(layers_), std::move(links)};
   }
 
  private:
@@ -113,7 +69,8 @@ class LayerFinder {
     std::vector<std::optional<uint32_t>> by_call(calls_.all().size());
     for (Node* node : graph_.nodes()) {
       if (!node->is_call() || !flow_.IsData(node)) continue;
-      if (const auto* call = internal::LayerOf(node, calls_, options_.depth, options_.expand)) {
+      if (const auto* call =
+              internal::EnclosingLayer(node, calls_, options_.depth, options_.expand)) {
         std::optional<uint32_t>& index = by_call[call->index];
         if (!index) index = AddLayer(call->id(), call->type);
         layer_of_[node] = index;
@@ -132,34 +89,30 @@ class LayerFinder {
     return layers_.size() - 1;
   }
 
-  void Link() {
-    LayerSets sets;
-    std::vector<LayerSets::Id> own;
-    for (uint32_t index = 0; index < layers_.size(); ++index) own.push_back(sets.Single(index));
-    std::vector<LayerSets::Id> read(layers_.size(), LayerSets::kEmpty);
-    NodeMap<LayerSets::Id> comes_from(graph_);
+  Links Link() {
+    Links links(layers_.size());
+    // Adds to the set of `to`, or of its layer, the layers that `from` stands for.
+    const auto pass_on = [&](const Node* from, const Node* to, NodeMap<LayerSets::Set>& by_node,
+                             std::vector<LayerSets::Set>& by_layer) {
+      const std::optional<uint32_t> source = layer_of_[from];
+      const std::optional<uint32_t> target = layer_of_[to];
+      if (source && source == target) return;
+      LayerSets::Set& set = target ? by_layer[*target] : by_node[to];
+      set = links.sets.Union(set, source ? LayerSets::Single(*source) : by_node[from]);
+    };
+    NodeMap<LayerSets::Set> comes_from(graph_);
     for (const Node* node : graph_.nodes()) {
-      const std::optional<uint32_t> layer = layer_of_[node];
-      LayerSets::Id& set = layer ? read[*layer] : comes_from[node];
-      for (const Node* source : flow_.SourcesOf(node)) set = sets.Union(set, comes_from[source]);
-      if (layer) comes_from[node] = own[*layer];
+      if (node->op() == Op::kOutput) continue;
+      for (const Node* source : flow_.SourcesOf(node))
+        pass_on(source, node, comes_from, links.inputs);
     }
-    size_t links = 0;
-    for (uint32_t index = 0; index < layers_.size(); ++index) {
-      const std::vector<uint32_t>& sources = sets.Members(read[index]);
-      if ((links += sources.size()) > kMaxNodes) RefuseLinks();
-      for (const uint32_t source : sources) {
-        if (source == index) continue;
-        layers_[index].inputs.push_back(layers_[source].id);
-        layers_[source].outputs.push_back(layers_[index].id);
+    NodeMap<LayerSets::Set> goes_to(graph_);
+    for (const Node* node : graph_.nodes().reversed()) {
+      for (const Node* source : flow_.SourcesOf(node)) {
+        if (source->is_call()) pass_on(node, source, goes_to, links.outputs);
       }
     }
-  }
-
-  [[noreturn]] static void RefuseLinks() {
-    throw Error(ErrorCode::kLimitExceeded,
-                internal::Cat("the layers have more than ", kMaxNodes,
-                              " links; list the operators between them, or limit the depth"));
+    return links;
   }
 
   // Fills in the values, and turns `nodes` into the original graph's.
@@ -167,11 +120,18 @@ class LayerFinder {
     Layer& layer = layers_[index];
     const auto is_inside = [&](const Node* node) { return layer_of_[node] == index; };
     absl::flat_hash_set<const Node*> seen;
+    absl::flat_hash_set<std::pair<const Node*, int64_t>> seen_items;
     for (const Node* node : layer.nodes) {
       for (const Node* input : node->inputs()) {
-        if (flow_.IsData(input) && !is_inside(input) && seen.insert(input).second) {
-          AddLeaves(values_[input], layer.arguments);
-        }
+        if (!flow_.IsData(input) || is_inside(input)) continue;
+        // Of a tuple, which may have an item for each time step, only the part that is taken.
+        const bool takes_part =
+            values_[input].is_sequence() && internal::CallsFunction(node, "operator.getitem");
+        const Node* argument = takes_part ? node : input;
+        const bool is_new = takes_part && internal::TakesItem(node)
+                                ? seen_items.emplace(input, node->arg(1).as_int()).second
+                                : seen.insert(argument).second;
+        if (is_new) AddLeaves(values_[argument], layer.arguments);
       }
     }
     for (const Node* result : flow_.ResultsOf(layer.nodes, is_inside)) {
@@ -193,12 +153,60 @@ class LayerFinder {
 
 }  // namespace
 
-std::vector<Layer> FindLayers(const GraphModule& module, const LayerOptions& options) {
+struct LayerGraph::State {
+  std::vector<Layer> layers;
+  Links links;
+
+  uint32_t Checked(size_t index) const {
+    if (index < layers.size()) return static_cast<uint32_t>(index);
+    throw Error(ErrorCode::kInvalidArgument,
+                internal::Cat("there are ", layers.size(), " layers, so none at ", index));
+  }
+};
+
+LayerGraph::LayerGraph(const GraphModule& module, const LayerOptions& options) {
   if (options.depth < 0) {
     throw Error(ErrorCode::kInvalidArgument, internal::Cat("the depth is ", options.depth,
                                                            "; give 1 or more, or 0 for no limit"));
   }
-  return LayerFinder(module, options).Run();
+  auto [layers, links] = LayerFinder(module, options).Run();
+  state_ = std::make_shared<State>(State{std::move(layers), std::move(links)});
+}
+
+std::span<const Layer> LayerGraph::layers() const { return state_->layers; }
+
+std::vector<size_t> LayerGraph::InputsOf(size_t index, size_t most) const {
+  const uint32_t layer = state_->Checked(index);
+  return state_->links.sets.Members(state_->links.inputs[layer], layer, most);
+}
+
+std::vector<size_t> LayerGraph::OutputsOf(size_t index) const {
+  const uint32_t layer = state_->Checked(index);
+  return state_->links.sets.Members(state_->links.outputs[layer], layer, SIZE_MAX);
+}
+
+size_t LayerGraph::NumInputs(size_t index) const {
+  const uint32_t layer = state_->Checked(index);
+  return state_->links.sets.Count(state_->links.inputs[layer], layer);
+}
+
+std::vector<Layer> FindLayers(const GraphModule& module, const LayerOptions& options) {
+  const LayerGraph graph(module, options);
+  std::vector<Layer>& layers = graph.state_->layers;
+  size_t links = 0;
+  for (size_t index = 0; index < layers.size(); ++index) links += graph.NumInputs(index);
+  if (links > kMaxNodes) {
+    throw Error(ErrorCode::kLimitExceeded,
+                internal::Cat("the layers have more than ", kMaxNodes,
+                              " links; list the operators between them, or limit the depth"));
+  }
+  for (size_t index = 0; index < layers.size(); ++index) {
+    for (const size_t source : graph.InputsOf(index)) {
+      layers[index].inputs.push_back(layers[source].id);
+      layers[source].outputs.push_back(layers[index].id);
+    }
+  }
+  return std::move(layers);
 }
 
 }  // namespace fxir

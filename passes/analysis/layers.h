@@ -3,6 +3,9 @@
 #ifndef FXIR_PASSES_ANALYSIS_LAYERS_H_
 #define FXIR_PASSES_ANALYSIS_LAYERS_H_
 
+#include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -49,8 +52,31 @@ struct Layer {
 // are left unknown. Throws kLimitExceeded past kMaxNodes links between layers.
 std::vector<Layer> FindLayers(const GraphModule& module, const LayerOptions& options = {});
 
+// The same layers, with links that are listed only on demand. Each block of a residual stream reads
+// all earlier ones, so the lists of FindLayers can be quadratic; this takes O(size * log(layers)).
+class LayerGraph {
+ public:
+  explicit LayerGraph(const GraphModule& module, const LayerOptions& options = {});
+
+  // Their `inputs` and `outputs` are empty.
+  std::span<const Layer> layers() const;
+
+  // These take and give positions in layers(), in call order, and throw if `index` is out of range.
+  // With `most`, only that many of the latest inputs. O(result + log(layers)).
+  std::vector<size_t> InputsOf(size_t index, size_t most = SIZE_MAX) const;
+  std::vector<size_t> OutputsOf(size_t index) const;
+  size_t NumInputs(size_t index) const;
+
+ private:
+  friend std::vector<Layer> FindLayers(const GraphModule&, const LayerOptions&);
+  struct State;
+
+  std::shared_ptr<State> state_;
+};
+
 // A row for each layer: its id, class, result and inputs.
 std::string LayersTable(std::span<const Layer> layers);
+std::string LayersTable(const LayerGraph& graph);
 
 // A JSON array with an object for each layer. It names the nodes, so their module must be alive.
 std::string LayersJson(std::span<const Layer> layers);

@@ -12,9 +12,12 @@ namespace fxir {
 namespace {
 
 // In the order of Trait.
-constexpr std::string_view kNames[] = {"core",      "pointwise",     "reduction",
-                                       "view_copy", "in_place_view", "dynamic_shape",
-                                       "view",      "dropout",       "runs_children"};
+constexpr std::string_view kNames[] = {
+    "core",          "pointwise",    "reduction",      "view_copy",  "in_place_view",
+    "dynamic_shape", "view",         "overlaps",       "reshape",    "cast",
+    "dense_result",  "keeps_rank",   "reads_metadata", "like_other", "commutative",
+    "wraps_numbers", "real_scalars", "dropout",        "batch_norm", "convolution",
+    "region",        "runs_children"};
 static_assert(std::size(kNames) == kNumTraits);
 
 }  // namespace

@@ -92,22 +92,22 @@ class Sweep {
  public:
   // Without a splicer, nothing is changed.
   Sweep(Session& session, const Graph& graph, Splicer* splicer)
-      : session_(session), facts_(graph), layers_(facts_), splicer_(splicer) {
+      : session_(session), sweep_(graph), layers_(sweep_), splicer_(splicer) {
     const auto is_written = [&session](const Tensor& tensor) { return session.IsWritten(tensor); };
     for (const Plan& plan : session.plans) {
-      rules_.push_back({Matcher(plan, facts_, layers_, is_written), {plan, facts_, layers_}});
+      rules_.push_back({Matcher(plan, sweep_, layers_, is_written), {plan, sweep_, layers_}});
     }
   }
 
   void Run() {
-    for (Node* node : facts_.originals()) {
-      for (size_t i = 0; i < rules_.size() && facts_.IsAvailable(node); ++i) {
+    for (Node* node : sweep_.originals()) {
+      for (size_t i = 0; i < rules_.size() && sweep_.IsAvailable(node); ++i) {
         if (rules_[i].matcher.CouldEndAt(node)) TryAt(node, i);
       }
     }
     // A node that failed as an anchor may since have become part of a match.
     for (Mismatch& each : mismatches_) {
-      if (facts_.IsAvailable(each.anchor)) session_.mismatches->push_back(std::move(each));
+      if (sweep_.IsAvailable(each.anchor)) session_.mismatches->push_back(std::move(each));
     }
   }
 
@@ -136,16 +136,16 @@ class Sweep {
       }
       return;
     }
-    for (const Node* node : match.nodes) facts_.NoteTaken(node);
-    if (edit) edit->memory.NoteIn(facts_);
-    if (splicer_ != nullptr) splicer_->Apply(*edit, facts_, match);
+    for (const Node* node : match.nodes) sweep_.NoteTaken(node);
+    if (edit) edit->memory.NoteIn(sweep_);
+    if (splicer_ != nullptr) splicer_->Apply(*edit, sweep_, match);
     session_.matches.push_back(std::move(match));
   }
 
   std::optional<Edit> Prepare(const Candidate& candidate, const Match& match,
                               Instantiator& instantiator, Reason& reason) {
-    facts_.effects();  // It must see the graph before any edit.
-    Node* point = FindPoint(candidate, facts_, reason);
+    sweep_.effects();  // It must see the graph before any edit.
+    Node* point = FindPoint(candidate, sweep_, reason);
     if (point == nullptr) return std::nullopt;
 
     const Rule& rule = candidate.plan.rule();
@@ -158,15 +158,16 @@ class Sweep {
     }
     auto instance = instantiator.Make(replacement, candidate, reason);
     if (!instance) return std::nullopt;
-    auto hoists = FindHoists(candidate, *instance, point, facts_, reason);
+    auto hoists = FindHoists(candidate, *instance, point, sweep_, reason);
     if (!hoists) return std::nullopt;
-    auto memory = FindMemoryChanges(candidate, *instance, point, facts_, reason);
+    const bool is_nested = &sweep_.graph() != &session_.root.graph();
+    auto memory = FindMemoryChanges(candidate, *instance, point, is_nested, sweep_, reason);
     if (!memory) return std::nullopt;
     return Edit{std::move(*instance), point, std::move(*hoists), std::move(*memory)};
   }
 
   Session& session_;
-  SweepState facts_;
+  SweepState sweep_;
   LayerCalls layers_;
   Splicer* splicer_;
   std::deque<Tools> rules_;

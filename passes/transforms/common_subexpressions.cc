@@ -1,3 +1,6 @@
+// One walk in graph order looks each pure node up among those seen so far, by its target and its
+// arguments. The alias sets then say whether the earlier one still has the same value.
+
 #include "fxir/passes/transforms/common_subexpressions.h"
 
 #include <algorithm>
@@ -10,6 +13,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/hash.h"
@@ -21,9 +25,19 @@ namespace {
 using internal::AliasSets;
 using internal::SkeletonOf;
 
-// How a call takes its arguments, whether they are given by position, by keyword or by default.
-struct Form {
+// Equal for calls with the same constants in the same places. Normalized means that positional,
+// keyword and default arguments were put in the signature's order, so that `sum(x, 1)` and
+// `sum(x, dim=1)` are equal. Otherwise `id` is that of the arguments as they are written.
+struct ArgsKey {
+  bool is_normalized = false;
   uint32_t id = 0;
+
+  friend bool operator==(ArgsKey, ArgsKey) = default;
+};
+
+// The arguments of a call, apart from which nodes they name.
+struct Form {
+  ArgsKey key;
   absl::InlinedVector<uint32_t, 4> order{};  // Of the operands; empty if they are in order.
 
   const Node* Operand(const Node* node, size_t i) const {
@@ -31,6 +45,7 @@ struct Form {
   }
 };
 
+// Makes each distinct form once.
 class Forms {
  public:
   const Form& Of(const Node* node, const internal::Binding& binding) {
@@ -49,9 +64,9 @@ class Forms {
     }
   };
 
-  // Even ids stand for arguments as they are written, and odd ones for bound arguments.
+  // Only what a typed signature accounts for in full is normalized.
   Form Make(const Node* node, const internal::Binding& binding) {
-    Form as_written{2 * SkeletonOf(node).id};
+    Form as_written{{.id = SkeletonOf(node).id}};
     if (node->op() == Op::kCallModule || !binding.callee || binding.callee->is_python_operator ||
         binding.has_wrong_kind ||
         (binding.callee->spelling && HasVariadic(*binding.callee->spelling))) {
@@ -69,7 +84,7 @@ class Forms {
     }
     if (form.order.size() != node->num_operands()) return as_written;
     if (std::ranges::is_sorted(form.order)) form.order.clear();
-    form.id = 2 * ids_.try_emplace(std::move(key), ids_.size()).first->second + 1;
+    form.key = {true, ids_.try_emplace(std::move(key), ids_.size()).first->second};
     return form;
   }
 
@@ -84,9 +99,9 @@ class Forms {
 
 // The nodes seen so far, by what they compute. Forms and targets are interned, so a comparison
 // is a few pointers. It never grows, and keeps part of each hash so that a miss touches no node.
-class ExpressionTable {
+class SeenExpressions {
  public:
-  explicit ExpressionTable(const AliasSets& sets)
+  explicit SeenExpressions(const AliasSets& sets)
       : sets_(sets), entries_(std::bit_ceil(sets.graph().size() * 3 / 2 + 1)) {}
 
   // The place of the node that is equal to `node`. It is null, and to be filled, if there is none.
@@ -116,14 +131,14 @@ class ExpressionTable {
   const Form& FormOf(const Node* node) { return forms_.Of(node, *sets_[node].binding); }
 
   static uint64_t Hash(const Node* node, const Form& form) {
-    uint64_t hash = Mix(0, uint64_t{form.id} << 32 | node->target().id());
+    uint64_t hash = Mix(0, uint64_t{form.key.id} << 32 | node->target().id());
     for (size_t i = 0; i < node->num_operands(); ++i) hash = Mix(hash, form.Operand(node, i)->id());
     return Mix(hash, 0);
   }
 
   bool AreEqual(const Node* a, const Node* b, const Form& b_form) {
     const Form& a_form = FormOf(a);
-    if (a->op() != b->op() || a->target() != b->target() || a_form.id != b_form.id) return false;
+    if (a->op() != b->op() || a->target() != b->target() || a_form.key != b_form.key) return false;
     for (size_t i = 0; i < a->num_operands(); ++i) {
       if (a_form.Operand(a, i) != b_form.Operand(b, i)) return false;
     }
@@ -135,7 +150,7 @@ class ExpressionTable {
   std::vector<Entry> entries_;
 };
 
-// A path that is not in the table may be a property, which makes a new tensor each time.
+// A path that is not in the module table may be a property, which makes a new tensor each time.
 bool FetchesStoredValue(const Node* node) {
   return node->graph().owner()->Contains(node->target());
 }
@@ -147,29 +162,39 @@ bool IsCandidate(const AliasSets& sets, const Node* node) {
          !sets.IsWritten(sets.SetOf(node), sets[node].position, AliasSets::kEnd);
 }
 
-bool CanReplace(const AliasSets& sets, const Node* later, const Node* earlier) {
+bool CanReplace(const AliasSets& sets, const Node* later, const Node* earlier,
+                bool results_are_written) {
   const AliasSets::Position first = sets[earlier].position;
   const AliasSets::Position last = sets[later].position;
   if (later->op() == Op::kGetAttr) {
     return !sets.HasUnknown(first, last) && !sets.IsWritten(sets.SetOf(later), first, last);
   }
-  // The caller would get one tensor where it had two.
-  if (sets[earlier].is_returned && sets[later].is_returned &&
-      sets[later].structure != internal::Structure::kImmutable) {
-    return false;
+  if (sets.StructureOf(later) != internal::Structure::kImmutable) {
+    const int returned = sets[earlier].is_returned + sets[later].is_returned;
+    // The caller would get one tensor where it had two, or overwrite what autograd saved.
+    if (returned == 2 || (returned == 1 && results_are_written)) return false;
   }
   // Later shapes are written in the symbols that this very node defines.
   if (later->meta().extra.Contains("unbacked_bindings")) return false;
   return !sets.ReadsChange(later, first, last);
 }
 
-void MergeDuplicates(Graph& graph, std::shared_ptr<internal::ResolverContext> context) {
+// `written` holds the graphs whose results a caller may write, and gains those that `graph` calls.
+void MergeDuplicates(Graph& graph, std::shared_ptr<internal::ResolverContext> context,
+                     absl::flat_hash_set<const Graph*>& written) {
   AliasSets sets(graph, std::move(context));
-  ExpressionTable table(sets);
+  const bool results_are_written = written.contains(&graph);
+  for (const auto& [call, callee] : sets.graph_calls()) {
+    if ((results_are_written && sets[call].is_returned) ||
+        sets.IsWritten(sets.SetOf(call), sets[call].position, AliasSets::kEnd)) {
+      written.insert(&callee->graph());
+    }
+  }
+  SeenExpressions seen(sets);
   for (Node* node : graph.nodes()) {
     if (!IsCandidate(sets, node)) continue;
-    Node*& earlier = table.Find(node);
-    if (earlier == nullptr || !CanReplace(sets, node, earlier)) {
+    Node*& earlier = seen.Find(node);
+    if (earlier == nullptr || !CanReplace(sets, node, earlier, results_are_written)) {
       earlier = node;
       continue;
     }
@@ -184,9 +209,10 @@ void MergeDuplicates(Graph& graph, std::shared_ptr<internal::ResolverContext> co
 PassResult EliminateCommonSubexpressions(GraphModule& module) {
   PassResult result;
   const auto context = std::make_shared<internal::ResolverContext>();
+  absl::flat_hash_set<const Graph*> written;
   module.ForEachGraph([&](const std::string&, GraphModule& nested) {
     const size_t size = nested.graph().size();
-    MergeDuplicates(nested.graph(), context);
+    MergeDuplicates(nested.graph(), context, written);
     result.changes += size - nested.graph().size();
   });
   return result;

@@ -14,7 +14,7 @@ namespace fxir {
 //   a = x.sin(); b = x.sin(); return a + b   -->   a = x.sin(); return a + a
 //
 // Both stay if what they read may be written or a mode changed between them, if either's result
-// may be written later, or if both are tensors that reach the caller. O(size).
+// may be written later, or if both are tensors that reach the caller or control flow. O(size).
 PassResult EliminateCommonSubexpressions(GraphModule& module);
 
 }  // namespace fxir

@@ -1,3 +1,6 @@
+// Two backward walks. The first erases unused pure nodes. The second, which needs the alias sets,
+// runs only if an unused node was kept for its write.
+
 #include "fxir/passes/transforms/dead_code.h"
 
 #include <memory>

@@ -12,6 +12,7 @@
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/effects.h"
+#include "fxir/passes/analysis/internal/alias/value_kinds.h"
 #include "fxir/passes/analysis/internal/layers/layer_flow.h"
 #include "fxir/passes/internal/edit/inliner.h"
 #include "fxir/passes/transforms/internal/live_graphs.h"
@@ -91,16 +92,6 @@ Node* LastBeforeUse(Node* result, const Wanted& layer, const ModuleCalls& calls)
   return last;
 }
 
-// With no shape recorded, a value is known for a tensor by the ATen operator that takes it first.
-bool IsTensor(Node* value, CallResolver& resolver) {
-  if (value->value().is_known()) return value->value().is_tensor();
-  return std::ranges::any_of(value->users(), [&](Node* user) {
-    const Call call = resolver.Resolve(user);
-    return call.is_known() && !call.is_python_operator() && call.num_args() > 0 &&
-           call.arg_name(0) == "self" && call.arg(0) == Arg(value);
-  });
-}
-
 // Replaces each result that may be overwritten by a `clone()` of it. Returns the copies of those
 // that may be no tensors.
 std::vector<Node*> CopyOverwritten(Graph& graph, const ModuleCalls& calls,
@@ -112,11 +103,12 @@ std::vector<Node*> CopyOverwritten(Graph& graph, const ModuleCalls& calls,
   };
   std::vector<Plan> plans;
   const EffectAnalysis effects(graph);
-  CallResolver resolver(graph);
+  internal::Resolver resolver(graph);
+  const internal::ValueKinds kinds(resolver);
   for (Wanted& layer : wanted) {
     for (Node*& result : layer.results) {
       if (result->value().is_scalar() || !effects.IsWrittenAfter(result, result)) continue;
-      plans.push_back({&result, LastBeforeUse(result, layer, calls), IsTensor(result, resolver)});
+      plans.push_back({&result, LastBeforeUse(result, layer, calls), kinds[result].is_tensor});
     }
   }
   std::vector<Node*> doubtful;
@@ -195,7 +187,7 @@ void KeepCheapChecks(const Graph& graph, NodeMap<bool>& needed) {
     is_cheap[node] = node->is_call() && is_small && std::ranges::all_of(node->inputs(), is_at_hand);
   }
   for (const Node* node : graph.nodes().reversed()) {
-    needed[node] |= is_cheap[node] && flow.RoleOf(node) == DataFlow::Role::kControl;
+    needed[node] |= is_cheap[node] && flow.CategoryOf(node) == DataFlow::Category::kControl;
     for (const Node* input : node->inputs()) needed[input] |= needed[node];
   }
 }

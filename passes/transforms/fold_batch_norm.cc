@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "fxir/ir/internal/strings.h"
-#include "fxir/passes/analysis/internal/state/table_uses.h"
+#include "fxir/passes/analysis/internal/state/state_uses.h"
 #include "fxir/passes/transforms/internal/fold_sites.h"
 
 namespace fxir {
@@ -36,7 +36,7 @@ struct Folded {
 };
 
 std::vector<uint64_t> IdentityOf(const FoldSite& site) {
-  std::vector<uint64_t> key = {std::bit_cast<uintptr_t>(internal::LayerOf(site.node)),
+  std::vector<uint64_t> key = {std::bit_cast<uintptr_t>(internal::SubmoduleOf(site.node)),
                                site.map.is_transposed, static_cast<uint64_t>(site.map.groups)};
   const auto add = [&](const std::optional<Tensor>& tensor) {
     key.push_back(tensor ? std::bit_cast<uintptr_t>(tensor->identity()) : 0);
@@ -63,7 +63,7 @@ std::shared_ptr<Module> WithWeights(const Module& layer, const LinearMap& map) {
 
 class Folder {
  public:
-  Folder(GraphModule& module, internal::TableUses& uses)
+  Folder(GraphModule& module, internal::StateUses& uses)
       : module_(module), graph_(module.graph()), uses_(uses) {}
 
   size_t Run(const std::vector<FoldSite>& sites) {
@@ -73,7 +73,7 @@ class Folder {
       Folded& folded = entry->second;
       if (is_new) folded.map = Fold(site.map, site.norms);
       if (!folded.map) continue;
-      const Module* layer = internal::LayerOf(site.node);
+      const Module* layer = internal::SubmoduleOf(site.node);
       if (is_new && layer != nullptr) folded.layer = WithWeights(*layer, *folded.map);
       folds.emplace_back(&site, &folded);
     }
@@ -193,7 +193,7 @@ class Folder {
 
   GraphModule& module_;
   Graph& graph_;
-  internal::TableUses& uses_;
+  internal::StateUses& uses_;
   std::map<std::vector<uint64_t>, Folded> folded_;
 };
 
@@ -201,7 +201,8 @@ class Folder {
 
 PassResult FoldBatchNorm(GraphModule& module) {
   const internal::WrittenWeights written(module);
-  internal::TableUses uses(module);
+  internal::StateUses uses;
+  module.ForEachGraph([&](const std::string&, const GraphModule& each) { uses.AddGraph(each); });
   PassResult result;
   module.ForEachGraph([&](const std::string&, GraphModule& each) {
     result.changes += Folder(each, uses).Run(internal::FindFoldSites(each, written));

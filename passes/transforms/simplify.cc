@@ -1,6 +1,6 @@
 // A call that returns the values of its input returns that very tensor, a view of it, or a copy.
-// The first can always go, the second unless a tensor's own sizes may change later, and the third
-// only where no write and no caller can tell.
+// The first can always go. A view can unless it or its source may be reshaped in place. A copy can
+// only where no write, no caller and no later view can tell it from its source.
 
 #include "fxir/passes/transforms/simplify.h"
 
@@ -13,8 +13,6 @@
 
 namespace fxir {
 namespace {
-
-using internal::IsAnyOf;
 
 struct NoOp {
   enum class Result : uint8_t { kSameTensor, kView, kCopy };
@@ -64,12 +62,12 @@ Node* InputOf(const Call& call) {
 class Simplifier {
  public:
   explicit Simplifier(GraphModule& module)
-      : graph_(module.graph()), facts_(graph_), inferred_(module) {}
+      : graph_(module.graph()), sweep_(graph_), inferred_(module) {}
 
   size_t Run() {
     const size_t before = graph_.size();
-    for (Node* node : facts_.originals()) {
-      const Call call = facts_.Resolve(node);
+    for (Node* node : sweep_.originals()) {
+      const Call call = sweep_.Resolve(node);
       Node* input = InputOf(call);
       if (input == nullptr || !call.effects().is_pure()) continue;
       std::optional<NoOp> no_op = ForAnyInput(call, input);
@@ -82,10 +80,7 @@ class Simplifier {
  private:
   std::optional<NoOp> ForAnyInput(const Call& call, Node* input) {
     const std::string_view name = call.name();
-    const bool is_dropout =
-        IsAnyOf(name, {"dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout",
-                       "feature_dropout", "feature_alpha_dropout", "stochastic_depth"});
-    if (name == "identity" || (is_dropout && DropsNothing(call))) {
+    if (name == "identity" || (call.has(Trait::kDropout) && DropsNothing(call))) {
       return NoOp{input, Result::kSameTensor};
     }
     if (name == "alias" || (name == "slice" && IsWholeSlice(call)) ||
@@ -95,7 +90,7 @@ class Simplifier {
     }
     if (name == "clone" && KeepsFormat(call)) return NoOp{input, Result::kCopy};
 
-    const Call inner = facts_.Resolve(input);
+    const Call inner = sweep_.Resolve(input);
     if (inner.name() != name || InputOf(inner) == nullptr || !inner.effects().is_pure()) {
       return std::nullopt;
     }
@@ -109,18 +104,20 @@ class Simplifier {
   }
 
   std::optional<NoOp> ForTheseTypes(const Call& call, Node* input) {
-    const std::string_view name = call.name();
     std::optional<Result> result;
-    if (IsAnyOf(name, {"view", "view_as", "reshape", "reshape_as", "_unsafe_view", "expand",
-                       "expand_as", "flatten", "squeeze", "slice", "narrow"})) {
+    if (call.has(Trait::kReshape)) {
       result = Result::kView;
-    } else if (IsAnyOf(name, {"to", "type_as"}) && KeepsFormat(call) &&
+    } else if (call.has(Trait::kCast) && !sweep_.IsFreshlyAllocated(call.node()) &&
+               KeepsFormat(call) &&
                (call.arg("copy").is_none() || call.arg("copy") == Arg(false))) {
       result = Result::kSameTensor;
     } else if (IsNeutralArithmetic(call, input)) {
       result = Result::kCopy;
     }
     if (!result || !KeepsType(call.node(), input)) return std::nullopt;
+    // `x.data = y` may have given the input another type than the recorded one.
+    if (*result == Result::kSameTensor && sweep_.IsReshapedBefore(input, call.node()))
+      return std::nullopt;
     return NoOp{input, *result};
   }
 
@@ -152,33 +149,47 @@ class Simplifier {
            same(inferred_.Of(node), inferred_.Of(input));
   }
 
-  // A copy of a view may have other strides, on which a later `view` may rely.
-  bool KeepsStrides(const Node* node, const Node* source) {
-    return facts_.IsFresh(source) ||
-           (KeepsType(node, source) && source->value().tensor().strides &&
-            source->value().tensor().strides == node->value().tensor().strides);
+  // A copy fills a storage of its own, and has any lazy conjugation carried out. `view`,
+  // `as_strided` and `view_as_real` rely on that, so the source must be the same. That it has
+  // memory of its own is not enough: `ifft` returns a conjugated view of a buffer.
+  bool KeepsLayout(const Node* copy, const Node* source) {
+    if (sweep_.IsReshapedBefore(source, copy)) return false;
+    const Call call = sweep_.Resolve(source);
+    const bool is_dense =
+        call.has(Trait::kDenseResult) || call.has(Trait::kPointwise) || call.has(Trait::kReduction);
+    if (is_dense && sweep_.IsFreshlyAllocated(source)) return true;
+    if (!KeepsType(copy, source)) return false;
+    const TensorType& before = source->value().tensor();
+    const TensorType& after = copy->value().tensor();
+    return before.strides && before.strides == after.strides && before.offset == after.offset &&
+           !IsComplex(before.dtype);
   }
 
   bool CanGo(const Node* node, const NoOp& no_op) {
-    const EffectAnalysis& effects = facts_.effects();
+    const EffectAnalysis& effects = sweep_.effects();
+    const Node* source = no_op.source;
     if (no_op.result == Result::kSameTensor) return true;
     // Under no_grad, a new tensor is cut off from the gradient.
-    if (effects.ModesChangeBetween(facts_.originals().front(), node)) return false;
+    if (effects.ModesChangeBetween(sweep_.originals().front(), node)) return false;
     if (no_op.result == Result::kView) {
-      return !facts_.HasInPlaceViews() || !facts_.EitherIsWritten(node, no_op.source, no_op.source);
+      return !(sweep_.HasInPlaceViews() && sweep_.EitherIsWritten(node, source, source)) &&
+             !sweep_.CallerTellsViewFrom(node, source);
     }
-    return KeepsStrides(node, no_op.source) && facts_.SharingIsUnseen(node, no_op.source, node);
+    // What outlives the graph may be written before the backward pass, by the caller or by the
+    // next call. The copy then protects whichever of the two autograd has saved.
+    if (effects.IsReturned(node) || effects.Escapes(source)) return false;
+    return !sweep_.EitherIsWritten(node, source, node) && KeepsLayout(node, source);
   }
 
   void Remove(Node* node, Node* input, const NoOp& no_op) {
-    if (no_op.result == Result::kCopy) facts_.NoteShared(node, no_op.source);
+    if (no_op.result == Result::kCopy) sweep_.NoteShared(node, no_op.source);
     node->ReplaceAllUsesWith(no_op.source);
     graph_.EraseNode(node);
     if (input != no_op.source && !input->has_users()) graph_.EraseNode(input);
   }
 
   Graph& graph_;
-  internal::SweepState facts_;
+  internal::SweepState sweep_;
   internal::InferredTypes inferred_;
 };
 

@@ -1,3 +1,5 @@
+// Kahn's algorithm over the data flow and the effects, which prefers the present order.
+
 #include "fxir/passes/transforms/topological_sort.h"
 
 #include <algorithm>

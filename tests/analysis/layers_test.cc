@@ -3,19 +3,25 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <random>
+#include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_join.h"
 #include "fxir/ir/error.h"
 #include "fxir/passes/transforms/split.h"
 #include "fxir/serialization/parse.h"
+#include "fxir/tests/rewrite/support.h"
 
 namespace fxir {
 namespace {
 
 using ::testing::ElementsAre;
+using ::testing::ElementsAreArray;
 using ::testing::HasSubstr;
 
 // "id <- input input" for each layer.
@@ -128,6 +134,71 @@ TEST(Layers, AResidualStreamLinksToAllThatWasAddedToIt) {
   for (size_t i = 0; i < 50; ++i) {
     EXPECT_EQ(layers.at(i).inputs.size(), i);
     EXPECT_EQ(layers.at(i).outputs.size(), 49 - i);
+  }
+}
+
+TEST(Layers, LendingADtypeOrAShapeIsNoLink) {
+  const auto last_link = [](const std::string& call) {
+    return Links(
+               *Parse(Program("x", {"a = @a(%x)", "b = @b(%x)", "y = " + call, "c = @c(%y)"}, "c")))
+        .back();
+  };
+  for (const char* call :
+       {".type_as(%a, %b)", ".to(%a, %b)", ".expand_as(%a, %b)", ".new_tensor(%b, %a)"}) {
+    EXPECT_EQ(last_link(call), "c <- a") << call;
+  }
+  EXPECT_EQ(last_link("torch.zeros_like(%b)"), "c");
+  EXPECT_EQ(last_link(".type_as(%b, %b)"), "c <- b");
+}
+
+TEST(Layers, AnItemOfATupleIsTheOnlyArgument) {
+  const auto module = Parse(Program(
+      "x : float32[5, 4]", {"rows = .unbind(%x)", "row = operator.getitem(%rows, 3)"}, "row"));
+  const std::vector<Layer> layers = FindLayers(*module, {.operators = true});
+  EXPECT_EQ(layers.at(0).results.size(), 5);
+  EXPECT_EQ(layers.at(1).arguments.size(), 1);
+}
+
+TEST(Layers, LinksOnDemandAreThoseOfASearch) {
+  std::mt19937 random(1);
+  const auto module = GraphModule::Create();
+  module->set_is_bare(true);
+  Graph& graph = module->graph();
+  std::vector<std::pair<Node*, std::set<size_t>>> values = {{graph.Placeholder("x"), {}}};
+  std::vector<std::set<size_t>> inputs;
+  std::vector<std::set<size_t>> outputs;
+  for (int step = 0; step < 600; ++step) {
+    auto [a, sources] = values[values.size() - 1 - random() % std::min<size_t>(values.size(), 6)];
+    if (step % 4 == 0) {
+      for (const size_t source : sources) outputs[source].insert(inputs.size());
+      values.push_back({graph.CallModule("f", {a}), {inputs.size()}});
+      inputs.push_back(sources);
+      outputs.emplace_back();
+    } else {
+      const auto [b, more] = values[random() % values.size()];
+      sources.insert(more.begin(), more.end());
+      values.emplace_back(graph.CallFunction("operator.add", {a, b}), sources);
+    }
+  }
+  graph.Output(values.back().first);
+  const LayerGraph layers(*module);
+  ASSERT_EQ(layers.layers().size(), inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    EXPECT_THAT(layers.InputsOf(i), ElementsAreArray(inputs[i]));
+    EXPECT_THAT(layers.OutputsOf(i), ElementsAreArray(outputs[i]));
+    EXPECT_EQ(layers.NumInputs(i), inputs[i].size());
+  }
+  EXPECT_EQ(LayersTable(layers), LayersTable(FindLayers(*module)));
+  EXPECT_THROW(layers.InputsOf(inputs.size()), Error);
+}
+
+TEST(Layers, SeesThroughEachKindOfRegion) {
+  for (const std::string region :
+       {"wrap", "tag_activation_checkpoint", "wrap_activation_checkpoint"}) {
+    const auto module = Parse(
+        Program("x", {"g = g", "y = torch.ops.higher_order." + region + "(%g, %x)"}, "y",
+                "@g = " + Program("x", {"n = torch.neg(%x) {scope=[('inner', 'my.Neg')]}"}, "n")));
+    EXPECT_THAT(Links(*module), ElementsAre("inner")) << region;
   }
 }
 

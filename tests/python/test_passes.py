@@ -194,3 +194,94 @@ def test_cse_reads_keywords_and_defaults(function, merged):
     module, x = fxir.from_fx(torch.fx.symbolic_trace(function)), torch.arange(4.0).view(2, 2)
     assert module.run_passes("cse")[0].changes == merged
     torch.testing.assert_close(module.to_fx()(x), function(x))
+
+
+def after(passes, module):
+    module.run_passes(passes)
+    return module.to_fx()
+
+
+class Running(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.gain = nn.BatchNorm1d(3, affine=False), nn.Parameter(torch.ones(3))
+
+    def forward(self, x):
+        return self.norm(x) + self.gain * self.norm.running_mean.clone()
+
+
+def test_simplify_keeps_a_copy_of_a_buffer_that_the_next_call_updates():
+    x, gradients = torch.ones(2, 3), []
+    for passes in ("sort", "simplify"):
+        gm = after(passes, fxir.from_fx(torch.export.export(Running(), (x,))))
+        (gm(x).sum() + gm(x).sum()).backward()
+        gradients.append(gm.gain.grad)
+    torch.testing.assert_close(*gradients)
+
+
+def reshapes_in_a_region(x):
+    y = x.sin()
+    view = y.view(3, 4)
+    with torch.no_grad():
+        view.unsqueeze_(0)
+    return y * 2, view * 2
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: torch.view_as_real(torch.fft.ifft(x).clone()).sum(-1),
+        lambda x: x.sin()[1].clone().as_strided((3, 2), (1, 1), 0).sum(1),
+        reshapes_in_a_region,
+    ],
+)
+def test_simplify_keeps_what_a_later_view_relies_on(function):
+    model, x = nn.Module(), torch.arange(12.0).view(3, 4)
+    model.forward = function
+    gm = after("simplify", fxir.from_fx(torch.export.export(model, (x,))))
+    torch.testing.assert_close(gm(x), function(x))
+
+
+class Unsqueezes(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear, self.norm = nn.Linear(4, 4), nn.BatchNorm1d(4)
+        self.norm.running_mean.copy_(torch.arange(4.0))
+
+    def forward(self, x):
+        rows = x.relu().flatten(1)
+        rows.unsqueeze_(0)
+        return self.norm(self.linear(rows))
+
+
+@pytest.mark.parametrize("split", [False, True])
+def test_fold_sees_a_rank_that_changes_in_place(split):
+    model, x = Unsqueezes().eval(), torch.ones(4, 2, 2)
+    module = fxir.from_fx(fx.symbolic_trace(model), (x,))
+    if split:
+        module = fxir.split_supported(module, lambda node: node.op == "call_module")
+    torch.testing.assert_close(after("fold_batch_norm", module)(x), model(x))
+
+
+def test_cse_leaves_a_loop_that_torch_can_compile():
+    def model(x):
+        start = (torch.tensor(0), torch.zeros_like(x), torch.zeros_like(x))
+        _, a, b = torch.while_loop(
+            lambda i, a, b: i < 3, lambda i, a, b: (i + 1, a + 1, b - 2), start
+        )
+        return a * b
+
+    torch.compiler.reset()
+    compiled = torch.compile(model, backend=fxir.backend("cse", then="aot_eager"), fullgraph=True)
+    torch.testing.assert_close(compiled(torch.ones(3)), torch.full((3,), -18.0))
+
+
+def test_dce_sees_that_assigning_data_makes_an_alias():
+    def program(x, y):
+        t = y.exp()
+        x.data = t
+        t.add_(1)
+
+    x = torch.zeros(2)
+    torch.compile(program, backend=fxir.backend("dce"), fullgraph=True)(x, torch.zeros(2))
+    torch.testing.assert_close(x, torch.full((2,), 2.0))

@@ -178,5 +178,13 @@ TEST_F(SeveralOutputs, UnlessItCannot) {
   ExpectRefused(rule_, With("d = .cosh(%early)"), "depends on its output 'p'");
 }
 
+TEST(Safety, AViewThatLeavesANestedGraphDoesNotBecomeItsInput) {
+  const Rule rule{.pattern = Torch("t", Torch("t", kA)), .replacement = kA};
+  const std::string twice = Program("x", {"a = .t(%x)", "b = .t(%a)"}, "b");
+  EXPECT_EQ(CountMatches(rule, twice), 1);
+  ExpectRefused(rule, Program("x", {"y = @g(%x)", "w = .t_(%y)"}, "w", "@g = " + twice),
+                "reshaping it in place");
+}
+
 }  // namespace
 }  // namespace fxir

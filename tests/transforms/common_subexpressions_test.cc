@@ -122,5 +122,35 @@ TEST(CommonSubexpressions, GoesThroughNestedGraphs) {
   EXPECT_EQ(Merged("graph():\nreturn ()\n@body = " + Twice("")), 1);
 }
 
+TEST(CommonSubexpressions, KeepsTheOperandsOfControlFlowApart) {
+  const std::string body = "\n%p = placeholder[target=p]\n%q = placeholder[target=q]\n";
+  const std::string plain = "sum\n@g = graph():" + body + "return ()";
+  const std::string fetch = "%g = get_attr[target=g]\n%v = call_method[target=t](args = (%b,))\n";
+  const std::string cond = "%c = call_function[target=torch.ops.higher_order.cond]";
+  const std::string region =
+      "%c = call_function[target=torch.ops.higher_order.wrap](args = (%g, %a, %v))";
+  EXPECT_EQ(Merged(Twice("", fetch + cond + "(args = (%y, %g, %g, (%a, %v)))", plain)), 0);
+  EXPECT_EQ(Merged(Twice("", fetch + cond + "(args = (%y, %g, %g, (%a, %x)))", plain)), 1);
+  EXPECT_EQ(Merged(Twice("", fetch + region, plain)), 1);
+
+  const std::string call = "%c = call_module[target=g](args = (%a, %b))";
+  const std::string outer = "sum\n@g = graph():" + body + "%h = get_attr[target=h]\n" + cond +
+                            "(args = (True, %h, %h, (%p, %q)))\nreturn ()\n@g.h = graph():" + body +
+                            "return ()";
+  EXPECT_EQ(Merged(Twice("", call, plain)), 1);
+  EXPECT_EQ(Merged(Twice("", call, outer)), 0);
+}
+
+TEST(CommonSubexpressions, KeepsAResultApartThatAnOuterGraphWrites) {
+  const auto calling = [](const std::string& method) {
+    return "graph():\n%x = placeholder[target=x]\n%c = call_module[target=g](args = (%x, %x))\n"
+           "%b = call_function[target=operator.getitem](args = (%c, 1))\n"
+           "%w = call_method[target=" +
+           method + "](args = (%b,))\nreturn c\n@g = " + Twice("", "", "(sum, b)");
+  };
+  EXPECT_EQ(Merged(calling("neg")), 1);
+  EXPECT_EQ(Merged(calling("neg_")), 0);
+}
+
 }  // namespace
 }  // namespace fxir

@@ -3,10 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <memory>
+#include <string>
+#include <utility>
 
 #include "fxir/ir/error.h"
 #include "fxir/passes/analysis/scope.h"
-#include "fxir/tests/support/graphs.h"
+#include "fxir/tests/rewrite/support.h"
 
 namespace fxir {
 namespace {
@@ -125,6 +127,19 @@ TEST(Inline, RefusesAnExplosionAtOnce) {
   }
   EXPECT_THROW(InlineGraphs(*module), Error);
   EXPECT_EQ(module->graph().size(), 3);
+}
+
+TEST(Inline, AConstantGoesOnlyWhereFxCanSpellIt) {
+  const auto inlined = [](const std::string& call) {
+    const auto module = Parse(
+        Program("n", {"y = @g(-2, %n)"}, "y", "@g = " + Program("a; b", {"r = " + call}, "r")));
+    InlineGraphs(*module);
+    const Node* result = module->graph().output_node()->operand(0);
+    return std::pair(result->target().str(), result->arg(0).is_node());
+  };
+  EXPECT_THAT(inlined("operator.pow(%a, %b)"), testing::Pair("builtins.pow", false));
+  EXPECT_THAT(inlined("operator.iadd(%a, %b)"), testing::Pair("operator.iadd", true));
+  EXPECT_THAT(inlined("operator.add(%a, %b)"), testing::Pair("operator.add", false));
 }
 
 }  // namespace

@@ -48,6 +48,22 @@ TEST_F(Pipeline, NamesThePassThatBreaksTheGraph) {
               ThrowsMessage<Error>(HasSubstr("invalid after the pass 'scramble'")));
 }
 
+TEST_F(Pipeline, NamesThePassThatBreaksTheGraphAndReportsNoChange) {
+  const Pass idle{"idle", "", [](GraphModule&) { return PassResult(); }};
+  const Pass quiet{"quiet", "", [](GraphModule& module) {
+                     module.graph().FindNode("c")->Append(module.graph().FindNode("b"));
+                     return PassResult();
+                   }};
+  EXPECT_THAT([&] { RunPasses(*module_, std::vector{idle, quiet, FindPasses("dce")[0]}); },
+              ThrowsMessage<Error>(HasSubstr("invalid after the pass 'quiet':")));
+
+  // No pass is blamed for the graph that it was given, which a later one may mend.
+  const Pass busy{"busy", "", [](GraphModule&) { return PassResult{1}; }};
+  EXPECT_THAT([&] { RunPasses(*module_, {&busy, 1}); },
+              ThrowsMessage<Error>(HasSubstr("as it was before")));
+  EXPECT_EQ(RunPasses(*module_, std::vector{idle, FindPasses("sort")[0]}).back().changes, 1);
+}
+
 TEST_F(Pipeline, NamesThePassThatThrows) {
   const Pass pass{"erase", "", [](GraphModule& module) {
                     module.graph().EraseNode(module.graph().FindNode("a"));

@@ -62,13 +62,35 @@ TEST(Simplify, KeepsACopyThatCanBeToldFromItsSource) {
   ExpectUnchanged(Simplify, Around({"y = .clone(%s)", "w = .zero_(%y)"}, "s"));
   ExpectUnchanged(Simplify, Around({"v = .expand(%s, 4, 2, 3)", "y = .clone(%v)"}));
   ExpectUnchanged(Simplify, Around({"m = torch._C._set_grad_enabled(False)", "y = .clone(%s)"}));
-  ExpectBecomes(Simplify,
-                Program("x", {"s = .sin(%x)", "p = .clone(%s)", "q = .clone(%s)"}, "(p, q)"),
-                Program("x", {"s = .sin(%x)", "q = .clone(%s)"}, "(s, q)"));
+}
+
+TEST(Simplify, KeepsACopyThatMayProtectWhatBackwardSaved) {
+  ExpectUnchanged(Simplify, Program("x", {"s = .exp(%x)", "y = .clone(%s)"}, "y"));
+  ExpectUnchanged(Simplify, Around({"y = .clone(%s)"}, "(s, e)"));
+}
+
+TEST(Simplify, KeepsACopyThatMayBeLaidOutOtherwise) {
+  ExpectUnchanged(Simplify, Around({"f = torch.fft.ifft(%s)", "y = .clone(%f)"}));
+  ExpectUnchanged(Simplify, Around({"w = .as_strided_(%s, [2], [2], 1)", "y = .clone(%s)"}));
 }
 
 TEST(Simplify, KeepsAViewWhoseShapeChangesLater) {
-  ExpectUnchanged(Simplify, Around({"y = .permute(%s, 0, 1)", "w = .t_(%y)"}, "s"));
+  for (const char* write :
+       {"w = .t_(%y)", "w = .resize_(%y, 6)", "w = torch.ops.aten.set_data(%y, %x)"}) {
+    ExpectUnchanged(Simplify, Around({"y = .permute(%s, 0, 1)", write}, "s"));
+  }
+}
+
+TEST(Simplify, KeepsAViewThatTheCallerCouldReshapeApartFromItsSource) {
+  ExpectUnchanged(Simplify, Program("x", {"y = .permute(%x, 0, 1)"}, "y"));
+  ExpectUnchanged(Simplify, Program("x", {"y = .permute(%x, 0, 1)", "c = .contiguous(%y)"}, "c"));
+  ExpectUnchanged(Simplify, Around({"y = .permute(%s, 0, 1)"}, "(s, y)"));
+  ExpectBecomes(Simplify, Program("x", {"y = .permute(%x, 0, 1)", "v = .unbind(%y)"}, "v"),
+                Program("x", {"v = .unbind(%x)"}, "v"));
+  ExpectBecomes(
+      Simplify,
+      Program("x", {"s = .sin(%x)", "p = .permute(%s, 0, 1)", "q = .permute(%s, 0, 1)"}, "(p, q)"),
+      Program("x", {"s = .sin(%x)", "q = .permute(%s, 0, 1)"}, "(s, q)"));
 }
 
 TEST(Simplify, TrustsShapesOnlyWhereTheGraphIsFixedToThem) {

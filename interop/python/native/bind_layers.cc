@@ -26,28 +26,43 @@ nb::object ShapeOf(const Value& value) {
   return nb::tuple(sizes);
 }
 
-// The fields of `fxir.Layer`, in order.
-nb::tuple FieldsOf(const Layer& layer) {
+// The fields of `fxir.Layer`, but for its links.
+nb::dict FieldsOf(const Layer& layer) {
   nb::list arguments;
   nb::list results;
   nb::list nodes;
   for (const Value& value : layer.arguments) arguments.append(ShapeOf(value));
   for (const Value& value : layer.results) results.append(ShapeOf(value));
   for (Node* node : layer.nodes) nodes.append(Wrap(node));
-  return nb::make_tuple(layer.id, layer.type, layer.inputs, layer.outputs, arguments, results,
-                        nodes);
+  nb::dict fields;
+  fields["id"] = layer.id;
+  fields["type"] = layer.type;
+  fields["input_shapes"] = arguments;
+  fields["output_shapes"] = results;
+  fields["nodes"] = nodes;
+  return fields;
+}
+
+nb::list IdsOf(const LayerGraph& graph, const std::vector<size_t>& indices) {
+  nb::list ids;
+  for (const size_t index : indices) ids.append(graph.layers()[index].id);
+  return ids;
 }
 
 }  // namespace
 
 void BindLayers(nb::module_& m) {
+  nb::class_<LayerGraph>(m, "LayerGraph")
+      .def("inputs_of",
+           [](const LayerGraph& self, size_t i) { return IdsOf(self, self.InputsOf(i)); })
+      .def("outputs_of",
+           [](const LayerGraph& self, size_t i) { return IdsOf(self, self.OutputsOf(i)); });
   m.def("find_layers", [](const GraphModule& module, int depth, bool expand, bool operators,
                           const ShapeOptions& shapes) {
     nb::list layers;
-    for (const Layer& layer : FindLayers(module, {depth, expand, operators, shapes})) {
-      layers.append(FieldsOf(layer));
-    }
-    return layers;
+    LayerGraph graph(module, {depth, expand, operators, shapes});
+    for (const Layer& layer : graph.layers()) layers.append(FieldsOf(layer));
+    return nb::make_tuple(std::move(graph), layers);
   });
   m.def("extract", &Extract);
   m.def(

@@ -1,4 +1,5 @@
-// Binding follows Python: positions, then keywords, then defaults, with `*args` and `**kwargs`.
+// Arguments are bound to a callee's placeholders as in Python: positions, then keywords, then
+// defaults, with `*args` and `**kwargs`.
 
 #include "fxir/passes/internal/edit/call_site.h"
 
@@ -8,38 +9,46 @@
 #include <utility>
 
 #include "fxir/ir/ordered_map.h"
-#include "fxir/passes/internal/edit/nodes.h"
+#include "fxir/passes/analysis/internal/state/nested_graphs.h"
+#include "fxir/passes/analysis/internal/state/weights.h"
 
 namespace fxir::internal {
 namespace {
 
 struct Region {
-  std::string_view function;
   CallSite::Kind kind;
   size_t graph_index;  // Among the arguments. The operands follow.
 };
 
-constexpr Region kRegions[] = {
-    {"torch.ops.higher_order.wrap_with_set_grad_enabled", CallSite::Kind::kGradRegion, 1},
-    {"torch.ops.higher_order.wrap_with_autocast", CallSite::Kind::kAutocastRegion, 4},
-    {"torch.ops.higher_order.tag_activation_checkpoint", CallSite::Kind::kPlainRegion, 0},
-    {"torch.ops.higher_order.wrap", CallSite::Kind::kPlainRegion, 0},
-};
+bool FetchesSubmodule(const Node* node) {
+  return node->op() == Op::kGetAttr && SubmoduleOf(node) != nullptr;
+}
 
-const Region* FindRegion(const Node* node) {
-  for (const Region& region : kRegions) {
-    if (!CallsFunction(node, region.function) || node->num_args() <= region.graph_index) continue;
-    const Arg graph = node->arg(region.graph_index);
-    if (graph.is_node() && graph.as_node()->op() == Op::kGetAttr) return &region;
+// What comes before the graph sets a mode, which the inliner must know how to enter and leave.
+std::optional<Region> FindRegion(const Node* node) {
+  bool has_graph = false;
+  for (size_t i = 0; i < node->num_operands(); ++i) has_graph |= FetchesSubmodule(node->operand(i));
+  const std::optional<HigherOrder> op = has_graph ? FindHigherOrder(node) : std::nullopt;
+  if (!op || !op->is_region || node->num_args() <= op->first_graph) return std::nullopt;
+  const Arg graph = node->arg(op->first_graph);
+  if (!graph.is_node() || !FetchesSubmodule(graph.as_node())) return std::nullopt;
+
+  if (op->first_graph == 0) return Region{CallSite::Kind::kPlainRegion, 0};
+  if (op->name == "higher_order::wrap_with_set_grad_enabled") {
+    return Region{CallSite::Kind::kGradRegion, op->first_graph};
   }
-  return nullptr;
+  if (op->name == "higher_order::wrap_with_autocast") {
+    return Region{CallSite::Kind::kAutocastRegion, op->first_graph};
+  }
+  return std::nullopt;
 }
 
 // The node whose target is the callee's path.
 const Node* NamingNode(const Node* node, Regions regions) {
   if (node->op() == Op::kCallModule) return node;
-  const Region* region = regions == Regions::kInline ? FindRegion(node) : nullptr;
-  return region == nullptr ? nullptr : node->arg(region->graph_index).as_node();
+  const std::optional<Region> region =
+      regions == Regions::kInline ? FindRegion(node) : std::nullopt;
+  return region ? node->arg(region->graph_index).as_node() : nullptr;
 }
 
 std::optional<std::vector<Arg>> Bind(const Graph& callee, std::span<const Arg> args,
@@ -93,7 +102,7 @@ std::optional<CallSite> FindCallSite(const Node* node, Regions regions) {
   const Arg all_args = node->args();
   std::span<const Arg> args(all_args.begin(), all_args.end());
   std::vector<Kwarg> kwargs;
-  if (const Region* region = FindRegion(node)) {  // Its keywords are its own.
+  if (const std::optional<Region> region = FindRegion(node)) {  // Its keywords are its own.
     site.kind = region->kind;
     site.settings.assign(args.begin(), args.begin() + region->graph_index);
     args = args.subspan(region->graph_index + 1);

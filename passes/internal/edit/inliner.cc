@@ -29,14 +29,21 @@ std::optional<Arg> ItemOf(const Arg& value, const Node* user) {
   return value[index < 0 ? index + size : index];
 }
 
-// Whether `value`, which is no node, can be written out wherever `node` is used. A method needs a
-// node to be called on, and a list that several nodes see must be one object.
+// Whether FX's source needs a variable for the first argument of `node`: `1 += n` and `1.real` are
+// no Python.
+bool NeedsNodeFirst(const Node* node) {
+  return node->op() == Op::kCallMethod || CallsFunction(node, "builtins.getattr") ||
+         (node->op() == Op::kCallFunction && node->target().str().starts_with("operator.i"));
+}
+
+// Whether `value`, which is no node, can be written out wherever `node` is used. A list that
+// several nodes see must be one object.
 bool CanStandFor(const Arg& value, const Node* node) {
   const NodeList users = node->users();
   const bool is_mutable = value.kind() == Arg::Kind::kList || value.kind() == Arg::Kind::kDict;
   return std::ranges::all_of(users, [&](Node* user) {
     if (ItemOf(value, user)) return true;
-    if (user->op() == Op::kCallMethod && user->operand(0) == node) return false;
+    if (NeedsNodeFirst(user) && user->operand(0) == node) return false;
     return !is_mutable || users.size() == 1;
   });
 }
@@ -60,6 +67,7 @@ class Inliner {
     for (Rewiring& rewiring : rewirings_) {
       rewiring.node->SetArgs(rewiring.args);
       rewiring.node->SetKwargs(rewiring.kwargs);
+      ProtectNegativeBase(rewiring.node);
     }
     for (Node* node : std::views::reverse(replaced_)) graph_.EraseNode(node);
     return std::move(result_);
@@ -178,6 +186,7 @@ class Inliner {
   void Copy(const Node* node, Frame& frame) {
     Node* copy = Note(graph_.NodeCopy(node, [&](Node* input) { return frame.Map(input); }));
     frame.values[node] = copy;
+    if (copy->num_operands() < node->num_operands()) ProtectNegativeBase(copy);
     if (node->op() == Op::kCallModule || node->op() == Op::kGetAttr) {
       if (!IsShared(frame.module, node->target())) {
         copy->SetTarget(JoinPath(frame.path, node->target()));

@@ -1,3 +1,5 @@
+// Each edit pushes the closure that reverses it.
+
 #include "fxir/passes/internal/edit/journal.h"
 
 #include <utility>
@@ -10,8 +12,8 @@ void Journal::NoteCreated(Node* node) {
   undo_.emplace_back([node] { node->graph().EraseNode(node); });
 }
 
-void Journal::NoteAdded(Module& table, std::string path) {
-  undo_.emplace_back([&table, path = std::move(path)] { table.Delete(path); });
+void Journal::NoteAdded(Module& module, std::string path) {
+  undo_.emplace_back([&module, path = std::move(path)] { module.Delete(path); });
 }
 
 void Journal::Redirect(const Operand& use, Node* value) {

@@ -16,7 +16,7 @@ namespace fxir::internal {
 class Journal {
  public:
   void NoteCreated(Node* node);
-  void NoteAdded(Module& table, std::string path);
+  void NoteAdded(Module& module, std::string path);
 
   void Redirect(const Operand& use, Node* value);
   void Hoist(Node* node, Node* next);  // Moves `node` up, to just before `next`.

@@ -1,8 +1,9 @@
-// Small questions about nodes that splitting, inlining and the layer graph all ask.
+// Python's own operators as splitting, inlining and rewriting need to know them.
 
 #ifndef FXIR_PASSES_INTERNAL_EDIT_NODES_H_
 #define FXIR_PASSES_INTERNAL_EDIT_NODES_H_
 
+#include <cmath>
 #include <string_view>
 
 #include "fxir/ir/node.h"
@@ -19,6 +20,19 @@ inline bool CallsFunction(const Node* node, std::string_view name) {
 inline bool TakesItem(const Node* node) {
   return CallsFunction(node, "operator.getitem") && node->num_args() == 2 &&
          node->num_operands() == 1 && node->arg(0).is_node() && node->arg(1).is_int();
+}
+
+// For a node in which a pass has put a constant in place of a node. FX's code generator writes
+// `(-3) ** n` without the brackets, so such a power becomes a call of `pow`.
+inline void ProtectNegativeBase(Node* node) {
+  if (node->num_args() != 2 ||
+      !(CallsFunction(node, "operator.pow") || CallsFunction(node, "_operator.pow"))) {
+    return;
+  }
+  const Arg base = node->arg(0);
+  if (base.is_int() ? base.as_int() < 0 : base.is_float() && std::signbit(base.as_float())) {
+    node->SetTarget("builtins.pow");
+  }
 }
 
 }  // namespace fxir::internal

@@ -1,23 +1,22 @@
 // What is known of a graph during one sweep over it.
 //
-// The effect analysis describes the graph as the sweep found it, and building it anew after each
-// replacement would be quadratic. It need not be: a replacement changes nothing that can be seen,
-// so for each new node an original one stands in, once for its place and once for its memory.
+// EffectAnalysis is not rebuilt during a sweep, which would be quadratic. Instead each new node
+// maps to two original ones: the node that it was inserted before, for questions of order, and the
+// node that it replaced, for questions of aliasing.
 
 #ifndef FXIR_PASSES_INTERNAL_EDIT_SWEEP_STATE_H_
 #define FXIR_PASSES_INTERNAL_EDIT_SWEEP_STATE_H_
 
-#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/node_map.h"
 #include "fxir/passes/analysis/effects.h"
+#include "fxir/passes/analysis/internal/alias/value_kinds.h"
 #include "fxir/passes/operators/internal/bind/resolver.h"
 
 namespace fxir::internal {
@@ -43,19 +42,17 @@ class SweepState {
   // Whether a node may still become part of a match.
   bool IsAvailable(const Node* node) const;
 
-  // The original node just before which `node` runs, and one that has its memory.
-  const Node* PlaceOf(const Node* node) const;
-  const Node* MemoryOf(const Node* node) const;
+  // The original nodes that stand for `node` in questions of order, and of aliasing.
+  const Node* PositionProxy(const Node* node) const;
+  const Node* AliasProxy(const Node* node) const;
   // What the users of `node` use now.
   Node* Current(Node* node) const;
 
-  // Whether `value` is a number or a size rather than a tensor, as far as can be told.
-  bool IsNumber(const Node* value);
-  // Whether it is a tuple or a list, of sizes or of tensors, as far as can be told.
-  bool IsSequence(const Node* value);
+  // The first call takes O(size).
+  ValueKind KindOf(const Node* value);
 
   // Whether the result of `node` surely shares no memory with its inputs.
-  bool IsFresh(const Node* node);
+  bool IsFreshlyAllocated(const Node* node);
 
   // Whether either may be written after `point`.
   bool EitherIsWritten(const Node* a, const Node* b, const Node* point);
@@ -68,15 +65,22 @@ class SweepState {
   // Whether any call may change a tensor's own sizes or flags, as `t_` does. Only then does a
   // tensor differ from a view of all of it.
   bool HasInPlaceViews();
+  // Whether such a call may reach `value` before `user` reads it. Both are original nodes.
+  bool IsReshapedBefore(const Node* value, const Node* user);
+  // Whether the caller may get `view` itself, and would get a tensor that it can reach in another
+  // way if `source` took its place. Reshaping the result in place would then change both.
+  bool CallerTellsViewFrom(const Node* view, const Node* source);
 
-  // Whether nothing can see the memory of `value` from `point` on, but the users that `is_own`.
+  // Whether the memory of `value` is dead from `point` on, but for the users that `is_own`.
   // It looks at a bounded number of nodes, and says no beyond that.
   bool DiesAt(const Node* value, const Node* point, const std::function<bool(const Node*)>& is_own);
 
   // ---- Keeping up with edits.
 
   void NoteTaken(const Node* node) { notes_[node].is_taken = true; }
-  void NoteMoved(const Node* node, const Node* point) { notes_[node].place = PlaceOf(point); }
+  void NoteMoved(const Node* node, const Node* point) {
+    notes_[node].position_proxy = PositionProxy(point);
+  }
   void NoteNew(const Node* node, const Node* point, bool is_fresh);
   void NoteReplaced(const Node* old, Node* successor);
   // `result` has come to share memory with `source`, or with a weight.
@@ -87,22 +91,19 @@ class SweepState {
 
  private:
   struct Notes {
-    const Node* place = nullptr;
-    const Node* memory = nullptr;
+    const Node* position_proxy = nullptr;
+    const Node* alias_proxy = nullptr;
     Node* successor = nullptr;
     uint32_t rank = 0;
     bool is_original = false;
     bool is_taken = false;
     bool is_fresh = false;  // Of a new node.
-    bool is_number = false;
-    bool is_sequence = false;
   };
 
   // The one input whose memory an original node may share, or null.
   const Node* SourceOf(const Node* node);
-  void FindKinds();
-  bool ComputesNumber(const Node* node);
-  bool ComputesSequence(const Node* node);
+  // Whether the output may hold the tensor object of `value`, other than by way of `except`.
+  bool IsReturnedItself(const Node* value, const Node* except);
 
   const Graph& graph_;
   Resolver resolver_;
@@ -111,7 +112,7 @@ class SweepState {
   std::optional<EffectAnalysis> effects_;
   absl::flat_hash_set<uint32_t> visible_sets_;
   std::optional<bool> has_in_place_views_;
-  bool kinds_are_found_ = false;
+  std::optional<ValueKinds> kinds_;
 };
 
 }  // namespace fxir::internal

@@ -1,3 +1,5 @@
+// Reads each demand off the signatures of the operator that the replacement calls.
+
 #include "fxir/passes/rewrite/internal/demands.h"
 
 #include <algorithm>
@@ -24,13 +26,10 @@ Demand DemandOfParameter(const Call& call, const Binding& binding, size_t place)
     return AnyOverload(callee, place,
                        [&](const Parameter& p) { return p.type == Type::kAny || fits(p); });
   };
-  // torch turns a number into a tensor for these alone.
-  const bool wraps_numbers =
-      IsAnyOf(call.name(), {"add", "sub", "rsub", "mul", "div", "floor_divide", "copy"});
   Demand demand{call.node(), call.arg(place)};
   demand.takes_tensor = any([](const Parameter& p) { return p.type == Type::kTensor; });
-  demand.takes_number =
-      wraps_numbers || any([](const Parameter& p) { return p.type != Type::kTensor; });
+  demand.takes_number = call.has(Trait::kWrapsNumbers) ||
+                        any([](const Parameter& p) { return p.type != Type::kTensor; });
   demand.takes_sequence = any([](const Parameter& p) { return p.is_list; });
   demand.takes_none = any([](const Parameter& p) { return p.is_optional; });
   demand.needs_some_tensor = place == 0 && call.arg_name(0) == "self";
@@ -49,7 +48,7 @@ void AddDemands(const Node* node, SweepState& body, std::vector<Demand>& demands
   for (size_t i = 0; i < call.num_args(); ++i) {
     const Slot& slot = binding.args[i];
     if (is_arithmetic) {
-      const bool compares = IsAnyOf(call.name(), {"eq", "ne"});
+      const bool compares = call.name() == "eq" || call.name() == "ne";  // `x == None` is legal.
       demands.push_back({.call = node, .argument = call.arg(i), .takes_none = compares || i > 1});
       demands.back().takes_number = call.name() != "matmul";
     } else if (!call.is_python_operator() && slot.parameter != nullptr && !slot.is_default &&
@@ -70,14 +69,14 @@ std::vector<Demand> DemandsOf(SweepState& body) {
   return demands;
 }
 
-bool Meets(const Arg& value, const Demand& demand, SweepState& facts) {
+bool Meets(const Arg& value, const Demand& demand, SweepState& sweep) {
   if (value.is_none()) return demand.takes_none;
   if (value.is_sequence()) return demand.takes_sequence;
   if (value.is_int() || value.is_float() || value.is_bool()) return demand.takes_number;
   if (!value.is_node()) return true;
   const Node* node = value.as_node();
-  if (facts.IsSequence(node)) return demand.takes_sequence;
-  if (facts.IsNumber(node)) return demand.takes_number;
+  if (sweep.KindOf(node).is_sequence) return demand.takes_sequence;
+  if (sweep.KindOf(node).is_number) return demand.takes_number;
   // A tensor of no dimensions passes for a number.
   return demand.takes_tensor || !node->value().is_tensor() || node->value().tensor().sizes.empty();
 }

@@ -25,11 +25,11 @@ struct Demand {
   bool needs_some_tensor = false;
 };
 
-// Those of the calls of `body`, which is the graph of `facts`, that rule anything out.
+// Those of the calls of `body`, which is the graph of `sweep`, that rule anything out.
 std::vector<Demand> DemandsOf(SweepState& body);
 
-// Whether `value`, a constant or a node of the graph of `facts`, is not known to fail `demand`.
-bool Meets(const Arg& value, const Demand& demand, SweepState& facts);
+// Whether `value`, a constant or a node of the graph of `sweep`, is not known to fail `demand`.
+bool Meets(const Arg& value, const Demand& demand, SweepState& sweep);
 
 }  // namespace fxir::internal
 

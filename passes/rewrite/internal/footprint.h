@@ -16,8 +16,9 @@ namespace fxir::internal {
 struct Sharing {
   std::vector<const Node*> outside;  // Values that the calls were given.
   std::vector<const Node*> inside;   // Calls that allocate it.
-  // Zero if it is certain. Otherwise it tells which operators may copy or not, such as `reshape`.
-  size_t doubt = 0;
+  // A hash of the operators on the way that may either copy or alias, such as `reshape`; 0 if there
+  // are none. Where two sides have the same hash, they alias in the same cases.
+  size_t maybe_view_ops_hash = 0;
   bool is_unknown = false;  // It comes from an unknown call, which counts as allocating.
 };
 
@@ -31,11 +32,11 @@ struct Footprint {
 };
 
 // `nodes` are in graph order. Those among them that are `out_of_place` count as such.
-Footprint FootprintOfMatch(SweepState& facts, std::span<Node* const> nodes,
+Footprint FootprintOfMatch(SweepState& sweep, std::span<Node* const> nodes,
                            std::span<Node* const> outputs, std::span<Node* const> out_of_place);
 
 // The outside of a whole graph is its placeholders and get_attr nodes.
-Footprint FootprintOfBody(SweepState& facts, std::span<Node* const> outputs);
+Footprint FootprintOfBody(SweepState& sweep, std::span<Node* const> outputs);
 
 }  // namespace fxir::internal
 

@@ -1,3 +1,6 @@
+// Specializer copies a replacement for one match. Instantiator avoids that where the match captured
+// only nodes, and checks that the replacement's calls can take what was captured.
+
 #include "fxir/passes/rewrite/internal/instance.h"
 
 #include <algorithm>
@@ -10,7 +13,7 @@
 namespace fxir::internal {
 namespace {
 
-bool NamesTable(const Node* node) {
+bool NamesState(const Node* node) {
   return node->op() == Op::kGetAttr || node->op() == Op::kCallModule;
 }
 
@@ -24,12 +27,12 @@ Arg Unwrapped(const Arg& arg) {
 // Copies a replacement into a new module, with what one match captured.
 class Specializer {
  public:
-  Specializer(const Pattern& replacement, const Candidate& candidate, SweepState& facts,
+  Specializer(const Pattern& replacement, const Candidate& candidate, SweepState& sweep,
               LayerCalls& layers, Reason& reason)
       : replacement_(replacement),
         candidate_(candidate),
         plan_(candidate.plan),
-        facts_(facts),
+        sweep_(sweep),
         layers_(layers),
         reason_(reason) {}
 
@@ -51,7 +54,7 @@ class Specializer {
   }
 
  private:
-  const GraphModule& table() const { return *facts_.graph().owner(); }
+  const GraphModule& owner() const { return *sweep_.graph().owner(); }
 
   // What stands in the body for an argument of the graph.
   Arg Import(const Arg& arg) {
@@ -69,9 +72,9 @@ class Specializer {
   // A layer that matched a function hands its weights over as tensors.
   Arg ImportWeight(const Arg& tensor) {
     for (const Node* node : candidate_.nodes) {
-      const Module* layer = LayerOf(node);
+      const Module* layer = SubmoduleOf(node);
       const std::string_view name = layer ? NameOfWeight(*layer, tensor.as_tensor()) : "";
-      if (!name.empty()) return Refer(Op::kGetAttr, table(), JoinPath(node->target(), name));
+      if (!name.empty()) return Refer(Op::kGetAttr, owner(), JoinPath(node->target(), name));
     }
     return tensor;
   }
@@ -106,12 +109,12 @@ class Specializer {
     Node* matched = bound.value->as_node();
     if (bound.layer == nullptr && matched->op() == Op::kCallModule) {
       const std::string path = JoinPath(matched->target(), name);
-      if (const Arg* value = table().FindAttribute(path)) {
-        return TensorOf(*value) != nullptr ? Refer(Op::kGetAttr, table(), path) : *value;
+      if (const Arg* value = owner().FindAttribute(path)) {
+        return TensorOf(*value) != nullptr ? Refer(Op::kGetAttr, owner(), path) : *value;
       }
     }
     for (const Node* part : bound.layer != nullptr ? bound.layer->nodes : std::vector{matched}) {
-      const Call call = facts_.Resolve(part);
+      const Call call = sweep_.Resolve(part);
       if (call.FindArg(name)) return Import(call.arg(name));
     }
     reason_.Fail("the ", name, " of the layer at ", matched, " cannot be found");
@@ -144,7 +147,7 @@ class Specializer {
     const Bound& bound = candidate_.bound[layer];
     Node* matched = bound.value->as_node();
     if (bound.layer == nullptr && matched->op() == Op::kCallModule) {
-      Node* call = Refer(Op::kCallModule, table(), matched->target(), args, kwargs);
+      Node* call = Refer(Op::kCallModule, owner(), matched->target(), args, kwargs);
       sources_[call].copy_of = matched;
       return call;
     }
@@ -183,7 +186,7 @@ class Specializer {
     for (const Node* part : layer.nodes) {
       Node* copy = graph_.NodeCopy(part, map);
       if (part->op() == Op::kCallModule) {
-        Node* call = Refer(Op::kCallModule, table(), part->target(), copy->args(), copy->kwargs());
+        Node* call = Refer(Op::kCallModule, owner(), part->target(), copy->args(), copy->kwargs());
         graph_.EraseNode(std::exchange(copy, call));
       }
       sources_[copy].copy_of = part;
@@ -195,7 +198,7 @@ class Specializer {
   const Pattern& replacement_;
   const Candidate& candidate_;
   const Plan& plan_;
-  SweepState& facts_;
+  SweepState& sweep_;
   LayerCalls& layers_;
   Reason& reason_;
 
@@ -210,7 +213,7 @@ class Specializer {
 };
 
 // What the replacement itself spells out is the rule's own business, so only captures are checked.
-bool MeetsDemands(const Instance& instance, const Candidate& candidate, SweepState& facts,
+bool MeetsDemands(const Instance& instance, const Candidate& candidate, SweepState& sweep,
                   Reason& reason) {
   const auto was_captured = [&](const Arg& constant) {
     return std::ranges::any_of(candidate.plan.inputs(), [&](const Node* input) {
@@ -218,7 +221,7 @@ bool MeetsDemands(const Instance& instance, const Candidate& candidate, SweepSta
     });
   };
   const auto is_number = [&](const Node* node) {
-    return instance.inputs[node] != nullptr && facts.IsNumber(instance.inputs[node]);
+    return instance.inputs[node] != nullptr && sweep.KindOf(instance.inputs[node]).is_number;
   };
   for (const Demand& demand : instance.body->demands) {
     Arg value = demand.argument;
@@ -233,7 +236,7 @@ bool MeetsDemands(const Instance& instance, const Candidate& candidate, SweepSta
     if (demand.needs_some_tensor && std::ranges::all_of(demand.call->inputs(), is_number)) {
       actual.takes_number = false;
     }
-    if (!Meets(value, actual, facts)) {
+    if (!Meets(value, actual, sweep)) {
       return reason.Fail("the replacement's ", demand.call->target(), " cannot take ", value);
     }
   }
@@ -249,9 +252,9 @@ Body::Body(std::shared_ptr<const GraphModule> graph_module, NodeMap<Source> node
     if (node->op() != Op::kPlaceholder && node->op() != Op::kOutput) nodes.push_back(node);
   }
   outputs = OutputsOf(graph, "the replacement");
-  SweepState facts(graph);
-  footprint = FootprintOfBody(facts, outputs);
-  demands = DemandsOf(facts);
+  SweepState sweep(graph);
+  footprint = FootprintOfBody(sweep, outputs);
+  demands = DemandsOf(sweep);
 }
 
 std::optional<Instance> Instantiator::Make(const Pattern& replacement, const Candidate& candidate,
@@ -260,7 +263,7 @@ std::optional<Instance> Instantiator::Make(const Pattern& replacement, const Can
     const Graph& graph = replacement.module()->graph();
     pattern_inputs_ = plan_.InputsFor(replacement);
     placeholders_ = graph.FindNodes(Op::kPlaceholder);
-    plain_body_ = std::ranges::any_of(graph.nodes(), NamesTable)
+    plain_body_ = std::ranges::any_of(graph.nodes(), NamesState)
                       ? nullptr
                       : std::make_shared<const Body>(replacement.module(), NodeMap<Body::Source>());
     latest_ = replacement;
@@ -277,9 +280,9 @@ std::optional<Instance> Instantiator::Make(const Pattern& replacement, const Can
     }
   }
   if (instance->body == nullptr) {
-    instance = Specializer(replacement, candidate, facts_, layers_, reason).Run(pattern_inputs_);
+    instance = Specializer(replacement, candidate, sweep_, layers_, reason).Run(pattern_inputs_);
   }
-  return instance && MeetsDemands(*instance, candidate, facts_, reason) ? instance : std::nullopt;
+  return instance && MeetsDemands(*instance, candidate, sweep_, reason) ? instance : std::nullopt;
 }
 
 }  // namespace fxir::internal

@@ -46,8 +46,8 @@ struct Instance {
 // Makes the instances of one rule's replacements.
 class Instantiator {
  public:
-  Instantiator(const Plan& plan, SweepState& facts, LayerCalls& layers)
-      : plan_(plan), facts_(facts), layers_(layers) {}
+  Instantiator(const Plan& plan, SweepState& sweep, LayerCalls& layers)
+      : plan_(plan), sweep_(sweep), layers_(layers) {}
 
   // Nothing if the replacement cannot take what was captured. Throws if it does not fit the rule.
   std::optional<Instance> Make(const Pattern& replacement, const Candidate& candidate,
@@ -55,7 +55,7 @@ class Instantiator {
 
  private:
   const Plan& plan_;
-  SweepState& facts_;
+  SweepState& sweep_;
   LayerCalls& layers_;
 
   // Of the latest replacement. Where only nodes are captured, one body serves every match.

@@ -30,10 +30,10 @@ const LayerCall* LayerCalls::Around(const Node* node, const std::string& type) {
 }
 
 LayerCalls::Index LayerCalls::Find(const std::string& type) {
-  if (!scopes_) scopes_.emplace(facts_.graph());
+  if (!scopes_) scopes_.emplace(sweep_.graph());
   std::vector<LayerCall*> by_call(scopes_->all().size());
   Index index;
-  for (Node* node : facts_.graph().nodes()) {
+  for (Node* node : sweep_.graph().nodes()) {
     for (const ModuleCall* scope = scopes_->Of(node); scope != nullptr; scope = scope->parent) {
       if (scope->type != type) continue;
       LayerCall*& call = by_call[scope->index];
@@ -52,12 +52,12 @@ std::vector<Node*> LayerCalls::InputsOf(const LayerCall& layer) {
   absl::flat_hash_set<const Node*> seen(layer.nodes.begin(), layer.nodes.end());
   std::vector<Node*> inputs;
   for (const Node* node : layer.nodes) {
-    const Call call = facts_.Resolve(node);
+    const Call call = sweep_.Resolve(node);
     for (const char* name : {"weight", "bias", "running_mean", "running_var"}) {
       if (const Arg weight = call.arg(name); weight.is_node()) seen.insert(weight.as_node());
     }
     for (Node* input : node->inputs()) {
-      const bool is_data = input->op() != Op::kGetAttr && !facts_.IsNumber(input);
+      const bool is_data = input->op() != Op::kGetAttr && !sweep_.KindOf(input).is_number;
       if (is_data && seen.insert(input).second) inputs.push_back(input);
     }
   }

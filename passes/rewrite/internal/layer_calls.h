@@ -28,7 +28,7 @@ struct LayerCall {
 
 class LayerCalls {
  public:
-  explicit LayerCalls(SweepState& facts) : facts_(facts) {}
+  explicit LayerCalls(SweepState& sweep) : sweep_(sweep) {}
 
   // The innermost call of a layer of class `type` that `node` is part of, or null. The first
   // question about a class takes O(size).
@@ -42,7 +42,7 @@ class LayerCalls {
 
   Index Find(const std::string& type);
 
-  SweepState& facts_;
+  SweepState& sweep_;
   std::optional<ModuleCalls> scopes_;
   std::deque<LayerCall> calls_;
   std::map<std::string, Index> by_type_;

@@ -36,9 +36,9 @@ bool Candidate::Contains(const Node* node) const {
   return std::binary_search(nodes.begin(), nodes.end(), node, Earlier);
 }
 
-Matcher::Matcher(const Plan& plan, SweepState& facts, LayerCalls& layers, IsWritten is_written)
+Matcher::Matcher(const Plan& plan, SweepState& sweep, LayerCalls& layers, IsWritten is_written)
     : plan_(plan),
-      facts_(facts),
+      sweep_(sweep),
       layers_(layers),
       is_written_(std::move(is_written)),
       bound_(plan.module().graph()) {}
@@ -51,13 +51,13 @@ bool Matcher::SameSpelling(const Node* wanted, const Node* node) const {
 bool Matcher::Resembles(const Node* wanted, const Node* node) {
   if (!node->is_call()) return false;
   if (plan_.TestOf(wanted) == Plan::Test::kLayerClass) {
-    const std::string& type = LayerOf(wanted)->type().str();
+    const std::string& type = SubmoduleOf(wanted)->type().str();
     if (node->op() == Op::kCallModule && node->module_type() == type) return true;
     const LayerCall* layer = layers_.Around(node, type);
     return layer != nullptr && layer->result == node;
   }
   const std::string_view name = OperatorOf(plan_.Resolve(wanted));
-  return (!name.empty() && OperatorOf(facts_.Resolve(node)) == name) || SameSpelling(wanted, node);
+  return (!name.empty() && OperatorOf(sweep_.Resolve(node)) == name) || SameSpelling(wanted, node);
 }
 
 // Comparing a wide call takes long, so one that too many others use is not compared for each.
@@ -102,7 +102,7 @@ void Matcher::Backtrack(const Mark& mark) {
 // Walks outwards from the anchor, and forgets the options that earlier matches took.
 bool Matcher::ChooseFor(size_t step) {
   Options& options = OptionsFor(step);
-  const uint32_t rank = facts_.RankOf(anchor_);
+  const uint32_t rank = sweep_.RankOf(anchor_);
   auto after = options.lower_bound(rank);
   auto tried = after;  // Those from here up to `after` are done with.
   while (tries_left_ > 0 && (tried != options.begin() || after != options.end())) {
@@ -111,7 +111,7 @@ bool Matcher::ChooseFor(size_t step) {
         (tried != options.begin() && rank - std::prev(tried)->first <= after->first - rank);
     const auto option = goes_back ? --tried : after++;
     Node* node = option->second;
-    if (!facts_.IsAvailable(node)) {
+    if (!sweep_.IsAvailable(node)) {
       if (tried == option) ++tried;
       options.erase(option);
     } else if (!claimed_.contains(node) && TryStep(step, node)) {
@@ -134,16 +134,16 @@ Matcher::Options& Matcher::OptionsFor(size_t step) {
 
   const bool is_layer = plan_.TestOf(wanted) == Plan::Test::kLayerClass;
   const auto consider = [&, wanted = wanted, &options = entry->second](Node* node) {
-    if (is_layer && facts_.IsAvailable(node)) {
-      const LayerCall* layer = layers_.Around(node, LayerOf(wanted)->type().str());
+    if (is_layer && sweep_.IsAvailable(node)) {
+      const LayerCall* layer = layers_.Around(node, SubmoduleOf(wanted)->type().str());
       if (layer != nullptr) node = layer->result;
     }
-    if (facts_.IsAvailable(node) && Resembles(wanted, node)) options[facts_.RankOf(node)] = node;
+    if (sweep_.IsAvailable(node) && Resembles(wanted, node)) options[sweep_.RankOf(node)] = node;
   };
   if (source != nullptr) {
     std::ranges::for_each(source->users(), consider);
   } else {
-    std::ranges::for_each(facts_.originals(), consider);
+    std::ranges::for_each(sweep_.originals(), consider);
   }
   return entry->second;
 }
@@ -182,8 +182,8 @@ bool Matcher::CheckUsers(Candidate& candidate) {
     for (const auto& [user, index] : uses) {
       if (claimed_.contains(user)) continue;
       const bool is_unused_item = uses.size() < most_uses && !user->has_users() &&
-                                  user->num_operands() == 1 && facts_.IsAvailable(user) &&
-                                  facts_.Resolve(user).name() == "getitem";
+                                  user->num_operands() == 1 && sweep_.IsAvailable(user) &&
+                                  sweep_.Resolve(user).name() == "getitem";
       if (!is_unused_item) {
         return reason_->Fail(node, " is also used by ", user, ", outside the match");
       }

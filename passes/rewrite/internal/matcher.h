@@ -48,7 +48,7 @@ class Matcher {
  public:
   using Accept = std::function<bool(const Candidate&)>;
 
-  Matcher(const Plan& plan, SweepState& facts, LayerCalls& layers, IsWritten is_written);
+  Matcher(const Plan& plan, SweepState& sweep, LayerCalls& layers, IsWritten is_written);
 
   // Whether `node` calls the operator or layer at which the pattern ends. O(1).
   bool CouldEndAt(const Node* node) { return Resembles(plan_.steps().front().node, node); }
@@ -92,7 +92,7 @@ class Matcher {
   bool Claim(Node* node);
 
   const Plan& plan_;
-  SweepState& facts_;
+  SweepState& sweep_;
   LayerCalls& layers_;
   IsWritten is_written_;
   std::map<std::pair<size_t, uint32_t>, Options> options_;  // By step and the id of `via`.

@@ -1,7 +1,7 @@
 // Comparing one node of the pattern with one of the graph.
 //
-// Two calls that are written alike are compared as written, which also serves operators that the
-// table does not know. All others are compared by operator and by the names of their arguments.
+// Two calls that are written alike are compared as written, which also serves operators that have
+// no definition. All others are compared by operator and by the names of their arguments.
 
 #include <algorithm>
 
@@ -32,39 +32,36 @@ bool IsWrittenAlike(const Node* wanted, const Node* node) {
   return ours.keys == theirs.keys && std::ranges::equal(ours.items, theirs.items, Fits);
 }
 
-// Whether the first two operands are to be compared crosswise. torch records `2 * x` as
+// Whether to compare the first two operands the other way round. torch records `2 * x` as
 // `mul(x, 2)`, so a number may stand on either side of an operator that commutes.
-bool AreCrossed(const Call& ours, const Call& theirs) {
-  if ((ours.name() == "rsub") != (theirs.name() == "rsub")) return true;
-  const bool commutes = IsAnyOf(ours.name(), {"mul", "eq", "ne"}) ||
-                        (ours.name() == "add" && theirs.arg("alpha") == Arg(1));
-  if (!commutes || ours.is_in_place()) return false;
+bool NeedsCommutedOperands(const Call& pattern_call, const Call& graph_call) {
+  if ((pattern_call.name() == "rsub") != (graph_call.name() == "rsub")) return true;
+  const bool commutes = pattern_call.has(Trait::kCommutative) &&
+                        (!graph_call.FindArg("alpha") || graph_call.arg("alpha") == Arg(1));
+  if (!commutes || pattern_call.is_in_place()) return false;
   const auto is_number = [](const Arg& arg) { return arg.is_int() || arg.is_float(); };
   const auto clashes = [&](std::string_view name) {
-    const Arg wanted = ours.arg(name);
-    return wanted.is_node() ? wanted.as_node()->is_call() && is_number(theirs.arg(name))
-                            : is_number(wanted) && theirs.arg(name).is_node();
+    const Arg wanted = pattern_call.arg(name);
+    return wanted.is_node() ? wanted.as_node()->is_call() && is_number(graph_call.arg(name))
+                            : is_number(wanted) && graph_call.arg(name).is_node();
   };
-  const bool has_number = is_number(theirs.arg("self")) || is_number(theirs.arg("other"));
+  const bool has_number = is_number(graph_call.arg("self")) || is_number(graph_call.arg("other"));
   return has_number && (clashes("self") || clashes("other"));
 }
 
-std::string_view Crossed(std::string_view name) {
+std::string_view CommutedName(std::string_view name) {
   return name == "self" ? "other" : name == "other" ? "self" : name;
 }
 
 // One value for the several ways in which spellings say the same, mostly of a default.
-Arg Plain(const Call& call, std::string_view name) {
+Arg NormalizedArg(const Call& call, std::string_view name) {
   const Arg value = call.arg(name);
   if (name == "stride" && value.is_sequence() && value.size() == 0) return call.arg("kernel_size");
   const bool says_nothing = name.starts_with("cudnn_enable") ||
                             (name == "pin_memory" && value == Arg(false)) ||
                             (call.name() == "pad" && name == "value" && value == Arg(0.0));
   if (says_nothing) return {};
-  const bool is_real =
-      name == "scale_factor" ||
-      IsAnyOf(call.name(), {"celu", "elu", "hardshrink", "leaky_relu", "softplus", "softshrink"}) ||
-      (call.name() == "hardtanh" && name != "self");
+  const bool is_real = name == "scale_factor" || (call.has(Trait::kRealScalars) && name != "self");
   return is_real && value.is_int() ? Arg(1.0 * value.as_int()) : value;
 }
 
@@ -105,7 +102,7 @@ std::vector<Kwarg> StatedSettings(const Module& layer, const Rule& rule) {
 }  // namespace
 
 bool Matcher::Claim(Node* node) {
-  if (!facts_.IsAvailable(node)) return reason_->Fail(node, " belongs to an earlier match");
+  if (!sweep_.IsAvailable(node)) return reason_->Fail(node, " belongs to an earlier match");
   if (!claimed_.insert(node).second) {
     return reason_->Fail(node, " would stand for two nodes of the pattern");
   }
@@ -167,7 +164,7 @@ bool Matcher::MatchArg(const Arg& wanted, const Arg& given, const Node* user,
 
 bool Matcher::MatchNode(const Node* wanted, Node* node) {
   if (!Resembles(wanted, node)) {
-    const Module* layer = LayerOf(wanted);
+    const Module* layer = SubmoduleOf(wanted);
     return reason_->Fail(node, " is not a call of ",
                          layer != nullptr ? layer->type().str() : wanted->target().str());
   }
@@ -178,16 +175,16 @@ bool Matcher::MatchNode(const Node* wanted, Node* node) {
 
 bool Matcher::MatchCall(const Node* wanted, Node* node) {
   if (!Claim(node)) return false;
-  const Call ours = plan_.Resolve(wanted);
-  const Call theirs = facts_.Resolve(node);
+  const Call pattern_call = plan_.Resolve(wanted);
+  const Call graph_call = sweep_.Resolve(node);
   if (JoinsSequences(wanted, node))
     return reason_->Fail(node, " works on sequences, not on tensors");
   // As an index, a list is not a tuple, so its arguments must not be normalised.
   const bool is_index =
-      theirs.name() == "getitem" && wanted->num_args() == 2 && node->num_args() == 2;
-  const bool as_written =
-      is_index || !ours.is_known() || !theirs.is_known() ||
-      (SameSpelling(wanted, node) && IsWrittenAlike(wanted, node) && !AreCrossed(ours, theirs));
+      graph_call.name() == "getitem" && wanted->num_args() == 2 && node->num_args() == 2;
+  const bool as_written = is_index || !pattern_call.is_known() || !graph_call.is_known() ||
+                          (SameSpelling(wanted, node) && IsWrittenAlike(wanted, node) &&
+                           !NeedsCommutedOperands(pattern_call, graph_call));
   return as_written ? MatchAsWritten(wanted, node) : MatchByName(wanted, node);
 }
 
@@ -196,8 +193,8 @@ bool Matcher::JoinsSequences(const Node* wanted, const Node* node) {
   const auto may_be_sequence = [&](const Arg& arg) {
     return arg.is_node() ? plan_.IsSequence(arg.as_node()) : arg.is_sequence();
   };
-  return facts_.BindingOf(node).overloading == Overloading::kJoin && facts_.IsSequence(node) &&
-         std::ranges::none_of(wanted->args(), may_be_sequence);
+  return sweep_.BindingOf(node).overloading == Overloading::kJoin &&
+         sweep_.KindOf(node).is_sequence && std::ranges::none_of(wanted->args(), may_be_sequence);
 }
 
 bool Matcher::MatchAsWritten(const Node* wanted, Node* node) {
@@ -221,7 +218,7 @@ bool Matcher::MatchInPlace(const Node* wanted, Node* node) {
   const auto overwrites = [](const Call& call) {
     return call.is_in_place() && call.effects().writes;
   };
-  const bool is_in_place = overwrites(facts_.Resolve(node));
+  const bool is_in_place = overwrites(sweep_.Resolve(node));
   if (is_in_place == overwrites(plan_.Resolve(wanted))) return true;
   if (!is_in_place) return reason_->Fail(node, " does not work in place, and the pattern does");
   in_place_.push_back(node);
@@ -231,51 +228,55 @@ bool Matcher::MatchInPlace(const Node* wanted, Node* node) {
 
 // Overloads of one operator differ in their parameters. One that a side lacks counts as None.
 bool Matcher::MatchByName(const Node* wanted, Node* node) {
-  const Call ours = plan_.Resolve(wanted);
-  const Call theirs = facts_.Resolve(node);
-  if (ours.is_out() || theirs.is_out()) {
+  const Call pattern_call = plan_.Resolve(wanted);
+  const Call graph_call = sweep_.Resolve(node);
+  if (pattern_call.is_out() || graph_call.is_out()) {
     return reason_->Fail(node, " or the pattern has `out=`, which only matches as it is written");
   }
-  if (node->op() == Op::kCallModule && theirs.effects().writes && !theirs.is_in_place()) {
+  if (node->op() == Op::kCallModule && graph_call.effects().writes && !graph_call.is_in_place()) {
     return reason_->Fail(node, " updates its layer's state");
   }
   if (!MatchInPlace(wanted, node)) return false;
 
-  const bool are_crossed = AreCrossed(ours, theirs);
-  for (size_t i = 0; i < ours.num_args(); ++i) {
-    const std::string_view name = are_crossed ? Crossed(ours.arg_name(i)) : ours.arg_name(i);
-    const bool is_constant = ours.arg(i).node_count() == 0;
-    const Arg value = is_constant ? Plain(ours, ours.arg_name(i)) : ours.arg(i);
-    const std::optional<size_t> place = theirs.FindArg(name);
+  const bool is_commuted = NeedsCommutedOperands(pattern_call, graph_call);
+  for (size_t i = 0; i < pattern_call.num_args(); ++i) {
+    const std::string_view name =
+        is_commuted ? CommutedName(pattern_call.arg_name(i)) : pattern_call.arg_name(i);
+    const bool is_constant = pattern_call.arg(i).node_count() == 0;
+    const Arg value =
+        is_constant ? NormalizedArg(pattern_call, pattern_call.arg_name(i)) : pattern_call.arg(i);
+    const std::optional<size_t> place = graph_call.FindArg(name);
     if (!place && !value.is_none()) return reason_->Fail(node, " has no ", name);
-    Arg given = is_constant ? Plain(theirs, name) : theirs.arg(name);
+    Arg given = is_constant ? NormalizedArg(graph_call, name) : graph_call.arg(name);
     // An input captures what was written.
-    if (value.is_node() && place && facts_.BindingOf(node).args[*place].was_int)
+    if (value.is_node() && place && sweep_.BindingOf(node).args[*place].was_int)
       given = Arg(given[0]);
     const bool is_weight = wanted->op() == Op::kCallModule && TensorOf(value) && !value.is_node();
     if (is_weight && !given.is_none()) continue;
     if (!MatchArg(value, given, node, name)) return false;
   }
-  for (size_t i = 0; i < theirs.num_args(); ++i) {
-    const std::string_view name = theirs.arg_name(i);
-    if (!ours.FindArg(name) && !MatchArg(nullptr, Plain(theirs, name), node, name)) return false;
+  for (size_t i = 0; i < graph_call.num_args(); ++i) {
+    const std::string_view name = graph_call.arg_name(i);
+    if (!pattern_call.FindArg(name) &&
+        !MatchArg(nullptr, NormalizedArg(graph_call, name), node, name))
+      return false;
   }
   return true;
 }
 
 bool Matcher::MatchLayer(const Node* wanted, Node* node) {
-  const Module& ours = *LayerOf(wanted);
-  if (node->op() != Op::kCallModule || node->module_type() != ours.type().str()) {
+  const Module& pattern_layer = *SubmoduleOf(wanted);
+  if (node->op() != Op::kCallModule || node->module_type() != pattern_layer.type().str()) {
     return MatchLayerByScope(wanted, node);
   }
   if (!Claim(node) || !MatchInPlace(wanted, node)) return false;
-  const Module* theirs = LayerOf(node);
-  if (theirs != nullptr && theirs->has_custom_call() && plan_.replaces()) {
+  const Module* graph_layer = SubmoduleOf(node);
+  if (graph_layer != nullptr && graph_layer->has_custom_call() && plan_.replaces()) {
     return reason_->Fail("the layer of ", node, " has hooks");
   }
-  for (const auto& [name, value] : StatedSettings(ours, plan_.rule())) {
-    const Arg* given = theirs != nullptr ? theirs->settings().Find(name) : nullptr;
-    const Arg actual = given != nullptr ? *given : facts_.Resolve(node).arg(name);
+  for (const auto& [name, value] : StatedSettings(pattern_layer, plan_.rule())) {
+    const Arg* given = graph_layer != nullptr ? graph_layer->settings().Find(name) : nullptr;
+    const Arg actual = given != nullptr ? *given : sweep_.Resolve(node).arg(name);
     if (!IsSameSetting(value, actual)) {
       return reason_->Fail(name, " of ", node, " is ", actual, ", and the pattern's is ", value);
     }
@@ -289,8 +290,8 @@ bool Matcher::MatchLayer(const Node* wanted, Node* node) {
 
 // Its settings are gone, except for those that have become arguments of the same name.
 bool Matcher::MatchLayerByScope(const Node* wanted, Node* node) {
-  const Module& ours = *LayerOf(wanted);
-  const LayerCall& layer = *layers_.Around(node, ours.type().str());
+  const Module& pattern_layer = *SubmoduleOf(wanted);
+  const LayerCall& layer = *layers_.Around(node, pattern_layer.type().str());
   for (Node* part : layer.nodes) {
     if (!Claim(part)) return false;
     if (part->meta().extra.Contains(kRewrittenKey)) {
@@ -305,14 +306,14 @@ bool Matcher::MatchLayerByScope(const Node* wanted, Node* node) {
                          " inputs beside its weights, and the pattern's has ", wanted->num_args());
   }
   for (Node* part : layer.nodes) {
-    const Call call = facts_.Resolve(part);
+    const Call call = sweep_.Resolve(part);
     const bool writes_input = call.is_in_place() && call.num_args() > 0 &&
                               std::ranges::count(inputs, FirstNodeIn(call.arg(0))) > 0;
     if (writes_input && !MatchInPlace(wanted, part)) return false;
   }
-  for (const auto& [name, value] : StatedSettings(ours, plan_.rule())) {
+  for (const auto& [name, value] : StatedSettings(pattern_layer, plan_.rule())) {
     const auto states_it = [&, &name = name, &value = value](const Node* part) {
-      const Call call = facts_.Resolve(part);
+      const Call call = sweep_.Resolve(part);
       return call.FindArg(name) && IsSameSetting(value, call.arg(name));
     };
     if (std::ranges::none_of(layer.nodes, states_it)) {

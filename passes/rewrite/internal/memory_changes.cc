@@ -1,3 +1,6 @@
+// Compares the footprint of the matched nodes with the replacement's: first what each side writes,
+// then what each result shares with the inputs, then what the results share with each other.
+
 #include "fxir/passes/rewrite/internal/memory_changes.h"
 
 #include <algorithm>
@@ -17,13 +20,14 @@ bool Overlap(const std::vector<const Node*>& a, const std::vector<const Node*>& 
 class Comparison {
  public:
   Comparison(const Candidate& candidate, const Instance& instance, const Node* point,
-             SweepState& facts, Reason& reason)
+             bool is_nested, SweepState& sweep, Reason& reason)
       : candidate_(candidate),
         instance_(instance),
         point_(point),
-        facts_(facts),
+        is_nested_(is_nested),
+        sweep_(sweep),
         reason_(reason),
-        before_(FootprintOfMatch(facts, candidate.nodes, candidate.outputs, candidate.in_place)),
+        before_(FootprintOfMatch(sweep, candidate.nodes, candidate.outputs, candidate.in_place)),
         after_(instance.body->footprint) {}
 
   std::optional<MemoryChanges> Run() {
@@ -49,7 +53,7 @@ class Comparison {
   }
 
   bool Dies(const Node* input) {
-    return facts_.DiesAt(input, point_,
+    return sweep_.DiesAt(input, point_,
                          [&](const Node* user) { return candidate_.Contains(user); });
   }
 
@@ -78,18 +82,26 @@ class Comparison {
     changes_.keeps_layout &= before.outside.empty() && after.outside.empty();
     if (after.is_unknown) return true;
 
+    // In a nested graph, the caller is part of the model.
+    const Node* returned = instance_.inputs[instance_.body->outputs[index]];
+    if (is_nested_ && returned != nullptr && sweep_.Resolve(output).has(Trait::kView) &&
+        sweep_.CallerTellsViewFrom(output, returned)) {
+      return reason_.Fail(output, " would become ", returned,
+                          " itself, and the caller could tell by reshaping it in place");
+    }
+
     const std::vector<const Node*> sources = InGraph(after.outside);
     if (sources.size() < after.outside.size() && !CanShareWithWeight(output, after)) return false;
     const NodeSet had(before.outside.begin(), before.outside.end());
     const NodeSet has(sources.begin(), sources.end());
     for (const Node* input : before.outside) {
       if (has.contains(input) ? SharesAlike(output, input, before, after)
-                              : facts_.SharingIsUnseen(output, input, point_)) {
+                              : sweep_.SharingIsUnseen(output, input, point_)) {
         continue;
       }
       // Without the copy that it may have made, a later `contiguous` may make one instead.
-      const bool shifts_copy = has.contains(input) && before.doubt != 0 &&
-                               facts_.EitherIsWritten(output, output, point_);
+      const bool shifts_copy = has.contains(input) && before.maybe_view_ops_hash != 0 &&
+                               sweep_.EitherIsWritten(output, output, point_);
       if (!shifts_copy && Dies(input)) continue;
       return reason_.Fail(output, " might no longer share memory with ", input,
                           " as it does now, and a later write or the caller could tell");
@@ -97,7 +109,7 @@ class Comparison {
     for (const Node* input : sources) {
       if (had.contains(input)) continue;
       const bool takes_over = is_written_.contains(input) && Dies(input);
-      if (!takes_over && !facts_.SharingIsUnseen(output, input, point_)) {
+      if (!takes_over && !sweep_.SharingIsUnseen(output, input, point_)) {
         return reason_.Fail(output, " would come to share memory with ", input,
                             ", and a later write or the caller could tell");
       }
@@ -109,17 +121,19 @@ class Comparison {
   // Both sides may share memory with `input`, but one may also copy it, or be the input itself.
   bool SharesAlike(const Node* output, const Node* input, const Sharing& before,
                    const Sharing& after) {
-    if (before.doubt == after.doubt && !facts_.HasInPlaceViews()) return true;
-    if (facts_.EitherIsWritten(output, input, point_)) return false;
-    return before.doubt == 0 || after.doubt != 0 || !facts_.BothAreSeen(output, input);
+    if (before.maybe_view_ops_hash == after.maybe_view_ops_hash && !sweep_.HasInPlaceViews())
+      return true;
+    if (sweep_.EitherIsWritten(output, input, point_)) return false;
+    return before.maybe_view_ops_hash == 0 || after.maybe_view_ops_hash != 0 ||
+           !sweep_.BothAreSeen(output, input);
   }
 
   bool CanShareWithWeight(const Node* output, const Sharing& after) {
     const bool is_own = std::ranges::none_of(
         after.outside, [&](const Node* node) { return instance_.body->sources[node].is_in_graph; });
     changes_.shared_with_weight.push_back(output);
-    return (is_own && !facts_.EitherIsWritten(output, output, point_) &&
-            !facts_.effects().IsReturned(output)) ||
+    return (is_own && !sweep_.EitherIsWritten(output, output, point_) &&
+            !sweep_.effects().IsReturned(output)) ||
            reason_.Fail(output, " would come to share memory with a weight, and a later write or ",
                         "the caller could tell");
   }
@@ -139,7 +153,7 @@ class Comparison {
       changes_.shared.emplace_back(a, b);
       changes_.keeps_layout = false;
     }
-    return facts_.SharingIsUnseen(a, b, point_) ||
+    return sweep_.SharingIsUnseen(a, b, point_) ||
            reason_.Fail(a, " and ", b, shares ? " would come to" : " would no longer",
                         " share memory, and a later write or the caller could tell");
   }
@@ -147,7 +161,8 @@ class Comparison {
   const Candidate& candidate_;
   const Instance& instance_;
   const Node* point_;
-  SweepState& facts_;
+  const bool is_nested_;
+  SweepState& sweep_;
   Reason& reason_;
   const Footprint before_;
   const Footprint& after_;
@@ -157,16 +172,16 @@ class Comparison {
 
 }  // namespace
 
-void MemoryChanges::NoteIn(SweepState& facts) const {
-  for (const auto& [output, source] : shared) facts.NoteShared(output, source);
-  for (const Node* output : shared_with_weight) facts.NoteVisible(output);
-  for (const Node* input : overwritten) facts.NoteOverwritten(input);
+void MemoryChanges::NoteIn(SweepState& sweep) const {
+  for (const auto& [output, source] : shared) sweep.NoteShared(output, source);
+  for (const Node* output : shared_with_weight) sweep.NoteVisible(output);
+  for (const Node* input : overwritten) sweep.NoteOverwritten(input);
 }
 
 std::optional<MemoryChanges> FindMemoryChanges(const Candidate& candidate, const Instance& instance,
-                                               const Node* point, SweepState& facts,
+                                               const Node* point, bool is_nested, SweepState& sweep,
                                                Reason& reason) {
-  return Comparison(candidate, instance, point, facts, reason).Run();
+  return Comparison(candidate, instance, point, is_nested, sweep, reason).Run();
 }
 
 }  // namespace fxir::internal

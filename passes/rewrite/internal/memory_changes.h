@@ -20,13 +20,14 @@ struct MemoryChanges {
   std::vector<const Node*> overwritten;                     // Inputs that only now are.
   bool keeps_layout = true;  // Whether each output has memory of its own, before and after.
 
-  void NoteIn(SweepState& facts) const;
+  void NoteIn(SweepState& sweep) const;
 };
 
 // Nothing if a change could be seen. What an unknown call does to memory is taken to be what the
-// other side does, or no custom kernel could ever stand in a rule.
+// other side does, or no custom kernel could ever stand in a rule. `is_nested` is false for the
+// outermost graph.
 std::optional<MemoryChanges> FindMemoryChanges(const Candidate& candidate, const Instance& instance,
-                                               const Node* point, SweepState& facts,
+                                               const Node* point, bool is_nested, SweepState& sweep,
                                                Reason& reason);
 
 }  // namespace fxir::internal

@@ -41,10 +41,10 @@ bool HasCallBetween(const Node* a, const Node* b) {
 }
 
 // The tensor that an in-place call overwrites, if nothing but that call can see it any more.
-bool OverwritesDeadValue(const Node* node, SweepState& facts) {
-  const Call call = facts.Resolve(node);
+bool OverwritesDeadValue(const Node* node, SweepState& sweep) {
+  const Call call = sweep.Resolve(node);
   return call.is_in_place() && call.num_args() > 0 && call.arg(0).is_node() &&
-         facts.DiesAt(call.arg(0).as_node(), node,
+         sweep.DiesAt(call.arg(0).as_node(), node,
                       [node](const Node* user) { return user == node; });
 }
 
@@ -61,17 +61,17 @@ bool Narrows(const Node* node) {
 }
 
 // `path` runs over the matched nodes from `node` to the point, or the other way.
-bool CanMove(const Node* node, std::span<Node* const> path, bool is_out_of_place, SweepState& facts,
+bool CanMove(const Node* node, std::span<Node* const> path, bool is_out_of_place, SweepState& sweep,
              Reason& reason) {
-  const EffectAnalysis& analysis = facts.effects();
+  const EffectAnalysis& analysis = sweep.effects();
   const Effects effects = analysis.EffectsOf(node);
-  const auto place = [&](const Node* each) { return facts.PlaceOf(each); };
+  const auto place = [&](const Node* each) { return sweep.PositionProxy(each); };
   if (effects.is_pure() &&
       !analysis.ReadsChangeBetween(node, place(path.front()), place(path.back()))) {
     return true;
   }
   const bool write_is_unseen =
-      is_out_of_place || (node == path.front() && OverwritesDeadValue(node, facts));
+      is_out_of_place || (node == path.front() && OverwritesDeadValue(node, sweep));
   const bool is_seen =
       (effects.writes && !write_is_unseen) || effects.checks || effects.changes_modes;
 
@@ -93,12 +93,12 @@ bool CanMove(const Node* node, std::span<Node* const> path, bool is_out_of_place
   return true;
 }
 
-bool CanHoist(const Node* node, const Node* point, SweepState& facts) {
+bool CanHoist(const Node* node, const Node* point, SweepState& sweep) {
   if (node->op() == Op::kGetAttr) return true;
-  if (!node->is_call() || !facts.Resolve(node).effects().is_pure()) return false;
-  const EffectAnalysis& analysis = facts.effects();
-  const Node* from = facts.PlaceOf(node);
-  const Node* to = facts.PlaceOf(point);
+  if (!node->is_call() || !sweep.Resolve(node).effects().is_pure()) return false;
+  const EffectAnalysis& analysis = sweep.effects();
+  const Node* from = sweep.PositionProxy(node);
+  const Node* to = sweep.PositionProxy(point);
   if (!analysis.EffectsOf(to).is_pure()) return false;
   return analysis.Covers(node) ? !analysis.ReadsChangeBetween(node, from, to)
                                : !analysis.HasEffectsBetween(from, to);
@@ -106,13 +106,13 @@ bool CanHoist(const Node* node, const Node* point, SweepState& facts) {
 
 }  // namespace
 
-Node* FindPoint(const Candidate& candidate, SweepState& facts, Reason& reason) {
+Node* FindPoint(const Candidate& candidate, SweepState& sweep, Reason& reason) {
   for (const Node* node : candidate.in_place) {
     if (Narrows(node)) {
       reason.Fail(node, " works in place, which gives its result a narrower dtype");
       return nullptr;
     }
-    if (OverwritesDeadValue(node, facts)) continue;
+    if (OverwritesDeadValue(node, sweep)) continue;
     reason.Fail(node, " works in place, and something else may see what it writes");
     return nullptr;
   }
@@ -122,7 +122,7 @@ Node* FindPoint(const Candidate& candidate, SweepState& facts, Reason& reason) {
     if (i == point) continue;
     const auto [first, last] = std::minmax(i, point);
     const bool is_out_of_place = std::ranges::count(candidate.in_place, nodes[i]) > 0;
-    if (!CanMove(nodes[i], nodes.subspan(first, last - first + 1), is_out_of_place, facts,
+    if (!CanMove(nodes[i], nodes.subspan(first, last - first + 1), is_out_of_place, sweep,
                  reason)) {
       return nullptr;
     }
@@ -131,7 +131,7 @@ Node* FindPoint(const Candidate& candidate, SweepState& facts, Reason& reason) {
 }
 
 std::optional<std::vector<Node*>> FindHoists(const Candidate& candidate, const Instance& instance,
-                                             const Node* point, SweepState& facts, Reason& reason) {
+                                             const Node* point, SweepState& sweep, Reason& reason) {
   std::vector<Node*> hoists;
   if (point == candidate.nodes.back()) return hoists;
 
@@ -144,7 +144,7 @@ std::optional<std::vector<Node*>> FindHoists(const Candidate& candidate, const I
   for (const Node* node : instance.body->module->graph().nodes()) need(instance.inputs[node]);
   for (size_t i = 0; i < hoists.size(); ++i) {
     const Node* node = hoists[i];
-    if (i >= kMostHoists || node->num_operands() > kMostHoists || !CanHoist(node, point, facts)) {
+    if (i >= kMostHoists || node->num_operands() > kMostHoists || !CanHoist(node, point, sweep)) {
       reason.Fail(node, " is needed before an output is first used, and cannot move up to ", point);
       return std::nullopt;
     }

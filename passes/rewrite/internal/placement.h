@@ -13,12 +13,12 @@ namespace fxir::internal {
 
 // The matched node before which the replacement goes: the last one that precedes every outside
 // user of an output. Null if a matched node cannot move there.
-Node* FindPoint(const Candidate& candidate, SweepState& facts, Reason& reason);
+Node* FindPoint(const Candidate& candidate, SweepState& sweep, Reason& reason);
 
 // With several outputs, an input may be computed after `point`. These are the nodes, in order,
 // that must move up before it. Nothing if one cannot.
 std::optional<std::vector<Node*>> FindHoists(const Candidate& candidate, const Instance& instance,
-                                             const Node* point, SweepState& facts, Reason& reason);
+                                             const Node* point, SweepState& sweep, Reason& reason);
 
 }  // namespace fxir::internal
 

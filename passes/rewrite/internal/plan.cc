@@ -72,7 +72,7 @@ std::vector<Node*> OutputsOf(const Graph& graph, std::string_view what) {
   return outputs;
 }
 
-Plan::Plan(Rule rule) : rule_(std::move(rule)), facts_(PatternGraph(rule_)) {
+Plan::Plan(Rule rule) : rule_(std::move(rule)), sweep_(PatternGraph(rule_)) {
   const Graph& graph = module().graph();
   if (graph.size() > kMaxPatternSize) {
     Refuse(Cat("the pattern has more than ", kMaxPatternSize, " nodes"));
@@ -114,7 +114,7 @@ void Plan::ChooseTests() {
 }
 
 Plan::Test Plan::TestOfLayer(const Node* node) const {
-  const Module* layer = LayerOf(node);
+  const Module* layer = SubmoduleOf(node);
   if (layer == nullptr) {
     Refuse(Cat("the class of the layer '", node->target(), "' is unknown; add a line such as `@",
                node->target(), " = module torch.nn.Conv2d()`"));
@@ -127,7 +127,7 @@ Plan::Test Plan::TestOfLayer(const Node* node) const {
   if (const Pattern& replacement = rule_.replacement) {
     const auto is_this = [&](std::string_view path) {
       const Node* shared = FindSharedLayer(replacement, path);
-      return shared != nullptr && LayerOf(shared) == layer;
+      return shared != nullptr && SubmoduleOf(shared) == layer;
     };
     for (const Node* use : replacement.module()->graph().nodes()) {
       is_called |= use->op() == Op::kCallModule && is_this(use->target());
@@ -223,7 +223,7 @@ const Node* Plan::FindSharedLayer(const Pattern& replacement, std::string_view p
   if (path.empty()) return nullptr;
   const bool paths_count = !replacement.is_term() && !rule_.pattern.is_term();
   for (const Node* node : module().graph().nodes()) {
-    const Module* mine = node->op() == Op::kCallModule ? LayerOf(node) : nullptr;
+    const Module* mine = node->op() == Op::kCallModule ? SubmoduleOf(node) : nullptr;
     if (mine == nullptr) continue;
     if (layer != nullptr && IsSameObject(*mine, *layer)) return node;
     // A replacement in text need not declare the layer again.

@@ -48,8 +48,8 @@ class Plan {
   const std::vector<Node*>& outputs() const { return outputs_; }
   const std::vector<Step>& steps() const { return steps_; }  // The first is the anchor.
   Test TestOf(const Node* node) const { return tests_[node]; }
-  Call Resolve(const Node* node) const { return facts_.Resolve(node); }
-  bool IsSequence(const Node* node) const { return facts_.IsSequence(node); }
+  Call Resolve(const Node* node) const { return sweep_.Resolve(node); }
+  bool IsSequence(const Node* node) const { return sweep_.KindOf(node).is_sequence; }
 
   // The pattern's input for each placeholder of `replacement`, in order. Throws kInvalidArgument
   // if the two do not fit together.
@@ -69,7 +69,7 @@ class Plan {
   void ChooseSteps();
 
   Rule rule_;
-  mutable SweepState facts_;
+  mutable SweepState sweep_;
   std::vector<Node*> inputs_;
   std::vector<Node*> outputs_;
   std::vector<Step> steps_;

@@ -1,32 +1,34 @@
+// Copies the replacement's nodes in, gives them metadata, redirects the uses, and erases the match.
+
 #include "fxir/passes/rewrite/internal/splice.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/error.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
 #include "fxir/passes/analysis/shapes.h"
+#include "fxir/passes/internal/edit/nodes.h"
 
 namespace fxir::internal {
 namespace {
 
 // For each node of the body, the matched output that it first goes into.
-NodeMap<const Node*> FindForebears(const Body& body, const Match& match) {
-  NodeMap<const Node*> forebears(body.module->graph());
-  for (size_t i = body.outputs.size(); i-- > 0;) forebears[body.outputs[i]] = match.outputs[i];
+NodeMap<const Node*> FindMetaSources(const Body& body, const Match& match) {
+  NodeMap<const Node*> meta_sources(body.module->graph());
+  for (size_t i = body.outputs.size(); i-- > 0;) meta_sources[body.outputs[i]] = match.outputs[i];
   for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
-    if (forebears[*node] == nullptr) forebears[*node] = match.anchor;
+    if (meta_sources[*node] == nullptr) meta_sources[*node] = match.anchor;
     for (const Node* input : (*node)->inputs()) {
-      if (forebears[input] == nullptr) forebears[input] = forebears[*node];
+      if (meta_sources[input] == nullptr) meta_sources[input] = meta_sources[*node];
     }
   }
-  return forebears;
+  return meta_sources;
 }
 
-// The scope and trace of `forebear`, or if it has none, of the last matched node that does.
-Meta InheritedMeta(const Node* node, const Node* forebear, const Match& match) {
-  const Meta& old = forebear->meta();
+// The scope and trace of `source`, or if it has none, of the last matched node that does.
+Meta InheritedMeta(const Node* node, const Node* source, const Match& match) {
+  const Meta& old = source->meta();
   Meta meta{.value_key = old.value_key, .scope = old.scope, .stack_trace = old.stack_trace};
   for (auto other = match.nodes.rbegin(); other != match.nodes.rend(); ++other) {
     if (meta.scope.empty()) meta.scope = (*other)->meta().scope;
@@ -37,15 +39,6 @@ Meta InheritedMeta(const Node* node, const Node* forebear, const Match& match) {
     meta.extra.Set("is_wrapped", *is_wrapped);
   }
   return meta;
-}
-
-// FX's generated code spells `(-3) ** x` without the brackets.
-bool IsPowerOfNegative(const Node* node) {
-  if (node->op() != Op::kCallFunction || node->num_args() != 2) return false;
-  const Arg base = node->arg(0);
-  const bool is_negative =
-      base.is_int() ? base.as_int() < 0 : base.is_float() && std::signbit(base.as_float());
-  return is_negative && NormalFunctionName(node->target().str()) == "operator.pow";
 }
 
 // Recorded shapes may be out of date, so a mismatch among them does not stop a rewrite.
@@ -71,14 +64,14 @@ Value ValueOfOutput(const Value& inferred, const Value& recorded, bool keeps_lay
 
 }  // namespace
 
-void Splicer::Apply(const Edit& edit, SweepState& facts, Match& match) {
+void Splicer::Apply(const Edit& edit, SweepState& sweep, Match& match) {
   const Body& body = *edit.instance.body;
   for (Node* node : edit.hoists) {
     journal_.Hoist(node, edit.point);
-    facts.NoteMoved(node, edit.point);
+    sweep.NoteMoved(node, edit.point);
   }
 
-  const NodeMap<const Node*> forebears = FindForebears(body, match);
+  const NodeMap<const Node*> meta_sources = FindMetaSources(body, match);
   const bool has_shapes =
       std::ranges::any_of(match.nodes, [](const Node* node) { return node->value().is_known(); });
   NodeMap<Node*> copies = edit.instance.inputs;
@@ -87,13 +80,13 @@ void Splicer::Apply(const Edit& edit, SweepState& facts, Match& match) {
     Node* copy = Create(node, edit.instance, copies);
     copies[node] = copy;
     match.replacements.push_back(copy);
-    facts.NoteNew(copy, edit.point, body.footprint.is_fresh[node]);
+    sweep.NoteNew(copy, edit.point, body.footprint.is_fresh[node]);
 
     const Node* original = body.sources[node].copy_of;
-    Meta meta = original ? original->meta() : InheritedMeta(node, forebears[node], match);
+    Meta meta = original ? original->meta() : InheritedMeta(node, meta_sources[node], match);
     meta.value = has_shapes ? TryToInfer(copy) : Value();
     if (std::ranges::count(body.outputs, node) > 0) {
-      meta.value = ValueOfOutput(meta.value, forebears[node]->value(), edit.memory.keeps_layout);
+      meta.value = ValueOfOutput(meta.value, meta_sources[node]->value(), edit.memory.keeps_layout);
     }
     if (meta != Meta()) copy->SetMeta(std::move(meta));
   }
@@ -104,7 +97,7 @@ void Splicer::Apply(const Edit& edit, SweepState& facts, Match& match) {
     for (const Operand& use : UsesOf(match.outputs[i])) {
       if (!matched.contains(use.user)) journal_.Redirect(use, successor);
     }
-    facts.NoteReplaced(match.outputs[i], successor);
+    sweep.NoteReplaced(match.outputs[i], successor);
   }
   EraseMatch(match);
 }
@@ -120,9 +113,9 @@ Node* Splicer::Create(const Node* node, const Instance& instance, const NodeMap<
   if (!source.path.empty()) {
     target = source.is_in_graph ? source.path : Import(instance.replacement, source.path);
   }
-  if (IsPowerOfNegative(node)) target = "builtins.pow";
   Node* copy = module_.graph().CreateNode(node->op(), target, args, kwargs);
   journal_.NoteCreated(copy);
+  ProtectNegativeBase(copy);
   return copy;
 }
 

@@ -29,7 +29,7 @@ class Splicer {
   Splicer(GraphModule& module, Journal& journal) : module_(module), journal_(journal) {}
 
   // Replaces the nodes of `match`, and fills in its `replacements`.
-  void Apply(const Edit& edit, SweepState& facts, Match& match);
+  void Apply(const Edit& edit, SweepState& sweep, Match& match);
 
  private:
   Node* Create(const Node* node, const Instance& instance, const NodeMap<Node*>& copies);

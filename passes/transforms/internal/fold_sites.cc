@@ -16,26 +16,26 @@ namespace {
 
 using Kind = FoldSite::Kind;
 
-bool IsConvolution(std::string_view name) {
-  return IsAnyOf(name, {"conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d",
-                        "conv_transpose3d", "convolution", "_convolution"});
-}
-
 bool IsBatchNormInEval(const Call& call) {
-  if (IsAnyOf(call.name(), {"_batch_norm_no_update", "_native_batch_norm_legit_no_training"})) {
-    return true;
-  }
-  return IsAnyOf(call.name(), {"batch_norm", "native_batch_norm", "_native_batch_norm_legit",
-                               "_native_batch_norm_legit_functional", "_batch_norm_impl_index",
-                               "cudnn_batch_norm", "miopen_batch_norm"}) &&
-         call.arg("training") == Arg(false) && !call.is_out();
+  return call.has(Trait::kBatchNorm) && !call.is_out() &&
+         (!call.FindArg("training") || call.arg("training") == Arg(false));
 }
 
-bool KeepsRank(std::string_view name) {
-  return IsConvolution(name) ||
-         IsAnyOf(name, {"linear", "batch_norm", "layer_norm", "dropout", "identity", "relu",
-                        "relu6", "leaky_relu", "prelu", "elu", "gelu", "silu", "hardswish", "tanh",
-                        "sigmoid", "max_pool1d", "avg_pool1d", "adaptive_avg_pool1d"});
+// Whether the result has the rank of the first argument.
+bool KeepsRank(const Call& call) {
+  if (call.name() == "linear") {
+    const Arg weight = call.arg("weight");
+    return TensorOf(weight) != nullptr && TensorOf(weight)->sizes().size() == 2;
+  }
+  if (!call.has(Trait::kPointwise)) {
+    return call.has(Trait::kKeepsRank) || call.has(Trait::kConvolution) ||
+           call.has(Trait::kBatchNorm) || call.has(Trait::kDropout);
+  }
+  for (size_t i = 1; i < call.num_args(); ++i) {
+    const Arg other = call.arg(i);
+    if (other.node_count() > 0 || HoldsTensor(other)) return false;  // It may broadcast.
+  }
+  return true;
 }
 
 Node* NodeIn(const Arg& arg) { return arg.is_node() ? arg.as_node() : nullptr; }
@@ -43,14 +43,13 @@ Node* NodeIn(const Arg& arg) { return arg.is_node() ? arg.as_node() : nullptr; }
 class SiteFinder {
  public:
   SiteFinder(const GraphModule& module, const WrittenWeights& written)
-      : facts_(module.graph()), written_(written), inferred_(module) {}
+      : sweep_(module.graph()), written_(written), inferred_(module) {}
 
   std::vector<FoldSite> Run() {
     std::vector<FoldSite> sites;
-    for (Node* node : facts_.originals()) {
-      NoteRank(node);
+    for (Node* node : sweep_.originals()) {
       const Node* user = node->only_user();
-      if (user == nullptr || !IsBatchNormInEval(facts_.Resolve(user))) continue;
+      if (user == nullptr || !IsBatchNormInEval(sweep_.Resolve(user))) continue;
       std::optional<FoldSite> site = ReadLayer(node);
       if (!site || !HasChannelsOnAxisOne(*site, user)) continue;
       while (AddNextNorm(*site)) {
@@ -61,32 +60,55 @@ class SiteFinder {
   }
 
  private:
-  // The rank that a node has for any input, as far as that is plain to see. 0 if it is not.
-  void NoteRank(const Node* node) {
-    const Call call = facts_.Resolve(node);
-    size_t rank = 0;
-    if (IsAnyOf(call.name(), {"view", "reshape"}) && call.num_args() == 2) {
-      // A lone node may be a whole shape.
-      rank = call.arg(1).is_sequence() && call.arg(1).size() > 1 ? call.arg(1).size() : 0;
-    } else if (call.name() == "flatten") {
-      rank = call.arg("start_dim") == Arg(1) && call.arg("end_dim") == Arg(-1) ? 2 : 0;
-    } else if (KeepsRank(call.name()) && call.arg(0).is_node()) {
-      rank = ranks_[call.arg(0).as_node()];
+  struct Rank {
+    size_t proved = 0;             // For any input, as far as that is plain to see. Otherwise 0.
+    bool follows_reshape = false;  // Something that it is computed from may be reshaped in place.
+  };
+
+  void FindRanks() {
+    if (std::exchange(ranks_are_found_, true)) return;
+    for (const Node* node : sweep_.originals()) {
+      const Call call = sweep_.Resolve(node);
+      Rank rank;
+      for (size_t i = 0; i < node->num_operands(); ++i) {
+        const Node* input = node->operand(i);
+        rank.follows_reshape |=
+            ranks_[input].follows_reshape ||
+            (input->op() != Op::kGetAttr && sweep_.IsReshapedBefore(input, node));
+      }
+      if (call.name() == "flatten") {
+        rank.proved = call.arg("start_dim") == Arg(1) && call.arg("end_dim") == Arg(-1) ? 2 : 0;
+      } else if (call.has(Trait::kReshape)) {
+        // A lone node may be a whole shape.
+        const Arg sizes = call.arg(call.FindArg("shape") ? "shape" : "size");
+        rank.proved = sizes.is_sequence() && sizes.size() > 1 ? sizes.size() : 0;
+      } else if (call.num_args() > 0 && KeepsRank(call)) {
+        const Node* input = NodeIn(call.arg(0));
+        if (input != nullptr && !sweep_.IsReshapedBefore(input, node))
+          rank.proved = ranks_[input].proved;
+      }
+      ranks_[node] = rank;
     }
-    ranks_[node] = rank;
   }
 
   bool HasChannelsOnAxisOne(const FoldSite& site, const Node* norm) {
     const size_t wanted = site.map.weight.sizes().size();
-    const std::string_view name = facts_.Resolve(site.node).name();
-    if (IsAnyOf(name, {"addmm", "mm", "convolution", "_convolution"})) return true;
+    // A matrix product takes only matrices, and ATen's general convolution only a batch.
+    if (site.kind == Kind::kAddmm || site.kind == Kind::kMm) return true;
+    if (sweep_.Resolve(site.node).FindArg("transposed")) return true;
     // These layers accept one rank only, and so did the operators that they left behind.
     const std::string norm_class = norm->module_type();
     if (norm_class == "torch.nn.BatchNorm2d") return wanted == 4;
     if (norm_class == "torch.nn.BatchNorm3d") return wanted == 5;
-    if (ranks_[site.node] != 0) return ranks_[site.node] == wanted;
-    const TensorType* type = inferred_.Of(site.node);
-    return type != nullptr && type->sizes.size() == wanted;
+
+    FindRanks();
+    const Rank rank = ranks_[site.node];
+    if (rank.proved != 0) return rank.proved == wanted;
+    const TensorType* inferred = inferred_.Of(site.node);
+    if (inferred == nullptr || inferred->sizes.size() != wanted) return false;
+    // An input's recorded value does not show a reshape in place, here or in the caller's graph.
+    const Value& recorded = site.node->value();
+    return recorded.is_tensor() ? recorded.tensor().sizes.size() == wanted : !rank.follows_reshape;
   }
 
   // Fails on a weight that is not fixed, and leaves `weight` empty for None.
@@ -97,16 +119,18 @@ class SiteFinder {
   }
 
   std::optional<FoldSite> ReadLayer(Node* node) {
-    const Call call = facts_.Resolve(node);
+    const Call call = sweep_.Resolve(node);
     const std::string_view name = call.name();
     if (!call.effects().is_pure()) return std::nullopt;
     if (name == "addmm" || name == "mm") return ReadProduct(node);
-    if (name != "linear" && !IsConvolution(name)) return std::nullopt;
+    if (name != "linear" && !call.has(Trait::kConvolution)) return std::nullopt;
 
     std::optional<FoldSite> site = ReadWeights(node, call.arg("weight"), call.arg("bias"));
     if (!site || !TakesWeightsAsUsual(*site)) return std::nullopt;
     const Arg transposed = call.arg("transposed");
-    site->map.is_transposed = name.starts_with("conv_transpose") || transposed == Arg(true);
+    site->map.is_transposed = call.FindArg("transposed")
+                                  ? transposed == Arg(true)
+                                  : call.FindArg("output_padding").has_value();
     if (transposed.is_node() || (site->map.is_transposed && !call.arg("groups").is_int())) {
       return std::nullopt;
     }
@@ -117,7 +141,7 @@ class SiteFinder {
   // A user's own spelling may keep them elsewhere.
   static bool TakesWeightsAsUsual(const FoldSite& site) {
     const Node* node = site.node;
-    if (const Module* layer = LayerOf(node)) {
+    if (const Module* layer = SubmoduleOf(node)) {
       return layer->parameters().Get("weight") == Arg(site.map.weight) &&
              layer->parameters().Get("bias") == (site.map.bias ? Arg(*site.map.bias) : Arg());
     }
@@ -130,13 +154,13 @@ class SiteFinder {
 
   // A decomposed Linear: `addmm(bias, x, t(weight))`.
   std::optional<FoldSite> ReadProduct(Node* node) {
-    const Call call = facts_.Resolve(node);
+    const Call call = sweep_.Resolve(node);
     const bool is_mm = call.name() == "mm";
     const bool is_plain = is_mm || (call.arg("beta") == Arg(1) && call.arg("alpha") == Arg(1));
     Node* matrix = NodeIn(call.arg("mat2"));
     if (!is_plain || matrix == nullptr || node->num_args() != (is_mm ? 2 : 3)) return std::nullopt;
 
-    const Call inner = facts_.Resolve(matrix);
+    const Call inner = sweep_.Resolve(matrix);
     const bool is_turned =
         inner.effects().is_pure() &&
         (inner.name() == "t" || (inner.name() == "permute" && inner.arg("dims") == List{1, 0}));
@@ -180,7 +204,7 @@ class SiteFinder {
   Node* FirstItem(const Node* norm) {
     Node* first = nullptr;
     for (Node* user : norm->users()) {
-      const Call call = facts_.Resolve(user);
+      const Call call = sweep_.Resolve(user);
       if (call.name() != "getitem" || !call.arg(1).is_int()) return nullptr;
       if (!user->has_users()) continue;
       if (first != nullptr || call.arg(1) != Arg(0)) return nullptr;
@@ -192,12 +216,12 @@ class SiteFinder {
   bool AddNextNorm(FoldSite& site) {
     Node* node = site.result->only_user();
     if (node == nullptr) return false;
-    const Call call = facts_.Resolve(node);
+    const Call call = sweep_.Resolve(node);
     if (!IsBatchNormInEval(call) || call.arg(0) != Arg(site.result)) return false;
     const std::optional<Norm> norm = ReadNorm(call);
-    Node* result = call.name() == "batch_norm" ? node : FirstItem(node);
+    Node* result = sweep_.BindingOf(node).result == Structure::kTensor ? node : FirstItem(node);
     if (!norm || result == nullptr || !CanFold(site.map, *norm) ||
-        facts_.effects().ModesChangeBetween(site.node, node)) {
+        sweep_.effects().ModesChangeBetween(site.node, node)) {
       return false;
     }
     site.norms.push_back(*norm);
@@ -207,10 +231,11 @@ class SiteFinder {
     return true;
   }
 
-  SweepState facts_;
+  SweepState sweep_;
   const WrittenWeights& written_;
   InferredTypes inferred_;
-  NodeMap<size_t> ranks_;
+  NodeMap<Rank> ranks_;
+  bool ranks_are_found_ = false;
 };
 
 }  // namespace

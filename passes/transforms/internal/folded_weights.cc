@@ -1,3 +1,6 @@
+// Reduces the batch norms to one scale and one bias for each channel, then scales the weight's
+// rows.
+
 #include "fxir/passes/transforms/internal/folded_weights.h"
 
 #include <algorithm>

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
-from typing import Literal, SupportsIndex
+from typing import TYPE_CHECKING, Literal, SupportsIndex
 
 from fxir import _native
 from fxir._api.cost import Device, load_device
@@ -32,6 +32,17 @@ class Layer:
     output_shapes: list[_Shape]
     nodes: list[_native.Node]
 
+    if not TYPE_CHECKING:  # Which would take any attribute for granted.
+
+        def __getattr__(self, name: str) -> list[str]:
+            # `layers` leaves the links out until they are read: on a residual stream, each layer
+            # is linked to all the others.
+            if name not in ("inputs", "outputs"):
+                raise AttributeError(f"'Layer' object has no attribute {name!r}")
+            graph, index = self._place
+            links = graph.inputs_of(index) if name == "inputs" else graph.outputs_of(index)
+            return vars(self).setdefault(name, links)
+
 
 def layers(
     module: GraphModule,
@@ -50,10 +61,14 @@ def layers(
     looking through them. `dims` and `inputs` give sizes, as for `cost`.
     """
     expect_flags(expand=expand, operators=operators)
-    found = _native.find_layers(
+    graph, found = _native.find_layers(
         native_of(module), _limit(depth), expand, operators, shape_options(dims, inputs)
     )
-    return {fields[0]: Layer(*fields) for fields in found}
+    by_id = {}
+    for index, fields in enumerate(found):
+        layer = by_id[fields["id"]] = object.__new__(Layer)
+        vars(layer).update(fields, _place=(graph, index))
+    return by_id
 
 
 def extract(module: GraphModule, /, ids: str | Iterable[str]) -> GraphModule:

@@ -1,8 +1,10 @@
 // The one walk that fills AliasSets in.
 //
-// The table says what ATen's operators alias. Python's `+`, `*` and `[]` also work on containers,
-// so the walk tracks what each value is made of. An untyped input is kOutside, and so is `input *
-// 2`: it gets a set of its own, and joins the inputs' only if it is later used as a container.
+// A result joins the set of each operand that its operator's definition says it may alias. Python's
+// `+`, `*` and `[]` also work on containers, so for them it depends on the operands' kinds.
+//
+// An untyped input may be a container of the caller's tensors, and then so is `input * 2`. Such a
+// result gets a set of its own, and joins the inputs' only if it is later used as a container.
 
 #include <algorithm>
 #include <numeric>
@@ -14,15 +16,10 @@
 namespace fxir::internal {
 namespace {
 
-Structure StructureOf(const Value& value, Structure otherwise) {
-  if (value.is_tensor()) return Structure::kTensor;
-  if (value.is_scalar()) {
-    const Arg& scalar = value.scalar();
-    const bool is_number = scalar.is_int() || scalar.is_float() || scalar.is_bool() ||
-                           scalar.kind() == Arg::Kind::kSymbolic;
-    return is_number ? Structure::kImmutable : otherwise;
-  }
-  return otherwise;
+bool NamesGraph(const Node* node) {
+  if (node->op() != Op::kGetAttr && node->op() != Op::kCallModule) return false;
+  const Module* module = node->graph().owner()->FindSubmodule(node->target());
+  return module != nullptr && module->as_graph_module() != nullptr;
 }
 
 }  // namespace
@@ -33,7 +30,7 @@ class AliasSetBuilder {
 
   void Run() {
     const Graph& graph = sets_.graph();
-    sets_.facts_.resize(graph.id_bound());
+    sets_.nodes_.resize(graph.id_bound());
     sets_.operands_.reserve(2 * graph.size());
     sets_.inputs_ = graph.id_bound();
     parents_.resize(sets_.inputs_ + 1);
@@ -64,143 +61,95 @@ class AliasSetBuilder {
     parents_[std::max(a, b)] = std::min(a, b);
   }
 
-  Structure& StructureAt(const Node* node) { return sets_.facts_[node->id()].structure; }
-
   void Visit(Node* node, AliasSets::Position position) {
     const Binding& binding = sets_.resolver_.BindingOf(node);
-    AliasSets::SweepState& facts = sets_.facts_[node->id()];
-    facts.binding = &binding;
-    facts.position = position;
-    facts.first_operand = static_cast<uint32_t>(sets_.operands_.size());
-    facts.num_operands = static_cast<uint32_t>(node->num_operands());
+    AliasSets::NodeInfo& info = sets_.nodes_[node->id()];
+    info.binding = &binding;
+    info.position = position;
+    info.first_operand = static_cast<uint32_t>(sets_.operands_.size());
+    info.num_operands = static_cast<uint32_t>(node->num_operands());
     for (size_t i = 0; i < node->num_operands(); ++i) {
       sets_.operands_.push_back({node->operand(i), node->is_call() ? binding.roles[i] : Role()});
     }
+    const Structure result = sets_.kinds_.Add(node, binding);
     if (node->is_call()) {
-      VisitCall(node, facts);
+      VisitCall(node, info, result);
     } else if (node->op() == Op::kPlaceholder) {
       Unite(node->id(), sets_.inputs_);
-      facts.structure = StructureOf(node->value(), Structure::kOutside);
     } else if (node->op() == Op::kGetAttr) {
-      VisitAttribute(node, facts);
+      VisitAttribute(node);
     }
   }
 
-  void VisitCall(Node* node, AliasSets::SweepState& facts) {
-    const Binding& binding = *facts.binding;
-    const Operands operands(sets_.operands_.data() + facts.first_operand, facts.num_operands);
+  void VisitCall(Node* node, AliasSets::NodeInfo& info, Structure result) {
+    const Binding& binding = *info.binding;
+    const Operands operands(sets_.operands_.data() + info.first_operand, info.num_operands);
     if (!binding.effects.is_pure()) sets_.impure_.push_back(node);
-
-    facts.structure =
-        binding.overloading == Overloading::kNone ? binding.result : Overload(binding, operands);
-    if (facts.structure == Structure::kAnything) {
-      facts.structure = StructureOf(
-          node->value(), binding.effects.unknown ? Structure::kOutside : Structure::kAnything);
+    if (binding.overloading != Overloading::kNone) RefineAliases(binding, operands, result);
+    if (binding.module != nullptr && binding.module->as_graph_module() != nullptr) {
+      sets_.graph_calls_.push_back({node, binding.module->as_graph_module()});
     }
 
     const bool is_arithmetic = binding.overloading == Overloading::kArithmetic ||
                                binding.overloading == Overloading::kJoin;
     for (const Operand& operand : operands) {
       if (operand.role.is_aliased) Unite(node->id(), operand.value->id());
-      Structure& structure = StructureAt(operand.value);
-      if (structure != Structure::kOutside) continue;
-      if (operand.role.is_tensor) {
-        structure = Structure::kTensor;
-      } else if (!is_arithmetic) {
+      if (!is_arithmetic && sets_.StructureOf(operand.value) == Structure::kOutside) {
         Unite(operand.value->id(), sets_.inputs_);
       }
     }
 
-    if (binding.has_state) facts.state = StateOf(binding);
+    if (binding.has_state) info.state = StateOf(binding);
     const bool may_hold_constants =
         binding.overloading == Overloading::kStore ||
         (binding.overloading == Overloading::kJoin && binding.has_sequence);
     if (binding.has_state && (binding.aliases_state || may_hold_constants))
-      Unite(node->id(), facts.state);
+      Unite(node->id(), info.state);
     if (binding.effects.unknown) Unite(node->id(), sets_.inputs_);
   }
 
-  // ---- Python's operators. Each returns the result's structure, and may change the roles.
-
-  Structure Overload(const Binding& binding, Operands operands) {
-    if (binding.overloading == Overloading::kStore) return Store(operands);
-    const bool all_immutable =
-        !binding.has_state && std::ranges::all_of(operands, [&](const Operand& operand) {
-          return StructureAt(operand.value) == Structure::kImmutable;
-        });
-    if (all_immutable) {
+  // For one of Python's operators, whose `result` has been inferred from the operands' kinds.
+  void RefineAliases(const Binding& binding, Operands operands, Structure result) {
+    if (binding.overloading == Overloading::kStore) {
+      // A tensor copies what it is given; any other container keeps it.
+      const bool copies = !operands.empty() && operands.front().role.is_written &&
+                          sets_.StructureOf(operands.front().value) == Structure::kTensor;
+      if (copies) return;
+      for (Operand& operand : operands) {
+        operand.role.is_aliased = sets_.StructureOf(operand.value) != Structure::kImmutable;
+      }
+    } else if (result == Structure::kImmutable) {
       for (Operand& operand : operands) operand.role.is_aliased = operand.role.is_written;
-      return Structure::kImmutable;
+    } else if (binding.overloading == Overloading::kJoin && result == Structure::kAnything) {
+      // It may join sequences, and then holds their items.
+      for (Operand& operand : operands) {
+        const Structure structure = sets_.StructureOf(operand.value);
+        operand.role.is_aliased |= structure != Structure::kImmutable;
+        if (structure == Structure::kOutside) Unite(operand.value->id(), sets_.inputs_);
+      }
     }
-    switch (binding.overloading) {
-      case Overloading::kArithmetic:
-        return Structure::kTensor;
-      case Overloading::kJoin:
-        return Join(binding, operands);
-      case Overloading::kItem:
-      case Overloading::kPart:
-        return Select(binding, operands);
-      default:
-        return Structure::kAnything;
-    }
-  }
-
-  Structure Join(const Binding& binding, Operands operands) {
-    const auto any_is = [&](Structure structure) {
-      return std::ranges::any_of(operands, [&](const Operand& operand) {
-        return StructureAt(operand.value) == structure;
-      });
-    };
-    if (!binding.has_sequence && !any_is(Structure::kTensors)) {
-      if (any_is(Structure::kTensor) || operands.empty()) return Structure::kTensor;
-      if (!any_is(Structure::kAnything)) return Structure::kOutside;
-    }
-    for (Operand& operand : operands) {
-      operand.role.is_aliased |= StructureAt(operand.value) != Structure::kImmutable;
-      if (StructureAt(operand.value) == Structure::kOutside)
-        Unite(operand.value->id(), sets_.inputs_);
-    }
-    return Structure::kAnything;
-  }
-
-  Structure Select(const Binding& binding, Operands operands) {
-    if (binding.args.empty() || !binding.args.front().value.is_node()) return Structure::kAnything;
-    const Structure whole = StructureAt(operands[binding.args.front().first_operand].value);
-    if (whole == Structure::kTensors && binding.overloading == Overloading::kItem)
-      return Structure::kTensor;
-    return whole == Structure::kImmutable ? Structure::kAnything : whole;
-  }
-
-  // A tensor copies what it is given; any other container keeps it.
-  Structure Store(Operands operands) {
-    if (operands.empty()) return Structure::kImmutable;
-    const bool is_into_node = operands.front().role.is_written;
-    Structure& container = StructureAt(operands.front().value);
-    if (is_into_node && container == Structure::kTensor) return Structure::kImmutable;
-    if (is_into_node && container != Structure::kOutside) container = Structure::kAnything;
-    for (Operand& operand : operands)
-      operand.role.is_aliased = StructureAt(operand.value) != Structure::kImmutable;
-    return Structure::kImmutable;
   }
 
   // ---- Weights.
 
-  void VisitAttribute(const Node* node, AliasSets::SweepState& facts) {
+  void VisitAttribute(const Node* node) {
     const GraphModule* owner = sets_.graph().owner();
     const std::string& path = node->target();
     const Arg* attribute = owner == nullptr ? nullptr : owner->FindAttribute(path);
     const Module* module =
         owner == nullptr || attribute != nullptr ? nullptr : owner->FindSubmodule(path);
     if (attribute != nullptr && attribute->kind() == Arg::Kind::kTensor) {
-      facts.structure = Structure::kTensor;
       Unite(node->id(), StateOf(attribute->as_tensor()));
     } else {
-      facts.structure = Structure::kOutside;
       Unite(node->id(), module != nullptr ? StateOf(*module, 0) : sets_.inputs_);
+    }
+    if (module == nullptr || module->as_graph_module() == nullptr) return;
+    for (const Node* user : node->users()) {
+      if (user->is_call()) sets_.graph_calls_.push_back({user, module->as_graph_module()});
     }
   }
 
-  // The element for `key`, and whether it is new.
+  // The union-find element for `key`, and whether it is new.
   std::pair<Set, bool> ElementFor(const void* key) {
     const auto [entry, is_new] = state_.try_emplace(key, static_cast<Set>(parents_.size()));
     if (is_new) parents_.push_back(entry->second);
@@ -249,18 +198,34 @@ class AliasSetBuilder {
     if (const Node* output = sets_.graph().output_node()) {
       for (const Operand& result : sets_.OperandsOf(output)) sets_.MarkReturned(result.value);
     }
+    MarkOperandsOfControlFlow();
+  }
+
+  // torch refuses to compile `cond`, a loop or the like if two operands share memory. So they must
+  // stay apart, as the results must. A plain call or a region does not mind, unless it hands them
+  // on to a graph in turn.
+  void MarkOperandsOfControlFlow() {
+    absl::flat_hash_map<const GraphModule*, bool> runs_graphs;
+    for (const auto& [node, callee] : sets_.graph_calls_) {
+      if (node->op() == Op::kCallModule || sets_[node].binding->has(Trait::kRegion)) {
+        const auto [entry, is_new] = runs_graphs.try_emplace(callee);
+        if (is_new) entry->second = std::ranges::any_of(callee->graph().nodes(), NamesGraph);
+        if (!entry->second) continue;
+      }
+      for (const Operand& operand : sets_.OperandsOf(node)) sets_.MarkReturned(operand.value);
+    }
   }
 
   void IndexEffects() {
     std::vector<std::pair<Set, AliasSets::Position>> writes;
     for (const Node* node : sets_.impure_) {
-      const AliasSets::SweepState& facts = sets_[node];
-      sets_.effects_.push_back(facts.position);
-      if (facts.binding->effects.changes_modes) sets_.mode_changes_.push_back(facts.position);
-      if (facts.binding->effects.unknown) sets_.unknown_calls_.push_back(facts.position);
+      const AliasSets::NodeInfo& info = sets_[node];
+      sets_.effects_.push_back(info.position);
+      if (info.binding->effects.changes_modes) sets_.mode_changes_.push_back(info.position);
+      if (info.binding->effects.unknown) sets_.unknown_calls_.push_back(info.position);
       sets_.ForEachWritten(node, [&](Set set) {
-        writes.emplace_back(set, facts.position);
-        if (sets_.reach_[set].is_external()) sets_.external_writes_.push_back(facts.position);
+        writes.emplace_back(set, info.position);
+        if (sets_.reach_[set].is_external()) sets_.external_writes_.push_back(info.position);
       });
     }
     if (writes.empty()) return;
@@ -280,7 +245,7 @@ class AliasSetBuilder {
 };
 
 AliasSets::AliasSets(const Graph& graph, std::shared_ptr<ResolverContext> context)
-    : resolver_(graph, std::move(context)) {
+    : resolver_(graph, std::move(context)), kinds_(graph) {
   AliasSetBuilder(*this).Run();
 }
 

@@ -1,3 +1,5 @@
+// The questions that AliasSets answers once it is built, and the summary of a nested graph.
+
 #include "fxir/passes/analysis/internal/alias/alias_sets.h"
 
 #include <algorithm>
@@ -79,7 +81,7 @@ void AliasSets::MarkReturned(const Node* value) {
   while (!pending.empty()) {
     const Node* node = pending.back();
     pending.pop_back();
-    if (std::exchange(facts_[node->id()].is_returned, true)) continue;
+    if (std::exchange(nodes_[node->id()].is_returned, true)) continue;
     reach_[GroupOf(SetOf(node))].is_returned = true;
     for (const Operand& operand : OperandsOf(node)) {
       if (operand.role.is_aliased) pending.push_back(operand.value);
@@ -105,7 +107,7 @@ Summary SummarizeGraph(const Graph& graph, std::shared_ptr<ResolverContext> cont
   if (const Node* output = graph.output_node()) {
     for (const AliasSets::Operand& result : sets.OperandsOf(output)) {
       summary.aliases |= sets.ReachOf(sets.SetOf(result.value)).is_external() ||
-                         sets[result.value].structure == Structure::kOutside;
+                         sets.StructureOf(result.value) == Structure::kOutside;
     }
     summary.aliases |= std::ranges::any_of(SkeletonOf(output).items, HoldsTensor);
   }

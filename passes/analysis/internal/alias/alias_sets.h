@@ -1,5 +1,6 @@
-// The facts behind EffectAnalysis. Each value belongs to one set of values that may share memory,
-// found by union-find in one walk; each set then gets the sorted positions at which it is written.
+// The data behind EffectAnalysis. Each value belongs to one alias set: the values that may share
+// memory, found by union-find in one walk. Each set then gets the sorted positions at which it is
+// written, so "is it written between these two nodes?" is a binary search.
 //
 // All inputs are one set, and so is whatever an unknown call touches. Each layer's weights are
 // another. Those do not overlap each other, but each may overlap the inputs' set.
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "fxir/ir/graph.h"
+#include "fxir/passes/analysis/internal/alias/value_kinds.h"
 #include "fxir/passes/operators/internal/bind/resolver.h"
 
 namespace fxir::internal {
@@ -30,18 +32,22 @@ class AliasSets {
     Role role;
   };
 
-  // Of one node.
-  struct SweepState {
+  struct NodeInfo {
     const Binding* binding = nullptr;  // Null for a node that was not there.
     Position position = 0;
     uint32_t first_operand = 0;
     uint32_t num_operands = 0;
-    Set state = kNoSet;  // The weights that a call reads.
-    Structure structure = Structure::kAnything;
-    bool is_returned = false;
+    Set state = kNoSet;        // The weights that a call reads.
+    bool is_returned = false;  // As for EffectAnalysis::IsReturned.
   };
 
-  // Of one set.
+  // A node that runs a nested graph, by calling it or as a higher-order operator.
+  struct GraphCall {
+    const Node* node;
+    const GraphModule* callee;
+  };
+
+  // What a set holds that can be reached from outside the graph.
   struct Reach {
     bool has_input : 1 = false;
     bool has_state : 1 = false;
@@ -58,14 +64,17 @@ class AliasSets {
   Set inputs() const { return parents_[inputs_]; }
 
   bool Covers(const Node* node) const {
-    return &node->graph() == &graph() && node->id() < facts_.size() && facts_[node->id()].binding;
+    return &node->graph() == &graph() && node->id() < nodes_.size() && nodes_[node->id()].binding;
   }
 
   // These take a covered node.
-  const SweepState& operator[](const Node* node) const { return facts_[node->id()]; }
+  const NodeInfo& operator[](const Node* node) const { return nodes_[node->id()]; }
   std::span<const Operand> OperandsOf(const Node* node) const {
     return {operands_.data() + (*this)[node].first_operand, (*this)[node].num_operands};
   }
+  Call CallOf(const Node* node) { return resolver_.CallOf(node); }
+  ValueKind KindOf(const Node* node) const { return kinds_[node]; }
+  Structure StructureOf(const Node* node) const { return kinds_[node].structure; }
   Set SetOf(const Node* node) const { return parents_[node->id()]; }
   Set StateOf(const Node* node) const {
     return (*this)[node].state == kNoSet ? kNoSet : parents_[(*this)[node].state];
@@ -73,6 +82,7 @@ class AliasSets {
 
   // The nodes that are not pure, in order.
   std::span<Node* const> impure() const { return impure_; }
+  std::span<const GraphCall> graph_calls() const { return graph_calls_; }
 
   // Calls `visit` with each set that `node` writes, perhaps more than once.
   template <typename Visit>
@@ -92,7 +102,8 @@ class AliasSets {
   bool HasUnknown(Position after, Position before) const;
   bool ReadsChange(const Node* node, Position after, Position before) const;
 
-  // A replacement joins two sets into one group. Their writes stay apart: none is yet to come.
+  // When a pass replaces one value by another, their sets join a group, in a second union-find. The
+  // lists of writes are not merged, since neither set may be written after a replacement.
   Set GroupOf(Set set) const;
   Reach ReachOf(Set set) const { return reach_[GroupOf(set)]; }
   void NoteReplacement(const Node* replaced, const Node* kept);
@@ -104,9 +115,11 @@ class AliasSets {
   friend class AliasSetBuilder;
 
   Resolver resolver_;
-  std::vector<SweepState> facts_;  // By node id.
+  ValueKinds kinds_;
+  std::vector<NodeInfo> nodes_;  // By node id.
   std::vector<Operand> operands_;
   std::vector<Node*> impure_;
+  std::vector<GraphCall> graph_calls_;
 
   // The elements are the node ids, then `inputs_`, then weights. Once built, each names its root,
   // which is the least element of its set.

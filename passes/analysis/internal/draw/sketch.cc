@@ -131,7 +131,7 @@ class NodeSketcher {
     Canvas canvas(sketch_, calls, nested.frame);
     NodeMap<size_t> boxes(graph);
     for (const Node* node : graph.nodes()) {
-      const bool is_weight = flow.RoleOf(node) == DataFlow::Role::kWeight;
+      const bool is_weight = flow.CategoryOf(node) == DataFlow::Category::kWeight;
       const Node* placed = is_weight && node->has_users() ? node->users().front() : node;
       const ModuleCall* call = calls.Of(placed);
       const ModuleCall* within = call && placed->op() == Op::kCallModule ? call->parent : call;
@@ -192,7 +192,8 @@ class LayerSketcher {
  public:
   LayerSketcher(const Graph& graph, const Measures& measures, int depth, bool expand)
       : graph_(graph), measures_(measures), calls_(graph), flow_(graph, calls_), resolver_(graph) {
-    for (const Node* node : graph.nodes()) layers_[node] = LayerOf(node, calls_, depth, expand);
+    for (const Node* node : graph.nodes())
+      layers_[node] = EnclosingLayer(node, calls_, depth, expand);
   }
 
   Sketch Run() {

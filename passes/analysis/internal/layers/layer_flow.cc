@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "fxir/passes/analysis/effects.h"
+#include "fxir/passes/analysis/internal/alias/alias_sets.h"
 #include "fxir/passes/analysis/internal/scopes/scope_path.h"
 #include "fxir/passes/analysis/internal/state/input_roles.h"
 #include "fxir/passes/internal/edit/inliner.h"
@@ -23,21 +23,25 @@ bool IsTorchLayer(std::string_view type) {
          !type.starts_with("torch.nn.parallel.") && std::ranges::count(kWrappers, type) == 0;
 }
 
-bool ReadsNoElements(const Call& call) {
-  constexpr std::string_view kQueries[] = {
-      "size",  "sym_size",  "shape",  "stride",         "sym_stride",
-      "numel", "sym_numel", "dim",    "ndim",           "len",
-      "dtype", "device",    "layout", "storage_offset", "sym_storage_offset"};
-  std::string_view name = call.name();
-  const Arg attribute = name == "getattr" && call.num_args() > 1 ? call.arg(1) : Arg();
-  if (attribute.is_string()) name = attribute.text();
-  return std::ranges::count(kQueries, name) > 0;
+// Whether `call` reads no element of `input`, as `x.type_as(input)` does not.
+bool OnlyBorrowsMetadata(const Call& call, Node* input) {
+  const size_t position = call.has(Trait::kLikeOther) ? 1 : 0;
+  if (position == 0 && !call.has(Trait::kReadsMetadata)) return false;
+  if (position >= call.num_args() || call.arg(position) != Arg(input)) return false;
+  size_t uses = 0;
+  for (size_t i = 0; i < call.node()->num_operands(); ++i) uses += call.node()->operand(i) == input;
+  return uses == 1;
 }
 
-// What a call overwrites as its very purpose. A batch norm's statistics are no such thing.
-NodeList Overwritten(const Call& call, const EffectAnalysis& effects) {
-  const bool writes = call.is_in_place() || call.is_out() || call.name() == "setitem";
-  return writes ? effects.WrittenInputs(call.node()) : NodeList();
+// The one input that the result of `node` may share memory with. Null if there is none or several.
+Node* OnlyAliasedInput(const Node* node, const AliasSets& sets) {
+  Node* aliased = nullptr;
+  for (const auto& [value, role] : sets.OperandsOf(node)) {
+    if (!role.is_aliased) continue;
+    if (aliased != nullptr && aliased != value) return nullptr;
+    aliased = value;
+  }
+  return aliased;
 }
 
 }  // namespace
@@ -59,7 +63,8 @@ FlatModule::FlatModule(const GraphModule& module) : original_(module) {
   }
 }
 
-const ModuleCall* LayerOf(const Node* node, const ModuleCalls& calls, int depth, bool expand) {
+const ModuleCall* EnclosingLayer(const Node* node, const ModuleCalls& calls, int depth,
+                                 bool expand) {
   const ModuleCall* innermost = calls.Of(node);
   if (innermost == nullptr) return nullptr;
   const bool is_whole = node->op() == Op::kCallModule;
@@ -80,62 +85,65 @@ bool OnlyShapesAreLost(const Error& error, const ShapeOptions& options) {
          (error.code() == ErrorCode::kInvalidGraph || error.code() == ErrorCode::kLimitExceeded);
 }
 
-DataFlow::DataFlow(const Graph& graph, const ModuleCalls& calls) : roles_(graph), sources_(graph) {
-  CallResolver resolver(graph);
-  const EffectAnalysis effects(graph);
+DataFlow::DataFlow(const Graph& graph, const ModuleCalls& calls)
+    : categories_(graph), sources_(graph) {
+  AliasSets sets(graph);
   NodeMap<Node*> base(graph);        // What a view is a view of; any other value is its own.
   NodeMap<Node*> last_write(graph);  // By base.
   for (Node* node : graph.nodes()) {
-    const Call call = resolver.Resolve(node);
-    roles_[node] = FindRole(call);
+    const Call call = sets.CallOf(node);
+    categories_[node] = Classify(call, sets.KindOf(node));
     base[node] = node;
     returns_extras_ |= node->op() == Op::kPlaceholder && node->meta().extra.Contains("desc");
     if (!IsData(node)) continue;
     for (Node* input : node->inputs()) {
-      if (!IsData(input)) continue;
-      if (echo_of_[input] != nullptr && !IsWithin(calls.Of(node), calls.Of(input))) {
-        input = echo_of_[input];
+      if (!IsData(input) || OnlyBorrowsMetadata(call, input)) continue;
+      if (noop_cast_source_[input] != nullptr && !IsWithin(calls.Of(node), calls.Of(input))) {
+        input = noop_cast_source_[input];
       }
       Node* write = last_write[base[input]];
       sources_[node].push_back(write != nullptr && input->IsBefore(write) ? write : input);
     }
     if (!call.is_known() || call.effects().unknown) continue;
-    if (IsEcho(call, calls)) echo_of_[node] = sources_[node].front();
+    if (IsNoOpCastOfInput(call, calls)) noop_cast_source_[node] = sources_[node].front();
     // The items of a tuple are separate tensors, unless it is itself a tuple of views.
-    if (const NodeList aliased = effects.AliasedInputs(node); aliased.size() == 1) {
-      Node* viewed = aliased.front();
-      const bool unpacks = call.name() == "getitem" && viewed->value().is_sequence();
+    if (Node* viewed = OnlyAliasedInput(node, sets)) {
+      const bool unpacks = call.name() == "getitem" && sets.KindOf(viewed).is_sequence;
       if (IsData(viewed) && !(unpacks && base[viewed] == viewed)) base[node] = base[viewed];
     }
-    for (const Node* written : Overwritten(call, effects)) last_write[base[written]] = node;
+    // Only a write that is the call's very purpose counts, so not a batch norm's to its statistics.
+    if (!call.is_in_place() && !call.is_out() && call.name() != "setitem") continue;
+    for (const auto& [value, role] : sets.OperandsOf(node)) {
+      if (role.is_written) last_write[base[value]] = node;
+    }
   }
 }
 
-DataFlow::Role DataFlow::FindRole(const Call& call) const {
+DataFlow::Category DataFlow::Classify(const Call& call, const ValueKind& kind) const {
   const Node* node = call.node();
-  if (node->op() == Op::kOutput) return Role::kData;
-  if (node->op() == Op::kGetAttr) return Role::kWeight;
+  if (node->op() == Op::kOutput) return Category::kData;
+  if (node->op() == Op::kGetAttr) return Category::kWeight;
   if (node->op() == Op::kPlaceholder) {
-    if (node->value().is_scalar()) return Role::kSize;
-    return IsLiftedWeight(node) ? Role::kWeight : Role::kData;
+    if (kind.is_number || node->value().is_scalar()) return Category::kSize;
+    return IsLiftedWeight(node) ? Category::kWeight : Category::kData;
   }
   const Effects& effects = call.effects();
   const bool is_control = (effects.checks || effects.changes_modes) && !effects.unknown &&
                           call.module() == nullptr && !node->value().is_tensor() &&
                           !node->value().is_sequence();
-  if (IsExportGuard(node) || is_control) return Role::kControl;
-  if (ReadsNoElements(call)) return Role::kSize;
-  const bool is_arithmetic = call.is_python_operator() || node->value().is_scalar();
-  const bool only_of_sizes = std::ranges::all_of(
-      node->inputs(), [&](const Node* input) { return roles_[input] == Role::kSize; });
-  return is_arithmetic && only_of_sizes && !node->value().is_tensor() ? Role::kSize : Role::kData;
+  if (IsExportGuard(node) || is_control) return Category::kControl;
+  if (!kind.is_number && !node->value().is_scalar()) return Category::kData;
+  // `x.item()` is a number too, but is made from elements.
+  const auto is_size = [&](const Node* input) { return categories_[input] == Category::kSize; };
+  const bool is_of_sizes =
+      call.has(Trait::kReadsMetadata) || std::ranges::all_of(node->inputs(), is_size);
+  return is_of_sizes ? Category::kSize : Category::kData;
 }
 
-bool DataFlow::IsEcho(const Call& call, const ModuleCalls& calls) const {
+bool DataFlow::IsNoOpCastOfInput(const Call& call, const ModuleCalls& calls) const {
   const Node* node = call.node();
   const ModuleCall* module = calls.Of(node);
-  constexpr std::string_view kCasts[] = {"to", "_to_copy", "type_as"};
-  if (module == nullptr || std::ranges::count(kCasts, call.name()) == 0) return false;
+  if (module == nullptr || !call.has(Trait::kCast)) return false;
   if (sources_[node].empty() || !IsData(node->operand(0))) return false;
   const Value& before = node->operand(0)->value();
   return before.is_tensor() && node->value().is_tensor() &&
@@ -152,7 +160,7 @@ std::vector<Node*> DataFlow::ResultsOf(std::span<Node* const> nodes,
   std::vector<Node*> results;
   std::vector<Node*> read_by_calls;
   for (Node* node : nodes) {
-    if (echo_of_[node] != nullptr && !is_inside(echo_of_[node])) continue;
+    if (noop_cast_source_[node] != nullptr && !is_inside(noop_cast_source_[node])) continue;
     bool is_read = false;
     bool is_returned = false;
     for (const Node* user : node->users()) {

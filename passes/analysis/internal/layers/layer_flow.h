@@ -14,6 +14,7 @@
 #include "fxir/ir/error.h"
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/node_map.h"
+#include "fxir/passes/analysis/internal/alias/value_kinds.h"
 #include "fxir/passes/analysis/scope.h"
 #include "fxir/passes/analysis/shapes.h"
 #include "fxir/passes/operators/call.h"
@@ -37,21 +38,20 @@ class FlatModule {
 };
 
 // The call that counts as the layer of `node`, as LayerOptions describes; null between layers.
-const ModuleCall* LayerOf(const Node* node, const ModuleCalls& calls, int depth, bool expand);
+const ModuleCall* EnclosingLayer(const Node* node, const ModuleCalls& calls, int depth,
+                                 bool expand);
 
 // Whether `inner` is `outer`, or is made within it. Either may be null, and then it is not.
 bool IsWithin(const ModuleCall* inner, const ModuleCall* outer);
-
-// What the table calls the operator, or else its target.
-std::string OperatorName(const Call& call);
 
 // Whether `error` only says that a graph's own shapes are wrong, and the user asked for no others.
 // Such a graph still has layers and a picture.
 bool OnlyShapesAreLost(const Error& error, const ShapeOptions& options);
 
+// Where activations flow, leaving out weights, size arithmetic and checks.
 class DataFlow {
  public:
-  enum class Role : uint8_t {
+  enum class Category : uint8_t {
     kData,     // An activation, or the output.
     kWeight,   // Fetched, or lifted to an input.
     kSize,     // Made only from sizes, dtypes and devices.
@@ -60,11 +60,11 @@ class DataFlow {
 
   DataFlow(const Graph& graph, const ModuleCalls& calls);  // O(size).
 
-  Role RoleOf(const Node* node) const { return roles_[node]; }
-  bool IsData(const Node* node) const { return roles_[node] == Role::kData; }
+  Category CategoryOf(const Node* node) const { return categories_[node]; }
+  bool IsData(const Node* node) const { return categories_[node] == Category::kData; }
 
-  // The activations that `node` reads. In place of one that was overwritten since it was made,
-  // this has the call that wrote last.
+  // The activations whose elements `node` reads. In place of one that was overwritten since it was
+  // made, this has the call that wrote last.
   const NodeList& SourcesOf(const Node* node) const { return sources_[node]; }
 
   // Those of `nodes`, which are data and in order, that the rest of the graph reads; or else the
@@ -73,14 +73,14 @@ class DataFlow {
                                const std::function<bool(const Node*)>& is_inside) const;
 
  private:
-  Role FindRole(const Call& call) const;
-  bool IsEcho(const Call& call, const ModuleCalls& calls) const;
+  Category Classify(const Call& call, const ValueKind& kind) const;
+  bool IsNoOpCastOfInput(const Call& call, const ModuleCalls& calls) const;
 
-  NodeMap<Role> roles_;
+  NodeMap<Category> categories_;
   NodeMap<NodeList> sources_;
-  // After a cast that changes nothing, export names the cast wherever the model uses its argument,
-  // so a module that casts its input would seem to return it too. For such a cast, that argument.
-  NodeMap<Node*> echo_of_;
+  // For a cast of a module's input to the same dtype and device, that input. Export uses the cast
+  // wherever the model goes on using the input, so the module would seem to return it too.
+  NodeMap<Node*> noop_cast_source_;
   bool returns_extras_ = false;  // AOTAutograd adds buffer updates and what backward needs.
 };
 

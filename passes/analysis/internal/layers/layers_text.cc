@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_join.h"
@@ -20,12 +21,21 @@ std::string ResultsText(const std::vector<Value>& results) {
                        [](std::string* out, const Value& value) { *out += value.ToString(); });
 }
 
-// A layer on a residual stream has every earlier one as an input. The latest say the most.
-std::string InputsText(std::span<const std::string> inputs) {
-  constexpr size_t kMostListed = 4;
-  if (inputs.size() <= kMostListed) return absl::StrJoin(inputs, ", ");
-  const std::span<const std::string> latest = inputs.last(2);
-  return internal::Cat(absl::StrJoin(latest, ", "), " and ", inputs.size() - 2, " earlier");
+constexpr size_t kMostListed = 4;
+
+// A layer on a residual stream has every earlier one as an input, and the latest say the most. So
+// `inputs` need only hold the last kMostListed of all `count`.
+std::vector<std::string> RowOf(const Layer& layer, std::span<const std::string> inputs,
+                               size_t count) {
+  return {layer.id, layer.type.substr(layer.type.rfind('.') + 1), ResultsText(layer.results),
+          count <= kMostListed
+              ? absl::StrJoin(inputs, ", ")
+              : internal::Cat(absl::StrJoin(inputs.last(2), ", "), " and ", count - 2, " earlier")};
+}
+
+std::string WithHeading(std::vector<std::vector<std::string>> rows) {
+  rows.insert(rows.begin(), std::vector<std::string>{"layer", "class", "result", "inputs"});
+  return internal::AlignColumns(rows, rows[0].size());
 }
 
 // Null for what is unknown or no tensor. A size that depends on data is its expression.
@@ -45,12 +55,21 @@ Json ToJson(const std::vector<Value>& values) {
 }  // namespace
 
 std::string LayersTable(std::span<const Layer> layers) {
-  std::vector<std::vector<std::string>> rows = {{"layer", "class", "result", "inputs"}};
-  for (const Layer& layer : layers) {
-    rows.push_back({layer.id, layer.type.substr(layer.type.rfind('.') + 1),
-                    ResultsText(layer.results), InputsText(layer.inputs)});
+  std::vector<std::vector<std::string>> rows;
+  for (const Layer& layer : layers) rows.push_back(RowOf(layer, layer.inputs, layer.inputs.size()));
+  return WithHeading(std::move(rows));
+}
+
+std::string LayersTable(const LayerGraph& graph) {
+  const std::span<const Layer> layers = graph.layers();
+  std::vector<std::vector<std::string>> rows;
+  for (size_t index = 0; index < layers.size(); ++index) {
+    std::vector<std::string> latest;
+    for (const size_t input : graph.InputsOf(index, kMostListed))
+      latest.push_back(layers[input].id);
+    rows.push_back(RowOf(layers[index], latest, graph.NumInputs(index)));
   }
-  return internal::AlignColumns(rows, rows[0].size());
+  return WithHeading(std::move(rows));
 }
 
 std::string LayersJson(std::span<const Layer> layers) {

@@ -1,3 +1,5 @@
+// The naming schemes of torch.compile and torch.export.
+
 #include "fxir/passes/analysis/internal/state/input_roles.h"
 
 #include <cstddef>

@@ -14,7 +14,7 @@ std::pair<std::string_view, std::string_view> SplitLastName(std::string_view pat
   return {path.substr(0, dot), path.substr(dot + 1)};
 }
 
-const Module* LayerOf(const Node* node) {
+const Module* SubmoduleOf(const Node* node) {
   const GraphModule* owner = node->graph().owner();
   const bool names_path = node->op() == Op::kCallModule || node->op() == Op::kGetAttr;
   return owner != nullptr && names_path ? owner->FindSubmodule(node->target()) : nullptr;
@@ -66,7 +66,7 @@ void WrittenWeights::Scan(const Graph& graph) {
       written_sets.insert(effects.AliasSetOf(input));
     }
     // A nested graph has a scan of its own.
-    const Module* layer = LayerOf(node);
+    const Module* layer = SubmoduleOf(node);
     if (layer != nullptr && !layer->as_graph_module() && !resolver.Resolve(node).is_in_place()) {
       Add(*layer);
     }
@@ -74,7 +74,7 @@ void WrittenWeights::Scan(const Graph& graph) {
   for (Node* node : graph.nodes()) {
     if (node->op() != Op::kGetAttr || !written_sets.contains(effects.AliasSetOf(node))) continue;
     if (const Tensor* tensor = TensorOf(node)) Add(*tensor);
-    if (const Module* layer = LayerOf(node)) Add(*layer);
+    if (const Module* layer = SubmoduleOf(node)) Add(*layer);
   }
 }
 

@@ -1,4 +1,4 @@
-// The module table as those passes see it that rely on the values of weights.
+// Finds the weights behind nodes, and tells which of them a pass may take as constants.
 
 #ifndef FXIR_PASSES_ANALYSIS_INTERNAL_STATE_WEIGHTS_H_
 #define FXIR_PASSES_ANALYSIS_INTERNAL_STATE_WEIGHTS_H_
@@ -15,11 +15,11 @@ namespace fxir::internal {
 // "a.b.c" gives "a.b" and "c".
 std::pair<std::string_view, std::string_view> SplitLastName(std::string_view path);
 
-// The layer that a call_module or get_attr names, or null.
-const Module* LayerOf(const Node* node);
+// The submodule that a call_module or get_attr names, or null.
+const Module* SubmoduleOf(const Node* node);
 
-// The tensor that an argument is, or that it fetches from the table; otherwise null. Valid while
-// both `arg` and the table are unchanged.
+// The tensor that an argument is, or that it fetches from the module table; otherwise null. Valid
+// while both `arg` and the module are unchanged.
 const Tensor* TensorOf(const Arg& arg);
 
 // The name of the parameter or buffer of `layer` that is `tensor`. Empty if none is.

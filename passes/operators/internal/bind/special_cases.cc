@@ -44,8 +44,10 @@ void RefineAttribute(Binding& binding) {
   if (name.starts_with("is_") || IsAnyOf(name, {"shape", "dtype", "device", "ndim", "layout",
                                                 "requires_grad", "itemsize", "nbytes"})) {
     binding.result = Structure::kImmutable;
+    binding.traits.set(static_cast<size_t>(Trait::kReadsMetadata));
     for (Role& role : binding.roles) role.is_aliased = false;
   } else {
+    binding.traits[static_cast<size_t>(Trait::kView)] = IsAnyOf(name, {"T", "mT", "H", "mH"});
     binding.overloading = Overloading::kItem;
   }
 }
