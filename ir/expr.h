@@ -73,6 +73,10 @@ class Expr {
   // neither, a function is unknown, or the arithmetic overflows or divides by zero.
   std::optional<Number> Evaluate(const Bindings& bindings = {}) const;
 
+  // The same value in its simplest form, with numbers for the symbols in `bindings`. It holds
+  // wherever each symbol is within its range. Equal polynomials come out identical.
+  Expr Simplify(const Bindings& bindings = {}) const;
+
   // Calls `visit` for each occurrence of a symbol, left to right.
   void ForEachSymbol(const std::function<void(const Symbol&)>& visit) const;
 
@@ -88,6 +92,17 @@ class Expr {
   int64_t int_ = 0;
   std::shared_ptr<const Rep> rep_;
 };
+
+// Python's arithmetic, with simplified results: FloorDiv(2 * n + 1, 2) is n. These throw where an
+// integer overflows or is divided by zero.
+Expr operator+(const Expr& a, const Expr& b);
+Expr operator-(const Expr& a, const Expr& b);
+Expr operator-(const Expr& a);
+Expr operator*(const Expr& a, const Expr& b);
+Expr FloorDiv(const Expr& a, const Expr& b);
+Expr Mod(const Expr& a, const Expr& b);
+Expr Min(const Expr& a, const Expr& b);
+Expr Max(const Expr& a, const Expr& b);
 
 // A torch.SymInt, SymFloat or SymBool.
 struct SymbolicNumber {

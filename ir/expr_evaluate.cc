@@ -93,6 +93,11 @@ Result Compare(Number a, Number b) {
   return Holds<Relation>(a, b);
 }
 
+template <typename Operation>
+Result Bitwise(Number a, Number b) {
+  return IsReal(a) || IsReal(b) ? std::nullopt : Result(Operation()(Whole(a), Whole(b)));
+}
+
 using Unary = Result (*)(Number);
 using Binary = Result (*)(Number, Number);
 
@@ -143,6 +148,9 @@ Binary FindBinary(std::string_view name) {
       {"Min", [](Number a, Number b) -> Result { return Holds<std::less<>>(b, a) ? b : a; }},
       {"And", [](Number a, Number b) -> Result { return Truth(a) && Truth(b); }},
       {"Or", [](Number a, Number b) -> Result { return Truth(a) || Truth(b); }},
+      {"BitwiseFn_bitwise_and", Bitwise<std::bit_and<>>},
+      {"BitwiseFn_bitwise_or", Bitwise<std::bit_or<>>},
+      {"BitwiseFn_bitwise_xor", Bitwise<std::bit_xor<>>},
       {"Eq", Compare<std::equal_to<>>},
       {"Ne", Compare<std::not_equal_to<>>},
       {"Lt", Compare<std::less<>>},

@@ -18,6 +18,7 @@ std::unique_ptr<Command> MakeDiffCommand();
 std::unique_ptr<Command> MakeCostCommand();
 std::unique_ptr<Command> MakeLayersCommand();
 std::unique_ptr<Command> MakeDrawCommand();
+std::unique_ptr<Command> MakeOperatorsCommand();
 
 // In the order of the help.
 // clang-format off
@@ -30,6 +31,7 @@ inline constexpr std::array kCommands = {
     &MakeCostCommand,
     &MakeLayersCommand,
     &MakeDrawCommand,
+    &MakeOperatorsCommand,
 };
 // clang-format on
 

@@ -7,6 +7,7 @@
 
 #include "fxir/interop/cli/commands.h"
 #include "fxir/interop/cli/io.h"
+#include "fxir/passes/analysis/verify.h"
 
 namespace fxir::cli {
 namespace {
@@ -19,11 +20,15 @@ class LintCommand final : public Command {
         .summary = "Check that a graph is well formed",
         .footer = "The status is 0 if it is, and otherwise 2, with the first fault on stderr."};
     input_.AddTo(usage);
+    usage.options.push_back(
+        {"--strict", &is_strict_,
+         "Also check each known call against its signature and its inputs' shapes"});
     return usage;
   }
 
   int Run() override {
     const std::shared_ptr<const GraphModule> module = input_.Read();  // Reading lints.
+    if (is_strict_) Verify(*module);
     size_t nodes = 0;
     module->ForEachGraph([&nodes](const std::string& path, const GraphModule& nested) {
       nodes += nested.graph().size();
@@ -36,6 +41,7 @@ class LintCommand final : public Command {
 
  private:
   Input input_;
+  bool is_strict_ = false;
 };
 
 }  // namespace

@@ -18,12 +18,13 @@
 namespace fxir {
 
 namespace internal::inference {
-class Site;
+class Arguments;
 }
 
-// A rule is called only where all of the call's inputs are known, with plain integers for sizes.
-// A shape rule that cannot tell returns `Value()`. A cost rule that leaves `bytes_moved` at 0 gets
-// the bytes of the call's arguments and result. Arguments go by Call's positions and names.
+// A rule is called only where all of the call's inputs are known, with plain integers for sizes
+// unless it is Operator::SymbolicShape's. A shape rule that cannot tell returns `Value()`. A cost
+// rule that leaves `bytes_moved` at 0 gets the bytes of the call's arguments and result. Arguments
+// go by Call's positions and names.
 class CallShapes {
  public:
   const Call& call() const;
@@ -33,7 +34,7 @@ class CallShapes {
   Value arg(size_t index) const;
   Value arg(std::string_view name) const;
 
-  // These throw unless the argument is a tensor.
+  // These throw unless the argument is a tensor with plain sizes.
   std::vector<int64_t> sizes(size_t index) const;
   std::vector<int64_t> sizes(std::string_view name) const;
   int64_t numel(size_t index) const;
@@ -43,12 +44,12 @@ class CallShapes {
   const Value& result() const { return result_; }
 
  private:
-  friend class internal::inference::Site;
+  friend class internal::inference::Arguments;
 
-  CallShapes(const internal::inference::Site& site, const Value& result)
-      : site_(site), result_(result) {}
+  CallShapes(const internal::inference::Arguments& arguments, const Value& result)
+      : arguments_(arguments), result_(result) {}
 
-  const internal::inference::Site& site_;
+  const internal::inference::Arguments& arguments_;
   const Value& result_;
 };
 

@@ -10,15 +10,18 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/limits.h"
+#include "fxir/passes/analysis/internal/cost/work_rule.h"
 #include "fxir/passes/analysis/internal/latency/profile.h"
 #include "fxir/passes/analysis/internal/memory/liveness.h"
-#include "fxir/passes/analysis/internal/shapes/values.h"
+#include "fxir/passes/analysis/internal/shapes/walk.h"
+#include "fxir/passes/analysis/internal/state/input_roles.h"
 #include "fxir/passes/analysis/scope.h"
 
 namespace fxir {
 namespace {
 
 using namespace internal::inference;  // NOLINT(google-build-using-namespace)
+using internal::Int;
 using internal::Profile;
 
 // A Cost that is being added to.
@@ -97,22 +100,29 @@ Int NumelOf(const Value& value) {
   return value.is_tensor() ? BytesOf(value) / ItemSize(value.tensor().dtype) : 0;
 }
 
-// The calls of MultiheadAttention that a front end took apart, though eager mode fuses them and so
-// copies nothing between their products. That is batch-first self-attention, which starts by
-// transposing its one input.
-absl::flat_hash_set<const ModuleCall*> FusedAttention(const Run& run, const ModuleCalls& calls) {
-  absl::flat_hash_set<const ModuleCall*> begun, fused;
+// That of a graph and, once each, of the graphs in it. It only serves to compare branches.
+Work TotalOf(const Run& run) {
+  Work total;
   for (const Step& step : run.steps) {
-    const ModuleCall* call = calls.Of(step.node);
-    if (call == nullptr || call->type != "torch.nn.MultiheadAttention") continue;
-    if (!begun.insert(call).second) {
-      const Node* source = step.op == "transpose" ? step.view_of : nullptr;
-      if (source != nullptr && calls.Of(source) != call) fused.erase(call);
-    } else if (step.op == "transpose") {
-      fused.insert(call);
-    }
+    if (step.node()->is_call()) total += PriceOf(step, run).work;
+    for (const Run& nested : step.nested) total += TotalOf(nested);
   }
-  return fused;
+  return total;
+}
+
+// How often a call runs each of its graphs. A choice between graphs costs what the dearer one does,
+// and a loop on data one round.
+std::vector<Int> RoundsOf(const Step& step) {
+  std::vector<Int> rounds;
+  std::vector<std::tuple<int64_t, int64_t>> branches;
+  for (const Run& nested : step.nested) {
+    rounds.push_back(nested.is_branch ? 0 : nested.times.is_int() ? nested.times.as_int() : 1);
+    if (!nested.is_branch) continue;
+    const Work work = TotalOf(nested);
+    branches.emplace_back(work.macs(), work.bytes_moved);
+  }
+  if (!branches.empty()) rounds[std::ranges::max_element(branches) - branches.begin()] = 1;
+  return rounds;
 }
 
 class Accountant {
@@ -121,8 +131,8 @@ class Accountant {
       : profile_(profile) {
     Weights all = Parameters().Claim(module);
     for (const Step& step : run.steps) {
-      if (!IsLiftedParameter(step.node)) continue;
-      unclaimed_inputs_[step.node] = NumelOf(step.value);
+      if (!internal::IsLiftedParameter(step.node())) continue;
+      unclaimed_inputs_[step.node()] = NumelOf(step.value);
       all.numel += NumelOf(step.value);
       all.bytes += BytesOf(step.value);
     }
@@ -162,55 +172,65 @@ class Accountant {
       const Step& step = run.steps[i];
       const Int live_bytes = caller.live_bytes + liveness.bytes[i];
       total.cost.peak_memory = std::max(total.cost.peak_memory, live_bytes.get());
-      if (!step.node->is_call()) {
+      if (!step.node()->is_call()) {
         // An input without a shape is no call, but is why calls are unknown.
-        if (!step.reason.empty() && step.node->has_users()) NoteUnknown(step, run);
+        if (step.outcome.failure && step.node()->has_users())
+          NoteUnknown(step, run, *step.outcome.failure);
         continue;
       }
-      const ModuleCall* module_call = module_calls.Of(step.node);
+      const ModuleCall* module_call = module_calls.Of(step.node());
       const std::string& module = module_call != nullptr ? module_call->path : caller.module;
 
+      const std::string op = internal::OperatorName(step.call);
       Tally tally = TallyOf(step, run, liveness, caller.times, fused.contains(module_call));
-      tally.cost.peak_memory = (live_bytes + step.scratch_bytes).get();
-      operators_.tallies()[operators_.IndexOf(step.op)].Add(tally);
+      tally.cost.peak_memory = (live_bytes + tally.cost.peak_memory).get();
+      operators_.tallies()[operators_.IndexOf(op)].Add(tally);
       for (const size_t index : ChainOf(module)) modules_.tallies()[index].Add(tally);
-      for (const Run& nested : step.nested) {
-        if (nested.times == 0) continue;
+      const std::vector<Int> rounds = RoundsOf(step);
+      for (size_t k = 0; k < rounds.size(); ++k) {
+        const Run& nested = step.nested[k];
+        if (rounds[k] == 0 || step.call.cost_rule() != nullptr) continue;
         // The nested graph counts the result among its own buffers.
-        const Int before = Max(live_bytes - BytesOf(nested.result), 0);
-        tally.Add(AddRun(nested, {false, caller.times * nested.times, before, module}));
+        const Int before = std::max<Int>(live_bytes - BytesOf(nested.result), 0);
+        tally.Add(AddRun(nested, {false, caller.times * rounds[k], before, module}));
       }
       total.Add(tally);
       if (caller.is_outermost) {
-        tally.cost.name = step.node->name();
-        report_.by_node.push_back({tally.Finish(), step.node, step.op, step.value});
+        tally.cost.name = step.node()->name();
+        report_.by_node.push_back({tally.Finish(), step.node(), op, Published(step.value)});
       }
     }
     return total;
   }
 
-  void NoteUnknown(const Step& step, const Run& run) {
-    report_.unknown.push_back(
-        {internal::JoinPath(run.path, step.node->name()),
-         step.reason.empty() ? "the shape of an input is unknown" : step.reason});
+  void NoteUnknown(const Step& step, const Run& run, const std::string& reason) {
+    report_.unknown.push_back({internal::JoinPath(run.path, step.node()->name()),
+                               reason.empty() ? "the shape of an input is unknown" : reason});
   }
 
+  // Its peak memory is that of the call alone.
   Tally TallyOf(const Step& step, const Run& run, const Liveness& liveness, Int times,
                 bool is_fused) {
-    Tally tally{.cost = {.work = Scaled(step.work, times), .calls = 1}};
-    if (!step.is_priced) {
+    Price price = PriceOf(step, run);
+    if (step.call.cost_rule() == nullptr && std::ranges::any_of(step.nested, [](const Run& nested) {
+          return !nested.times.is_int();
+        })) {
+      price.failure = "the number of rounds depends on data, and only one is counted";
+    }
+    Tally tally{.cost = {.work = Scaled(price.work, times),
+                         .calls = 1,
+                         .peak_memory = price.scratch_bytes.get()}};
+    if (price.failure) {
       tally.cost.unknown_calls = 1;
-      NoteUnknown(step, run);
+      NoteUnknown(step, run, *price.failure);
     }
     const Weights weights = WeightsOf(step, run, liveness);
     tally.cost.params = weights.numel.get();
     if (profile_ == nullptr) return tally;
     // Activations were written a moment ago, but weights were last read a whole run ago.
     const double share =
-        weights.bytes.real() / std::max(static_cast<double>(step.work.bytes_moved), 1.0);
-    for (const Kernel& kernel : step.kernels) {
-      if (is_fused && (kernel.family == Family::kStrided || kernel.family == Family::kTransposing))
-        continue;
+        weights.bytes.real() / std::max(static_cast<double>(price.work.bytes_moved), 1.0);
+    for (const Kernel& kernel : KernelsOf(price.primitives, is_fused)) {
       const auto [seconds, bound] =
           profile_->Time(kernel, weights_fit_cache_ ? 0 : std::min(share, 1.0));
       tally.seconds_by_bound[static_cast<size_t>(bound)] += seconds * times.real();
@@ -222,16 +242,16 @@ class Accountant {
   Weights WeightsOf(const Step& step, const Run& run, const Liveness& liveness) {
     const GraphModule& owner = *run.graph->owner();
     Weights weights;
-    if (step.node->op() == Op::kCallModule && step.nested.empty()) {
-      if (const Module* layer = owner.FindSubmodule(step.node->target())) {
+    if (step.node()->op() == Op::kCallModule && step.nested.empty()) {
+      if (const Module* layer = owner.FindSubmodule(step.node()->target())) {
         const auto [entry, is_new] = layer_bytes_.try_emplace(layer);
         if (is_new) entry->second = Parameters().Claim(*layer).bytes;
         weights = {is_new ? parameters_.Claim(*layer).numel : 0, entry->second};
       }
     }
-    for (const Node* input : step.node->inputs()) {
+    for (const Node* input : step.node()->inputs()) {
       weights.bytes += liveness.weight_bytes[input];
-      if (step.op == "guards") continue;
+      if (internal::IsExportGuard(step.node())) continue;
       if (const auto lifted = unclaimed_inputs_.extract(input)) weights.numel += lifted.mapped();
       const Arg* parameter =
           input->op() == Op::kGetAttr ? owner.FindParameter(input->target()) : nullptr;
@@ -269,7 +289,7 @@ std::string_view BoundName(Bound bound) {
 }
 
 CostReport EstimateCost(const GraphModule& module, const CostOptions& options) {
-  Inference inference = Infer(module, options.shapes);
+  Inference inference = InferForCost(module, options.shapes);
   const Profile* profile = options.device ? &Profile::Of(*options.device) : nullptr;
   CostReport report = Accountant(module, inference.run, profile).Finish();
   report.symbols = std::move(inference.symbols);

@@ -92,17 +92,23 @@ void ReadField(Target& target, const auto& fields, const std::string& key, const
   Refuse(key, Cat("is no field", DidYouMean(key, names)));
 }
 
+std::map<DType, double> ReadByDType(const Json& json, std::string_view field) {
+  std::map<DType, double> numbers;
+  for (const auto& entry : ReadObject(json, field).items()) {
+    const std::optional<DType> dtype = ParseDType(entry.key());
+    if (!dtype) Refuse(entry.key(), "is no dtype");
+    numbers[*dtype] = ReadNumber(entry.value(), entry.key());
+  }
+  return numbers;
+}
+
 Rates ReadRates(const Json& json, const std::string& family) {
   Rates rates;
   for (const auto& field : ReadObject(json, family).items()) {
-    if (field.key() != "slowdown") {
+    if (field.key() == "slowdown") {
+      rates.slowdown = ReadByDType(field.value(), field.key());
+    } else {
       ReadField(rates, kRateFields, field.key(), field.value());
-      continue;
-    }
-    for (const auto& entry : ReadObject(field.value(), "slowdown").items()) {
-      const std::optional<DType> dtype = ParseDType(entry.key());
-      if (!dtype) Refuse(entry.key(), "is no dtype");
-      rates.slowdown[*dtype] = ReadNumber(entry.value(), entry.key());
     }
   }
   return rates;
@@ -133,6 +139,8 @@ Profile ReadProfile(std::string_view text) {
       profile.name = field.value().get<std::string>();
     } else if (field.key() == "families") {
       ReadFamilies(field.value(), profile);
+    } else if (field.key() == "peak_flops") {
+      profile.peak_flops = ReadByDType(field.value(), field.key());
     } else if (field.key() != "note") {
       ReadField(profile, kDeviceFields, field.key(), field.value());
     }
@@ -146,6 +154,17 @@ Profile ReadProfile(std::string_view text) {
 }
 
 double Seconds(double amount, double rate) { return rate > 0 ? amount / rate : 0; }
+
+// 0 if there is none.
+double PeakOf(const Profile& profile, DType dtype) {
+  if (profile.peak_flops.contains(dtype)) return profile.peak_flops.at(dtype);
+  double lowest = 0;
+  for (const auto& [other, peak] : profile.peak_flops) {
+    lowest = lowest > 0 ? std::min(lowest, peak) : peak;
+  }
+  // One complex MAC is four real ones.
+  return IsComplex(dtype) ? lowest / 4 : lowest;
+}
 
 // A fit does not deserve more than three digits.
 void WriteFields(const auto& source, const auto& fields, Json& json) {
@@ -172,11 +191,14 @@ Timing Profile::Time(const inference::Kernel& kernel, double uncached) const {
   // Each step of a dot product waits for its operands, and longer for weights out of memory.
   const bool waits = uncached > 0 && inference::StepsAlongDotProduct(kernel.family);
   const double wait = waits ? std::max(uncached_step, 1.0) : 1;
-  const double compute = arithmetic + wait * Seconds(kernel.steps.real(), rates.steps_per_second);
+  double compute = arithmetic + wait * Seconds(kernel.steps.real(), rates.steps_per_second);
+  // The other families' rates come from how they reach their elements, not from arithmetic.
+  const bool has_macs = inference::HasMacs(kernel.family);
+  if (has_macs) {
+    compute = std::max(compute, Seconds(2 * kernel.operations.real(), PeakOf(*this, kernel.dtype)));
+  }
   const double busy = std::max(memory, compute);
 
-  // The other families' rates come from how they reach their elements, not from arithmetic.
-  const bool has_macs = kernel.family >= Family::kMatmul && kernel.family < Family::kRelayout;
   const Bound bound = rates.overhead > busy          ? Bound::kOverhead
                       : has_macs && compute > memory ? Bound::kCompute
                                                      : Bound::kMemory;

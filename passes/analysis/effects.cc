@@ -14,7 +14,7 @@ namespace fxir {
 namespace {
 
 using internal::AliasSets;
-using internal::Role;
+using internal::OperandUse;
 
 const Node* Covered(const AliasSets& sets, const Node* node) {
   if (node == nullptr)
@@ -39,12 +39,12 @@ std::pair<AliasSets::Position, AliasSets::Position> Interval(const AliasSets& se
   return std::minmax(sets[Covered(sets, a)].position, sets[Covered(sets, b)].position);
 }
 
-NodeList InputsWith(const AliasSets& sets, const Node* node, bool (*has_role)(Role)) {
+NodeList InputsWith(const AliasSets& sets, const Node* node, bool (*has_role)(OperandUse)) {
   NodeList inputs;
   absl::flat_hash_set<const Node*> seen;
   const std::span<const AliasSets::Operand> operands = sets.OperandsOf(Covered(sets, node));
-  for (const auto& [value, role] : operands) {
-    if (has_role(role) && (operands.size() == 1 || seen.insert(value).second))
+  for (const auto& [value, use] : operands) {
+    if (has_role(use) && (operands.size() == 1 || seen.insert(value).second))
       inputs.push_back(value);
   }
   return inputs;
@@ -66,11 +66,11 @@ const Effects& EffectAnalysis::EffectsOf(const Node* node) const {
 }
 
 NodeList EffectAnalysis::WrittenInputs(const Node* node) const {
-  return InputsWith(*sets_, node, [](Role role) { return role.is_written; });
+  return InputsWith(*sets_, node, [](OperandUse use) { return use.is_written; });
 }
 
 NodeList EffectAnalysis::AliasedInputs(const Node* node) const {
-  return InputsWith(*sets_, node, [](Role role) { return role.is_aliased; });
+  return InputsWith(*sets_, node, [](OperandUse use) { return use.is_aliased; });
 }
 
 bool EffectAnalysis::MayAlias(const Node* a, const Node* b) const {

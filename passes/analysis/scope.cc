@@ -14,6 +14,7 @@
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
 #include "fxir/passes/analysis/internal/scopes/scope_path.h"
+#include "fxir/passes/operators/internal/bind/resolver.h"
 
 namespace fxir {
 namespace {

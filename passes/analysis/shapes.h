@@ -20,11 +20,15 @@ struct InputShape {
   std::string name{};
   std::vector<int64_t> sizes{};
   std::optional<DType> dtype{};  // If absent, the recorded one, or else float32.
+  // Where one is not empty, the size at its place is the symbol of that name, new or not.
+  std::vector<std::string> size_names{};
 };
 
 struct ShapeOptions {
-  Bindings dims{};  // A symbol that is left out takes its hint.
+  Bindings dims{};  // By a symbol's name or, where that is known, by the name of export's `Dim`.
   std::vector<InputShape> inputs{};
+  // A symbol that `dims` leaves out takes its hint, unless this is set or an input's size is named.
+  bool keep_symbols = false;
 };
 
 // The value that an analysis gave to a symbolic size.
@@ -42,9 +46,11 @@ struct UnknownNode {
 
 // A side table for the nodes of one graph.
 struct Shapes {
-  // Sizes are plain integers, except those that depend on data and were not bound.
+  // Sizes are plain integers, but for those that depend on data or were kept symbolic. Strides are
+  // absent where they are not proved.
   NodeMap<Value> values{};
-  // The input whose memory a node's result shares, as a view or by working in place; else null.
+  // The earlier node whose memory a node's result is proved to share, as a view or by working in
+  // place; else null.
   NodeMap<const Node*> view_of{};
   std::vector<SymbolValue> symbols{};  // By name.
   // Where knowledge ends. Nodes that are unknown only because an input is are not listed.
@@ -61,7 +67,7 @@ struct Shapes {
 Shapes InferShapes(const GraphModule& module, const ShapeOptions& options = {});
 
 // Writes what InferShapes finds into the nodes, of nested graphs too, clears what has become
-// unknown, and returns how many nodes changed. With no options, symbolic sizes stay symbolic.
+// unknown, and returns how many nodes changed. With no `dims` or `inputs`, symbols are kept.
 // Throws as InferShapes does, and then changes nothing.
 size_t RecordShapes(GraphModule& module, const ShapeOptions& options = {});
 

@@ -1,5 +1,8 @@
 #include "fxir/passes/operators/call.h"
 
+#include <algorithm>
+#include <vector>
+
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/work.h"
@@ -30,7 +33,7 @@ std::string_view Call::overload() const {
 }
 
 std::span<const size_t> Call::graph_arguments() const {
-  return is_known() ? binding_->callee->row->graph_arguments : std::span<const size_t>();
+  return is_known() ? binding_->callee->definition->graph_arguments : std::span<const size_t>();
 }
 
 bool Call::is_in_place() const { return binding_->is_in_place; }
@@ -39,13 +42,13 @@ bool Call::is_python_operator() const { return is_known() && binding_->callee->i
 size_t Call::num_args() const { return binding_->args.size(); }
 std::string_view Call::arg_name(size_t index) const { return SlotAt(node_, *binding_, index).name; }
 std::optional<size_t> Call::FindArg(std::string_view name) const { return binding_->FindArg(name); }
-const Effects& Call::effects() const { return binding_->effects; }
+Effects Call::effects() const { return binding_->effects; }
 const Module* Call::module() const { return binding_->module; }
 
 Arg Call::arg(size_t index) const {
   const Slot& slot = SlotAt(node_, *binding_, index);
   if (slot.value.node_count() == 0) return slot.value;
-  if (node_->num_operands() != binding_->roles.size()) {
+  if (node_->num_operands() != binding_->uses.size()) {
     throw Error(ErrorCode::kInvalidArgument,
                 Cat("'", node_->name(), "' was edited after it was resolved; resolve it again"),
                 node_->name());
@@ -60,14 +63,32 @@ Arg Call::arg(std::string_view name) const {
   return index ? arg(*index) : Arg();
 }
 
+Arg Call::checked_arg(std::string_view name) const {
+  if (const std::optional<size_t> index = FindArg(name)) return arg(*index);
+  if (!is_known()) {
+    throw Error(ErrorCode::kNotFound,
+                Cat("'", node_->name(), "' is no known call, so it has no parameter '", name, "'"),
+                node_->name());
+  }
+  std::vector<std::string> names = internal::ParameterNames(*binding_->callee->definition);
+  for (const Slot& slot : binding_->args) names.push_back(slot.name);
+  if (std::ranges::count(names, name) > 0) return {};
+  throw Error(
+      ErrorCode::kNotFound,
+      Cat("'", this->name(), "' has no parameter '", name, "'", internal::DidYouMean(name, names)),
+      node_->name());
+}
+
 const ShapeRule* Call::shape_rule() const {
-  return is_known() && binding_->callee->row->shape_rule ? &binding_->callee->row->shape_rule
-                                                         : nullptr;
+  return is_known() && binding_->callee->definition->user_shape
+             ? &binding_->callee->definition->user_shape
+             : nullptr;
 }
 
 const CostRule* Call::cost_rule() const {
-  return is_known() && binding_->callee->row->cost_rule ? &binding_->callee->row->cost_rule
-                                                        : nullptr;
+  return is_known() && binding_->callee->definition->user_cost
+             ? &binding_->callee->definition->user_cost
+             : nullptr;
 }
 
 std::string internal::OperatorName(const Call& call) {
@@ -76,7 +97,7 @@ std::string internal::OperatorName(const Call& call) {
 }
 
 CallResolver::CallResolver(const Graph& graph)
-    : resolver_(std::make_unique<internal::Resolver>(graph)) {}
+    : resolver_(std::make_shared<internal::Resolver>(graph)) {}
 CallResolver::CallResolver(CallResolver&&) noexcept = default;
 CallResolver& CallResolver::operator=(CallResolver&&) noexcept = default;
 CallResolver::~CallResolver() = default;
@@ -86,7 +107,9 @@ Call CallResolver::Resolve(const Node* node) {
     throw Error(ErrorCode::kInvalidArgument,
                 "cannot resolve a node that is not of the resolver's graph");
   }
-  return resolver_->CallOf(node);
+  Call call = resolver_->CallOf(node);
+  call.owner_ = resolver_;
+  return call;
 }
 
 }  // namespace fxir

@@ -37,7 +37,7 @@ struct Effects {
   friend bool operator==(const Effects&, const Effects&) = default;
 };
 
-// A view of a node, valid until the node is edited or its CallResolver is destroyed.
+// A view of a node, valid until the node is edited. It may outlive its CallResolver.
 //
 // The arguments are those of the ATen overload that fits, in its order and by its names, with
 // defaults filled in and a layer's weights as tensors. They are normalised:
@@ -53,8 +53,8 @@ class Call {
  public:
   const Node* node() const { return node_; }
 
-  // False for a node that is no call, an operator without a row or schema, arguments that fit no
-  // signature, and a layer with hooks. Such a call has no name and no arguments.
+  // False for a node that is no call, an operator without a definition or schema, arguments that
+  // fit no signature, and a layer with hooks. Such a call has no name and no arguments.
   bool is_known() const { return !name().empty(); }
 
   // ATen's base name without the in-place underscore: "add" for `add_`, `+` and `+=`. Synonyms
@@ -79,15 +79,17 @@ class Call {
   std::string_view arg_name(size_t index) const;  // These two throw if out of range.
   Arg arg(size_t index) const;
   Arg arg(std::string_view name) const;  // None if there is no such parameter.
+  // The same, but throws kNotFound if no overload or spelling of the operator has that parameter.
+  Arg checked_arg(std::string_view name) const;
   std::optional<size_t> FindArg(std::string_view name) const;
 
   // Through nested graphs and higher-order operators. Empty for a node that is no call.
-  const Effects& effects() const;
+  Effects effects() const;
 
   // The layer or nested graph that a call_module names, known or not. Otherwise null.
   const Module* module() const;
 
-  // Null unless a user's row has one.
+  // Null unless a user's definition has one.
   const ShapeRule* shape_rule() const;
   const CostRule* cost_rule() const;
 
@@ -99,6 +101,7 @@ class Call {
 
   const Node* node_;
   const internal::Binding* binding_;
+  std::shared_ptr<const internal::Resolver> owner_;  // Of the binding.
 };
 
 // Resolves the nodes of one graph. It binds each distinct target and pattern of arguments once, so
@@ -115,7 +118,7 @@ class CallResolver {
   Call Resolve(const Node* node);
 
  private:
-  std::unique_ptr<internal::Resolver> resolver_;
+  std::shared_ptr<internal::Resolver> resolver_;
 };
 
 namespace internal {

@@ -1,9 +1,10 @@
-// The operator table: one row for what fxir knows of an operator, however it is spelled.
+// An operator's definition: all that fxir knows of it, however it is spelled.
 
 #ifndef FXIR_PASSES_OPERATORS_OPERATOR_H_
 #define FXIR_PASSES_OPERATORS_OPERATOR_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string_view>
@@ -20,11 +21,20 @@ struct Work;
 using ShapeRule = std::function<Value(const CallShapes&)>;
 using CostRule = std::function<Work(const CallShapes&)>;
 
+// What autocast does to a call's floating inputs, other than those in float64.
+enum class Autocast : uint8_t {
+  kNone,
+  kLower,  // Casts them to the region's dtype.
+  kFloat32,
+  kWidest,   // Casts them to float32 if one of them is.
+  kUnknown,  // The result's dtype is then unknown.
+};
+
 namespace internal {
-struct Row;
+struct Definition;
 }
 
-// A row in the making. Its name is new, or that of an operator to which it adds:
+// A definition in the making. Its name is new, or that of an operator to which it adds:
 //
 //   RegisterOperator(Operator("swish")
 //                        .Signature("(Tensor self, float beta=1.0) -> Tensor")
@@ -32,8 +42,8 @@ struct Row;
 //                        .Module("mylib.Swish"));
 //   RegisterOperator(Operator("relu").Function("mylib.relu"));
 //
-// A row promises that a call does nothing but read its arguments and what the row says.
-// Signatures are written as torch's schemas are: `Tensor(a!) x` is written, and `Tensor(a) x`
+// A definition promises that a call does nothing but read its arguments and what the definition
+// says. Signatures are written as torch's schemas are: `Tensor(a!) x` is written, and `Tensor(a) x`
 // may share memory with the result.
 class Operator {
  public:
@@ -64,6 +74,7 @@ class Operator {
   // A higher-order operator: the arguments at these positions are nested graphs, or end in one,
   // and a call has their effects.
   Operator& RunsGraphs(std::vector<size_t> positions);
+  Operator& Autocasts(Autocast on_cpu, Autocast on_gpu);
 
   // ---- Effects, beyond the signature's marks. A `condition` lists parameters: "train, p". It
   // holds unless one of them is False, None or 0.
@@ -79,24 +90,28 @@ class Operator {
   Operator& Checks();
   // Switches autocast, grad mode or the like for the calls that follow.
   Operator& ChangesModes();
-  // Promises nothing of its effects. For a row that is only there for its rules.
+  // Promises nothing of its effects. For a definition that is only there for its rules.
   Operator& UnknownEffects();
 
   // ---- Rules. They take the place of built-in ones.
 
+  // It is asked only where all sizes are plain integers.
   Operator& Shape(ShapeRule rule);
+  // It is also given symbolic sizes, and computes with Expr's arithmetic.
+  Operator& SymbolicShape(ShapeRule rule);
   Operator& Cost(CostRule rule);
 
  private:
-  friend struct internal::Row;
+  friend struct internal::Definition;
 
-  std::unique_ptr<internal::Row> row_;
+  std::unique_ptr<internal::Definition> definition_;
 };
 
-// Adds a row for the rest of the process; analyses that start later see it. Safe from several
-// threads. A spelling that is taken moves to this row. Throws kInvalidArgument, and adds nothing,
-// if a signature or a list of parameters cannot be read or names a parameter that there is not.
-void RegisterOperator(const Operator& row);
+// Adds a definition for the rest of the process; analyses that start later see it. Safe from
+// several threads. A spelling that is taken moves to this definition. Throws kInvalidArgument, and
+// adds nothing, if a signature or a list of parameters cannot be read or names a parameter that
+// there is not.
+void RegisterOperator(const Operator& definition);
 
 }  // namespace fxir
 

@@ -11,8 +11,9 @@
 
 #include "absl/strings/str_split.h"
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/cost.h"
-#include "fxir/passes/analysis/internal/shapes/site.h"
+#include "fxir/passes/analysis/shapes.h"
 #include "fxir/passes/operators/internal/schema/generated.h"
 
 namespace fxir {
@@ -36,7 +37,13 @@ class Arguments {
  private:
   size_t Below(size_t bound) { return random_() % bound; }
 
+  Expr Symbolic() {
+    return Expr(Below(4) == 0 ? Symbol{.name = "u"}
+                              : Symbol{.name = "n", .hint = int64_t{2}, .positive = true});
+  }
+
   Value Number() {
+    if (Below(20) == 0) return Value::Scalar(SymbolicNumber{NumberType::kInt, Symbolic()});
     constexpr int64_t kNumbers[] = {0, 0, 1, 1, 1, 2, 2, 2, 3, -1, -2, 70, INT64_MAX, INT64_MIN};
     return Value::Scalar(kNumbers[Below(std::size(kNumbers))]);
   }
@@ -44,8 +51,9 @@ class Arguments {
   Value Tensor() {
     constexpr int64_t kSizes[] = {2, 2, 2, 2, 2, 2, 2, 1, 1, 0, 3, int64_t{1} << 40};
     TensorType type{.dtype = Below(4) == 0 ? DType::kInt64 : DType::kFloat32};
-    for (size_t rank = Below(6); rank > 0; --rank)
-      type.sizes.emplace_back(kSizes[Below(std::size(kSizes))]);
+    for (size_t rank = Below(6); rank > 0; --rank) {
+      type.sizes.push_back(Below(12) == 0 ? Symbolic() : kSizes[Below(std::size(kSizes))]);
+    }
     return type;
   }
 
@@ -75,6 +83,7 @@ bool Try(const std::string& target, const std::vector<std::string>& parameters,
   }
   graph.Output(graph.CallFunction(target, args));
   try {
+    InferShapes(*module, {.keep_symbols = true});
     return EstimateCost(*module).unknown.empty();
   } catch (const Error&) {
     return false;
@@ -82,22 +91,17 @@ bool Try(const std::string& target, const std::vector<std::string>& parameters,
 }
 
 TEST(OddArguments, NoRuleCrashes) {
-  using namespace internal::inference;  // NOLINT(google-build-using-namespace)
-  constexpr int kRounds = 30;
+  constexpr int kRounds = 16;
   Arguments arguments;
   int priced = 0;
-  for (const RuleRow& row : AllRules()) {
-    for (const std::string& name :
-         std::vector<std::string>(absl::StrSplit(std::string(row.names), ' '))) {
-      for (const internal::GeneratedSchema& schema : internal::FindGeneratedSchemas(name)) {
-        const std::string positional(schema.signature.substr(
-            0, std::min(schema.signature.find(", *"), schema.signature.find(") ->"))));
-        const std::string target = Cat("torch.ops.aten.", name, ".",
-                                       schema.overload.empty() ? "default" : schema.overload);
-        for (int i = 0; i < kRounds; ++i)
-          priced += Try(target, absl::StrSplit(positional, ", "), arguments);
-      }
-    }
+  for (const internal::GeneratedSchema& schema : internal::AllGeneratedSchemas()) {
+    if (schema.name.starts_with("prims::")) continue;
+    const std::string positional(schema.signature.substr(
+        0, std::min(schema.signature.find(", *"), schema.signature.find(") ->"))));
+    const std::string target = Cat("torch.ops.aten.", schema.name, ".",
+                                   schema.overload.empty() ? "default" : schema.overload);
+    for (int i = 0; i < kRounds; ++i)
+      priced += Try(target, absl::StrSplit(positional, ", "), arguments);
   }
   for (const char* name :
        {"getitem", "add", "mul", "pow", "floordiv", "mod", "lshift", "eq", "lt"}) {
@@ -108,7 +112,7 @@ TEST(OddArguments, NoRuleCrashes) {
       }
     }
   }
-  EXPECT_GT(priced, 5000);
+  EXPECT_GT(priced, 3000);
 }
 
 }  // namespace

@@ -144,13 +144,13 @@ TEST(Shapes, RecordingKeepsSizesSymbolic) {
   EXPECT_EQ(module->graph().FindNode("fc")->value().ToString(), "float32[8, 5]");
 }
 
-TEST(Shapes, ASizeThatCannotBeWrittenInTheSymbolsIsUnknown) {
+TEST(Shapes, ANewNodeGetsSymbolicSizes) {
   const auto module = Parse(kDynamic);
   Graph& graph = module->graph();
   Node* x = graph.FindNode("x");
   EXPECT_EQ(InferValue(graph.CallMethod("sum", {x, 1})).ToString(), "float32[s0, 6]");
   EXPECT_EQ(InferValue(graph.CallFunction("operator.getitem", {x, Slice{1, nullptr}})).ToString(),
-            "?");
+            "float32[s0 - 1, 4, 6]");
 }
 
 TEST(Shapes, SizesThatDependOnDataNeedABinding) {

@@ -12,7 +12,7 @@
 #include "fxir/passes/analysis/cost.h"
 #include "fxir/passes/operators/internal/schema/generated.h"
 #include "fxir/passes/operators/internal/schema/signature.h"
-#include "fxir/passes/operators/internal/table/row.h"
+#include "fxir/passes/operators/internal/table/definition.h"
 #include "fxir/tests/fuzz/arguments.h"
 #include "fxir/tests/fuzz/exercise.h"
 
@@ -38,12 +38,10 @@ std::vector<Callable> AllCallables() {
     all.push_back({Spelling::Kind::kFunction, Cat("torch.ops.", space, ".", name, ".", overload),
                    ParseSchema(schema.signature)});
   }
-  for (const std::vector<Operator>& rows : {AtenRows(), NnRows(), PythonRows()}) {
-    for (const Operator& row : rows) {
-      for (const Spelling& spelling : Row::Of(row).spellings) {
-        const std::string parameters = spelling.parameters.empty() ? "a, b=0" : spelling.parameters;
-        all.push_back({spelling.kind, spelling.name, ParseParameters(parameters)});
-      }
+  for (const Operator& builtin : BuiltinOperators()) {
+    for (const Spelling& spelling : Definition::Of(builtin).spellings) {
+      const std::string parameters = spelling.parameters.empty() ? "a, b=0" : spelling.parameters;
+      all.push_back({spelling.kind, spelling.name, ParseParameters(parameters)});
     }
   }
   return all;

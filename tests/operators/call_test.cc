@@ -3,12 +3,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <set>
 #include <string>
 #include <string_view>
 
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
-#include "fxir/passes/operators/internal/table/row.h"
+#include "fxir/passes/operators/internal/table/definition.h"
 #include "fxir/passes/operators/internal/table/table.h"
 #include "fxir/serialization/parse.h"
 #include "fxir/serialization/print.h"
@@ -250,23 +251,54 @@ TEST(RegisterOperator, RefusesAMistakeAndAddsNothing) {
   EXPECT_EQ(Describe(Function("rows.typo", "%x")), "unknown");
 }
 
-// Built-in rows are parsed only when a graph calls them, so a slip in one would go unnoticed.
-TEST(BuiltinRows, AllParseAndHaveKnownEffects) {
+// Built-in definitions are parsed only when a graph calls them, so a slip would go unnoticed.
+TEST(BuiltinDefinitions, AllParseAndHaveKnownEffects) {
   const auto table = internal::Table::Current();
-  for (const auto rows : {internal::AtenRows, internal::NnRows, internal::PythonRows}) {
-    for (const Operator& builder : rows()) {
-      const internal::Row& row = internal::Row::Of(builder);
-      EXPECT_FALSE(row.signatures.empty() && row.spellings.empty() &&
-                   internal::FindGeneratedSchemas(row.name).empty() &&
-                   internal::FindGeneratedSchemas(row.name + "_").empty())
-          << row.name << " corrects nothing";
-      for (const internal::Spelling& spelling : row.spellings) {
-        const internal::Callees callees = table->Find(spelling.kind, spelling.name);
-        ASSERT_EQ(callees.size(), 1) << spelling.name;
-        EXPECT_FALSE(callees.front()->has_unknown_effects) << spelling.name;
-      }
+  for (const Operator& builder : internal::BuiltinOperators()) {
+    const internal::Definition& definition = internal::Definition::Of(builder);
+    const std::string& name = definition.name;
+    const bool is_torchs = !internal::FindGeneratedSchemas(name).empty() ||
+                           !internal::FindGeneratedSchemas(name + "_").empty() ||
+                           !internal::FindOtherOverloads(name).empty();
+    // Another library's operator brings its schema in the graph.
+    const bool is_foreign = name.find("::") != name.npos && !name.starts_with("prims::");
+    EXPECT_TRUE(is_torchs || is_foreign || !definition.signatures.empty())
+        << name << " is no operator";
+    for (const internal::Spelling& spelling : definition.spellings) {
+      const internal::Callees callees = table->Find(spelling.kind, spelling.name);
+      ASSERT_EQ(callees.size(), 1) << spelling.name;
+      EXPECT_FALSE(callees.front()->has_unknown_effects) << spelling.name;
     }
   }
+}
+
+TEST(BuiltinDefinitions, NameEachOperatorOnce) {
+  std::set<std::string> names;
+  for (const Operator& builder : internal::BuiltinOperators()) {
+    const internal::Definition& definition = internal::Definition::Of(builder);
+    EXPECT_TRUE(names.insert(definition.name).second) << definition.name;
+    for (const std::string& synonym : definition.synonyms)
+      EXPECT_TRUE(names.insert(synonym).second) << synonym;
+  }
+}
+
+TEST(Call, OutlivesItsResolver) {
+  Graph graph;
+  const Node* node = graph.CallFunction("torch.add", {graph.Placeholder("x"), 2});
+  const Call call = CallResolver(graph).Resolve(node);
+  EXPECT_EQ(call.name(), "add");
+  EXPECT_EQ(call.arg("other"), Arg(2));
+  EXPECT_TRUE(call.has(Trait::kCommutative));
+}
+
+TEST(Call, TheCheckedFormRefusesAParameterThatNoSpellingHas) {
+  Graph graph;
+  Node* x = graph.Placeholder("x");
+  const Call call = CallResolver(graph).Resolve(graph.CallFunction("torch.div", {x, x}));
+  EXPECT_EQ(call.checked_arg("input"), Arg(x));
+  EXPECT_TRUE(call.checked_arg("rounding_mode").is_none());  // Another overload has it.
+  EXPECT_THAT([&] { call.checked_arg("othre"); },
+              ::testing::ThrowsMessage<Error>(HasSubstr("did you mean 'other'")));
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from corpus import hard_cases, real_graphs
-from torch import fx
+from torch import fx, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -274,3 +274,100 @@ def build_without_weights(models, name, options):
         empty = torch.empty
         patch.setattr(torch, "empty", lambda *a, **k: empty(*a, **{**k, "device": "meta"}))
         return models.get_model(name, **options).to("meta")
+
+
+PEAK_TFLOPS = {torch.float64: 67, torch.float32: 67, torch.bfloat16: 989, torch.complex64: 67 / 4}
+
+
+@pytest.mark.parametrize("dtype", PEAK_TFLOPS)
+@pytest.mark.parametrize(
+    ("function", "sizes"),
+    [
+        (torch.mm, [(8192, 768), (768, 50257)]),
+        (torch.mm, [(16384, 16384), (16384, 16384)]),
+        (F.conv2d, [(256, 1024, 32, 32), (1024, 1024, 3, 3)]),
+        (F.scaled_dot_product_attention, [(8, 32, 8192, 128)] * 3),
+    ],
+)
+def test_no_prediction_beats_the_cards_published_peak(function, sizes, dtype):
+    module = fxir.GraphModule()
+    operands = tuple(module.graph.placeholder("x") for _ in sizes)
+    module.graph.output(module.graph.call_function(function, operands))
+    report = fxir.cost(module, inputs=[fxir.Shape(s, dtype) for s in sizes], device="h100")
+    assert 0 < report.flops / report.seconds <= PEAK_TFLOPS[dtype] * 1e12
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_quantized_layers_take_the_macs_of_their_float_forms():
+    from torch.ao.nn import quantized
+
+    model = nn.Sequential(
+        quantized.Quantize(0.1, 0, torch.quint8),
+        quantized.Conv2d(4, 6, 3, stride=2, groups=2),
+        nn.Flatten(),
+        quantized.Linear(54, 5),
+        quantized.DeQuantize(),
+        quantized.dynamic.Linear(5, 7),
+    )
+    module = fxir.from_fx(fx.symbolic_trace(model))
+    report = fxir.cost(module, inputs=[(2, 4, 7, 7)])
+    assert (report.macs, report.unknown) == (2 * (54 * 2 * 9 + 54 * 5 + 5 * 7), {})
+    assert fxir.infer_shapes(module, inputs=[(2, 4, 7, 7)])["_3"] == fxir.Shape((2, 5), "quint8")
+
+
+class Detects(nn.Module):
+    def __init__(self):
+        from torchvision import ops
+
+        super().__init__()
+        self.bend, self.align = ops.DeformConv2d(4, 6, 3, groups=2), ops.RoIAlign((2, 3), 1.0, 2)
+
+    def forward(self, x, offset, boxes):
+        return self.align(self.bend(x, offset), boxes)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("front_end", ["trace", "export"])
+def test_torchvisions_operators_are_priced(front_end):
+    inputs = torch.ones(2, 4, 7, 7), torch.zeros(2, 18, 5, 5), torch.zeros(3, 5)
+    model = Detects()
+    if front_end == "trace":
+        leaves = type("Leaves", (fx.Tracer,), {"is_leaf_module": lambda *_: True})
+        module = fxir.from_fx(fx.GraphModule(model, leaves().trace(model)))
+    else:
+        module = fxir.from_fx(torch.export.export(model, inputs))
+    report = fxir.cost(module, inputs=inputs)
+    assert (report.conv_macs, report.unknown) == (2 * 6 * 25 * 2 * 9, {})
+    assert report.by_operator["torchvision::roi_align"].other_flops > 0
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "result", "macs"),
+    [
+        ((64, 16), (4, 16, 32), (64, 32), 64 * 16 * 32),
+        ((4, 8, 16), (4, 16, 32), (4, 8, 32), 4 * 8 * 16 * 32),
+        ((8, 64), (64, 32), (4, 8, 32), 8 * 64 * 32),
+    ],
+)
+def test_each_row_of_a_grouped_product_meets_one_matrix(left, right, result, macs):
+    module = fxir.parse("""graph():
+        %a = placeholder[target=a]
+        %b = placeholder[target=b]
+        %ends : int32[4] = placeholder[target=ends]
+        %y = call_function[target=torch.ops.aten._grouped_mm.default](args = (%a, %b, %ends))
+        return y""")
+    assert fxir.cost(module, inputs=[left, right]).macs == macs
+    assert fxir.infer_shapes(module, inputs=[left, right])["y"].sizes == result
+
+
+@pytest.mark.parametrize(
+    ("sizes", "macs"), [([(6, 5), (5,)], 30), ([(5,), (5,)], 5), ([(2, 6, 5), (5,)], 60)]
+)
+def test_a_product_with_a_vector_keeps_its_macs_through_decomposition(sizes, macs):
+    class Product(nn.Module):
+        def forward(self, a, b):
+            return a @ b
+
+    program = torch.export.export(Product(), tuple(map(torch.ones, sizes)))
+    assert fxir.cost(fxir.from_fx(program)).macs == macs
+    assert fxir.cost(fxir.from_fx(program.run_decompositions())).macs == macs

@@ -131,9 +131,8 @@ def test_the_library_exports_only_the_public_api(run, build_dir):
     names = {line.split(" ", 2)[2].partition("(")[0] for line in lines}
     assert {"fxir::Save", "typeinfo for fxir::Error"} <= names
     # Those in exports.map's last list aside.
-    cost_internals = r"(\S+ )*fxir::internal::(inference::|Profile::|FitProfile|Table::)"
     public = r"((typeinfo|typeinfo name|vtable) for )?fxir::(?!internal::)"
-    assert {name for name in names if not re.match(f"{public}|{cost_internals}", name)} == set()
+    assert {name for name in names if not re.match(public, name)} == set()
 
 
 if __name__ == "__main__":

@@ -269,3 +269,40 @@ def test_is_impure_can_leave_random_draws_out():
     assert node.is_impure()
     assert not node.is_impure(impure_random=False)
     assert node.args[0].is_impure()
+
+
+class AttendsTwice(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.attention = torch.nn.MultiheadAttention(8, 2)
+
+    def forward(self, x):
+        return self.attention(x, x, x)[0] - self.attention(x, x, x)[0]
+
+
+@pytest.mark.parametrize("is_parametrized", [False, True])
+def test_attention_has_the_effects_of_its_projection(is_parametrized):
+    model = AttendsTwice()
+    if is_parametrized:
+        projection = model.attention.out_proj
+        torch.nn.utils.parametrize.register_parametrization(
+            projection, "weight", torch.nn.Dropout()
+        )
+    module = fxir.from_fx(torch.fx.symbolic_trace(model))
+    module.run_passes("cse")
+    assert len(module.graph.find_nodes(op="call_module")) == (2 if is_parametrized else 1)
+
+
+@pytest.mark.parametrize("target", [torch.ops.aten.linalg_cholesky.default, torch.sin])
+def test_dce_keeps_what_fx_was_told_has_side_effects(target):
+    graph = torch.fx.Graph()
+    x = graph.placeholder("x")
+    graph.call_function(target, (x,))
+    graph.output(x)
+    gm = torch.fx.GraphModule(torch.nn.Module(), graph)
+    torch.fx.node.has_side_effect(target)
+    try:
+        assert not fxir.from_fx(gm).graph.eliminate_dead_code()
+    finally:
+        torch.fx.node._side_effectful_functions.discard(target)
+    assert fxir.from_fx(gm).graph.eliminate_dead_code()

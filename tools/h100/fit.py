@@ -19,10 +19,17 @@ from fxir._cli import benchmarks
 HERE = Path(__file__).resolve().parent
 PROFILE = HERE.parents[1] / "passes/analysis/internal/latency/h100.inc"
 
-# Not measured: the ratios of the card's nominal peak rates. By default torch multiplies float32
-# matrices without tensor cores, and convolves them in TF32.
+# Not measured: the ratios of the card's nominal peak rates. float32 is taken to be float32,
+# and not TF32.
 MATMUL_SLOWDOWN = {"float32": 15, "float64": 15}
 CONV_SLOWDOWN = {"float32": 2, "float64": 15}
+
+# NVIDIA's figures for the H100 SXM, without sparsity.
+PEAK_FLOPS = {
+    **dict.fromkeys(("float64", "float32"), 67e12),
+    **dict.fromkeys(("bfloat16", "float16"), 989e12),
+    **dict.fromkeys(("float8_e4m3fn", "float8_e5m2", "int8", "qint8", "quint8"), 1979e12),
+}
 
 
 def measurements() -> list[tuple[benchmarks.Benchmark, float]]:
@@ -42,6 +49,7 @@ def fitted() -> tuple[str, list[float]]:
         profile["families"][family]["slowdown"] = MATMUL_SLOWDOWN
     for family in ("matmul_unaligned", "conv"):
         profile["families"][family]["slowdown"] = CONV_SLOWDOWN
+    profile["peak_flops"] = PEAK_FLOPS
     text = benchmarks.profile_text(profile)
     return f'// Written by tools/h100/fit.py.\nR"json({text})json"\n', errors
 

@@ -9,6 +9,10 @@
 #include "fxir/interop/extension/internal/build_check.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/input_checks.h"
+#include "fxir/passes/analysis/internal/cost/work_rule.h"
+#include "fxir/passes/analysis/internal/latency/calibration.h"
+#include "fxir/passes/analysis/internal/shapes/opaque_calls.h"
+#include "fxir/passes/operators/internal/table/table.h"
 #include "fxir/serialization/internal/text/host.h"
 
 namespace fxir {
@@ -19,6 +23,7 @@ struct PrivateApi {
 #define FXIR_OFFER(function) decltype(&internal::function) function = &internal::function
   FXIR_OFFER(AppendNode);
   FXIR_OFFER(BaseText);
+  FXIR_OFFER(Calibrate);
   FXIR_OFFER(CheckBuildTag);
   FXIR_OFFER(ContractsFromChecks);
   FXIR_OFFER(ContractsFromExportedValues);
@@ -26,6 +31,7 @@ struct PrivateApi {
   FXIR_OFFER(IsNameTaken);
   FXIR_OFFER(MakePermanent);
   FXIR_OFFER(NameOf);
+  FXIR_OFFER(OperatorSpelledBy);
   FXIR_OFFER(ParseName);
   FXIR_OFFER(PlaceholdersWithOwnContract);
   FXIR_OFFER(ReserveName);
@@ -34,6 +40,8 @@ struct PrivateApi {
   FXIR_OFFER(SharedMetaOf);
   FXIR_OFFER(SkeletonOf);
 #undef FXIR_OFFER
+  bool (*HasPrice)(const Node*) = &internal::inference::HasPrice;
+  void (*RecordCalls)(Node*, const Arg&) = &internal::inference::RecordCalls;
   std::string (*GraphToString)(const Graph&,
                                const internal::text::Host*) = &internal::text::ToString;
   std::string (*NodeToString)(const Node&, const internal::text::Host*) = &internal::text::ToString;

@@ -11,7 +11,14 @@ from fxir._api.compare import diff, structural_hash, structurally_equal
 from fxir._api.cost import Cost, CostReport, Work, cost
 from fxir._api.files import from_bytes, load, parse, save
 from fxir._api.layers import Layer, draw, extract, layers
-from fxir._api.operators import Call, register_operator, resolve_call
+from fxir._api.operators import (
+    Call,
+    OperatorInfo,
+    list_operators,
+    register_operator,
+    resolve_call,
+    verify,
+)
 from fxir._api.passes import backend, list_passes, register_pass
 from fxir._api.rewrite import Match, apply_rules, explain_pattern, find_pattern, replace_pattern
 from fxir._api.shapes import CallShapes, Shape, Shapes, infer_shapes, record_shapes
@@ -21,7 +28,7 @@ from fxir._extension import load_plugin
 from fxir._front_ends.capture import capture, from_torchscript
 from fxir._front_ends.fx import edit, from_fx
 from fxir._module import GraphModule
-from fxir._native import EffectAnalysis, Effects, Graph, Node
+from fxir._native import EffectAnalysis, Effects, Expr, Graph, Node
 from fxir._native import version as __version__
 from fxir._objects.arguments import map_aggregate, map_arg
 from fxir._passes import PassReport
@@ -35,11 +42,13 @@ __all__ = [
     "EffectAnalysis",
     "Effects",
     "Error",
+    "Expr",
     "Graph",
     "GraphModule",
     "Layer",
     "Match",
     "Node",
+    "OperatorInfo",
     "PassReport",
     "Shape",
     "Shapes",
@@ -60,6 +69,7 @@ __all__ = [
     "from_torchscript",
     "infer_shapes",
     "layers",
+    "list_operators",
     "list_passes",
     "load",
     "load_plugin",
@@ -77,4 +87,5 @@ __all__ = [
     "split_supported",
     "structural_hash",
     "structurally_equal",
+    "verify",
 ]

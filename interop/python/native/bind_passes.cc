@@ -1,4 +1,4 @@
-// Passes, the operator table and the effect analysis.
+// Passes, calls and the effect analysis.
 
 #include <utility>
 
@@ -7,7 +7,7 @@
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/weights.h"
 #include "fxir/passes/analysis/effects.h"
-#include "fxir/passes/operators/internal/table/table.h"
+#include "fxir/passes/operators/call.h"
 #include "fxir/passes/pipeline.h"
 #include "fxir/passes/transforms/dead_code.h"
 
@@ -39,38 +39,6 @@ void BindPipeline(nb::module_& m) {
   m.def("run_passes", [](GraphModule& module, const std::vector<Pass>& passes) {
     return RunPasses(module, passes);
   });
-}
-
-// The builder's methods return it, which Python has no use for.
-template <auto kMethod, typename... Args>
-void Apply(Operator& row, Args... args) {
-  (row.*kMethod)(args...);
-}
-
-// Empty if the table does not have the spelling.
-std::string OperatorName(bool is_layer, std::string_view spelling, std::string_view schema) {
-  using Kind = internal::Spelling::Kind;
-  const internal::Callees callees =
-      internal::Table::Current()->Find(is_layer ? Kind::kModule : Kind::kFunction,
-                                       is_layer ? PublicClassName(spelling) : spelling, schema);
-  return callees.empty() ? "" : callees.front()->name;
-}
-
-void BindRows(nb::module_& m) {
-  using Text = std::string_view;
-  nb::class_<Operator>(m, "Operator")
-      .def(nb::init<Text>())
-      .def("signature", Apply<&Operator::Signature, Text>)
-      .def("function", Apply<&Operator::Function, Text, Text>)
-      .def("module", Apply<&Operator::Module, Text, Text>)
-      .def("in_place_flag", Apply<&Operator::InPlaceFlag, Text>)
-      .def("writes", Apply<&Operator::Writes, Text, Text>)
-      .def("aliases", Apply<&Operator::Aliases, Text>)
-      .def("random", Apply<&Operator::Random, Text>)
-      .def("checks", Apply<&Operator::Checks>)
-      .def("changes_modes", Apply<&Operator::ChangesModes>);
-  m.def("register_operator", RegisterOperator);
-  m.def("operator_name", OperatorName);
 }
 
 // Decoding runs Python code, which may edit the node, so all is read before it.
@@ -174,7 +142,6 @@ void BindEffectAnalysis(nb::module_& m) {
 
 void BindPasses(nb::module_& m) {
   BindPipeline(m);
-  BindRows(m);
   BindCalls(m);
   BindEffectAnalysis(m);
 }

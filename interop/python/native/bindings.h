@@ -32,6 +32,7 @@ void BindExtension(nb::module_& m);
 void BindRewrite(nb::module_& m);
 void BindCompare(nb::module_& m);
 void BindPasses(nb::module_& m);
+void BindOperators(nb::module_& m);
 void BindCost(nb::module_& m);
 
 }  // namespace fxir::python

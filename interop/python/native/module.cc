@@ -22,6 +22,7 @@ void Bind(nb::module_& m) {
   BindRewrite(m);
   BindCompare(m);
   BindPasses(m);
+  BindOperators(m);
   BindCost(m);
   BindLayers(m);
   TranslateErrors(m);

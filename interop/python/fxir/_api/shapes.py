@@ -12,13 +12,16 @@ from fxir import _native
 from fxir._error import ArgumentError, expect
 from fxir._module import GraphModule, native_of
 
-# Each is a tensor, a Shape or a sequence of sizes.
+# Each is a tensor, a Shape or a sequence of sizes, which may be names.
 Inputs = Mapping[str, Any] | Sequence[Any] | None
 
 
 @dataclasses.dataclass(frozen=True)
 class Shape:
-    """A tensor's description. A size that depends on data is its expression, as a str."""
+    """A tensor's description. A symbolic size is its expression, as a str.
+
+    `strides` are None where they are not known. Comparison leaves them and the device out.
+    """
 
     __module__ = "fxir"
 
@@ -33,8 +36,9 @@ class Shape:
         object.__setattr__(self, "dtype", str(self.dtype).removeprefix("torch."))
 
     @property
-    def numel(self) -> int:
-        return int(math.prod(map(operator.index, self.sizes)))
+    def numel(self) -> Any:
+        sizes = (n if isinstance(n, _native.Expr) else operator.index(n) for n in self.sizes)
+        return math.prod(sizes)
 
 
 class SymbolValue(NamedTuple):
@@ -88,20 +92,26 @@ class Shapes(Mapping[str, Any]):
         return repr(self._values)
 
     def view_of(self, node: str | _native.Node) -> str | None:
-        """The name of the input whose memory the node's result shares, or None."""
+        """The name of the node whose memory this one's result is proved to share, or None."""
         base: str | None = self._bases.get(getattr(node, "name", node))
         return base
 
 
 def infer_shapes(
-    m: GraphModule, /, dims: Mapping[str, int] | None = None, inputs: Inputs = None
+    m: GraphModule,
+    /,
+    dims: Mapping[str, int] | None = None,
+    inputs: Inputs = None,
+    *,
+    keep_symbols: bool = False,
 ) -> Shapes:
     """Works out every node's sizes and dtype from the inputs', and leaves `m` as it is.
 
-    `dims` gives values to symbolic sizes, which otherwise take their hints. `inputs` gives new
-    sizes for the inputs, by name or in order.
+    `dims` gives values to symbolic sizes, which otherwise take their hints, or stay with
+    `keep_symbols`. `inputs` gives new sizes for the inputs, by name or in order. A size may be a
+    name, as in `("batch", 3, "h", "w")`, and symbols are then kept.
     """
-    return Shapes(_native.infer_shapes(native_of(m), shape_options(dims, inputs)))
+    return Shapes(_native.infer_shapes(native_of(m), shape_options(dims, inputs, keep_symbols)))
 
 
 def record_shapes(
@@ -111,7 +121,9 @@ def record_shapes(
     return _native.record_shapes(native_of(m), shape_options(dims, inputs))
 
 
-def shape_options(dims: Mapping[str, int] | None, inputs: Inputs) -> _native.ShapeOptions:
+def shape_options(
+    dims: Mapping[str, int] | None, inputs: Inputs, keep_symbols: bool = False
+) -> _native.ShapeOptions:
     try:
         named = (
             inputs.items() if isinstance(inputs, Mapping) else [("", x) for x in _listed(inputs)]
@@ -119,6 +131,7 @@ def shape_options(dims: Mapping[str, int] | None, inputs: Inputs) -> _native.Sha
         return _native.ShapeOptions(
             {str(name): operator.index(value) for name, value in (dims or {}).items()},
             [(name, *_sizes_and_dtype(given)) for name, given in named],
+            bool(keep_symbols),
         )
     except (AttributeError, TypeError):
         raise ArgumentError(
@@ -131,8 +144,13 @@ def _listed(inputs: Any) -> Any:
     return () if inputs is None else (inputs,) if hasattr(inputs, "dtype") else inputs
 
 
-def _sizes_and_dtype(given: Any) -> tuple[list[int], str | None]:
+def _sizes_and_dtype(given: Any) -> tuple[list[int], list[str], str | None]:
     if hasattr(given, "shape"):
         given = Shape(given.shape, given.dtype)
     sizes, dtype = (given.sizes, given.dtype) if isinstance(given, Shape) else (given, None)
-    return [operator.index(size) for size in sizes], dtype
+    if isinstance(sizes, str):
+        raise TypeError
+    sizes = list(sizes)
+    names = [size if isinstance(size, str) else "" for size in sizes]
+    numbers = [0 if name else operator.index(size) for name, size in zip(names, sizes, strict=True)]
+    return numbers, names, dtype

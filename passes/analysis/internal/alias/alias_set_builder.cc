@@ -69,7 +69,8 @@ class AliasSetBuilder {
     info.first_operand = static_cast<uint32_t>(sets_.operands_.size());
     info.num_operands = static_cast<uint32_t>(node->num_operands());
     for (size_t i = 0; i < node->num_operands(); ++i) {
-      sets_.operands_.push_back({node->operand(i), node->is_call() ? binding.roles[i] : Role()});
+      sets_.operands_.push_back(
+          {node->operand(i), node->is_call() ? binding.uses[i] : OperandUse()});
     }
     const Structure result = sets_.kinds_.Add(node, binding);
     if (node->is_call()) {
@@ -93,8 +94,8 @@ class AliasSetBuilder {
     const bool is_arithmetic = binding.overloading == Overloading::kArithmetic ||
                                binding.overloading == Overloading::kJoin;
     for (const Operand& operand : operands) {
-      if (operand.role.is_aliased) Unite(node->id(), operand.value->id());
-      if (!is_arithmetic && sets_.StructureOf(operand.value) == Structure::kOutside) {
+      if (operand.use.is_aliased) Unite(node->id(), operand.value->id());
+      if (!is_arithmetic && sets_.StructureOf(operand.value) == Structure::kCallerOwned) {
         Unite(operand.value->id(), sets_.inputs_);
       }
     }
@@ -112,20 +113,20 @@ class AliasSetBuilder {
   void RefineAliases(const Binding& binding, Operands operands, Structure result) {
     if (binding.overloading == Overloading::kStore) {
       // A tensor copies what it is given; any other container keeps it.
-      const bool copies = !operands.empty() && operands.front().role.is_written &&
+      const bool copies = !operands.empty() && operands.front().use.is_written &&
                           sets_.StructureOf(operands.front().value) == Structure::kTensor;
       if (copies) return;
       for (Operand& operand : operands) {
-        operand.role.is_aliased = sets_.StructureOf(operand.value) != Structure::kImmutable;
+        operand.use.is_aliased = sets_.StructureOf(operand.value) != Structure::kImmutable;
       }
     } else if (result == Structure::kImmutable) {
-      for (Operand& operand : operands) operand.role.is_aliased = operand.role.is_written;
+      for (Operand& operand : operands) operand.use.is_aliased = operand.use.is_written;
     } else if (binding.overloading == Overloading::kJoin && result == Structure::kAnything) {
       // It may join sequences, and then holds their items.
       for (Operand& operand : operands) {
         const Structure structure = sets_.StructureOf(operand.value);
-        operand.role.is_aliased |= structure != Structure::kImmutable;
-        if (structure == Structure::kOutside) Unite(operand.value->id(), sets_.inputs_);
+        operand.use.is_aliased |= structure != Structure::kImmutable;
+        if (structure == Structure::kCallerOwned) Unite(operand.value->id(), sets_.inputs_);
       }
     }
   }

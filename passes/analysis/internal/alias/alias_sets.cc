@@ -84,7 +84,7 @@ void AliasSets::MarkReturned(const Node* value) {
     if (std::exchange(nodes_[node->id()].is_returned, true)) continue;
     reach_[GroupOf(SetOf(node))].is_returned = true;
     for (const Operand& operand : OperandsOf(node)) {
-      if (operand.role.is_aliased) pending.push_back(operand.value);
+      if (operand.use.is_aliased) pending.push_back(operand.value);
     }
   }
 }
@@ -96,7 +96,7 @@ Summary SummarizeGraph(const Graph& graph, std::shared_ptr<ResolverContext> cont
     summary.Add({.effects = sets[node].binding->effects});
     const auto aliased = std::ranges::count_if(
         sets.OperandsOf(node),
-        [](const AliasSets::Operand& operand) { return operand.role.is_aliased; });
+        [](const AliasSets::Operand& operand) { return operand.use.is_aliased; });
     sets.ForEachWritten(node, [&](AliasSets::Set set) {
       const AliasSets::Reach reach = sets.ReachOf(set);
       summary.writes_inputs |= reach.has_input;
@@ -107,7 +107,7 @@ Summary SummarizeGraph(const Graph& graph, std::shared_ptr<ResolverContext> cont
   if (const Node* output = graph.output_node()) {
     for (const AliasSets::Operand& result : sets.OperandsOf(output)) {
       summary.aliases |= sets.ReachOf(sets.SetOf(result.value)).is_external() ||
-                         sets.StructureOf(result.value) == Structure::kOutside;
+                         sets.StructureOf(result.value) == Structure::kCallerOwned;
     }
     summary.aliases |= std::ranges::any_of(SkeletonOf(output).items, HoldsTensor);
   }

@@ -29,7 +29,7 @@ class AliasSets {
 
   struct Operand {
     Node* value;
-    Role role;
+    OperandUse use;
   };
 
   struct NodeInfo {
@@ -91,7 +91,7 @@ class AliasSets {
     if (binding.effects.unknown) return visit(inputs());
     if (binding.writes_state) visit(StateOf(node));
     for (const Operand& operand : OperandsOf(node)) {
-      if (operand.role.is_written) visit(SetOf(operand.value));
+      if (operand.use.is_written) visit(SetOf(operand.value));
     }
   }
 
@@ -141,6 +141,9 @@ class AliasSets {
   std::vector<Position> unknown_calls_;
   std::vector<Position> effects_;
 };
+
+// What a call of `graph` does, as its caller sees it.
+Summary SummarizeGraph(const Graph& graph, std::shared_ptr<ResolverContext> context);
 
 }  // namespace fxir::internal
 

@@ -26,7 +26,7 @@ bool HoldsOnlyNumbers(const Value& value) {
 
 ValueKind OfPlaceholder(const Node* node) {
   const std::string_view type = node->meta().type.text.view();
-  return {.structure = Structure::kOutside,
+  return {.structure = Structure::kCallerOwned,
           .is_sequence = node->target().str().starts_with('*'),
           .is_number = type == "int" || type == "float" || type == "bool"};
 }
@@ -35,7 +35,7 @@ ValueKind OfAttribute(const Node* node) {
   const GraphModule* owner = node->graph().owner();
   const Arg* attribute = owner == nullptr ? nullptr : owner->FindAttribute(node->target());
   const bool is_tensor = attribute != nullptr && attribute->kind() == Arg::Kind::kTensor;
-  return {is_tensor ? Structure::kTensor : Structure::kOutside, is_tensor};
+  return {is_tensor ? Structure::kTensor : Structure::kCallerOwned, is_tensor};
 }
 
 // `x.shape`, or `x.size()` without a dimension.
@@ -70,7 +70,7 @@ Structure ValueKinds::Add(const Node* node, const Binding& binding) {
         !kind.is_tensor && (value.is_scalar() ? value.scalar().is_sequence() : value.is_sequence());
     kind.is_number = !kind.is_tensor && HoldsOnlyNumbers(value);
     if (kind.is_number) kind.structure = Structure::kImmutable;
-    if (kind.is_tensor && (implied == Structure::kAnything || implied == Structure::kOutside)) {
+    if (kind.is_tensor && (implied == Structure::kAnything || implied == Structure::kCallerOwned)) {
       kind.structure = Structure::kTensor;
     }
   }
@@ -85,7 +85,7 @@ void ValueKinds::Set(const Node* node, ValueKind kind) {
 }
 
 ValueKind ValueKinds::OfCall(const Node* node, const Binding& binding) const {
-  if (binding.effects.unknown) return {Structure::kOutside};
+  if (binding.effects.unknown) return {Structure::kCallerOwned};
   if (binding.overloading != Overloading::kNone) return OfPythonOperator(node, binding);
   const Structure result = binding.result;
   return {.structure = result,
@@ -122,7 +122,7 @@ ValueKind ValueKinds::OfPythonOperator(const Node* node, const Binding& binding)
       if (any_is(Structure::kTensor) || structures == 0) {
         kind = {Structure::kTensor, has_tensor && !has_sequence, has_sequence};
       } else if (!any_is(Structure::kAnything)) {
-        kind.structure = Structure::kOutside;
+        kind.structure = Structure::kCallerOwned;
       }
     }
   } else if (binding.overloading != Overloading::kPick && binding.args.size() > 1) {
@@ -147,17 +147,17 @@ ValueKind ValueKinds::OfPythonOperator(const Node* node, const Binding& binding)
 
 void ValueKinds::LearnFromUses(const Node* node, const Binding& binding) {
   for (size_t i = 0; i < node->num_operands(); ++i) {
-    if (!binding.roles[i].is_tensor) continue;
+    if (!binding.uses[i].is_tensor) continue;
     ValueKind& kind = kinds_[node->operand(i)->id()];
-    if (kind.structure == Structure::kOutside) kind.structure = Structure::kTensor;
+    if (kind.structure == Structure::kCallerOwned) kind.structure = Structure::kTensor;
     // A later parameter may take a number too, as the second of `x.add(n)` does.
     kind.is_tensor |= i == 0 && !kind.is_number && binding.args[0].value.is_node();
   }
   // After `a[i] = b`, a container other than a tensor may hold anything.
   if (binding.overloading == Overloading::kStore && node->num_operands() > 0 &&
-      binding.roles[0].is_written) {
+      binding.uses[0].is_written) {
     Structure& container = kinds_[node->operand(0)->id()].structure;
-    if (container != Structure::kTensor && container != Structure::kOutside) {
+    if (container != Structure::kTensor && container != Structure::kCallerOwned) {
       container = Structure::kAnything;
     }
   }

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
+#include <vector>
 
+#include "fxir/passes/analysis/internal/cost/work_rule.h"
+#include "fxir/passes/analysis/internal/latency/calibration.h"
 #include "fxir/passes/analysis/internal/latency/profile.h"
 
 namespace fxir::internal {
@@ -11,6 +15,11 @@ namespace {
 
 using inference::Family;
 using inference::Kernel;
+
+struct Measurement {
+  std::vector<Kernel> kernels;
+  double seconds = 0;
+};
 
 // The weight of a parameter's distance from its first guess. It only settles what the measurements
 // leave open, such as how an overhead is shared among the kernels of one call.
@@ -111,8 +120,8 @@ class Search {
   double loss_ = 0;
 };
 
-}  // namespace
-
+// The profile that predicts `measurements` with the least squared error in the logarithm.
+// Throws unless there is one of a pointwise kernel and one of a matrix product.
 Profile FitProfile(std::string name, std::span<const Measurement> measurements) {
   const auto is_useless = [](const Measurement& m) {
     return m.kernels.empty() || !(m.seconds > 0);
@@ -128,6 +137,24 @@ Profile FitProfile(std::string name, std::span<const Measurement> measurements) 
   profile.name = std::move(name);
   Search(profile, measurements).Run();
   return profile;
+}
+
+}  // namespace
+
+std::string Calibrate(std::string name,
+                      const std::vector<std::pair<std::shared_ptr<GraphModule>, double>>& timed) {
+  std::vector<Measurement> measurements;
+  for (const auto& [module, seconds] : timed) {
+    const inference::Run run = inference::InferForCost(*module, {}).run;
+    std::vector<Kernel> kernels;
+    for (const inference::Step& step : run.steps) {
+      if (!step.node()->is_call()) continue;
+      for (const Kernel& kernel : KernelsOf(PriceOf(step, run).primitives))
+        kernels.push_back(kernel);
+    }
+    measurements.push_back({std::move(kernels), seconds});
+  }
+  return FitProfile(std::move(name), measurements).ToJson();
 }
 
 }  // namespace fxir::internal

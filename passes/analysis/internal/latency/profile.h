@@ -7,13 +7,11 @@
 #include <array>
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "fxir/passes/analysis/cost.h"
-#include "fxir/passes/analysis/internal/latency/kernel.h"
+#include "fxir/passes/analysis/internal/latency/kernels.h"
 
 namespace fxir::internal {
 
@@ -38,6 +36,8 @@ struct Profile {
   double cache_bytes = 0;
   // How many times as long a step of a dot product takes if its weights are not in the cache.
   double uncached_step = 0;
+  // The device's published rates. A dtype that is not listed has the lowest.
+  std::map<DType, double> peak_flops{};
   // A family without rates has those of a more general one.
   std::array<std::optional<Rates>, inference::kNumFamilies> families{};
 
@@ -48,15 +48,6 @@ struct Profile {
 
   std::string ToJson() const;
 };
-
-struct Measurement {
-  std::vector<inference::Kernel> kernels;
-  double seconds = 0;
-};
-
-// The profile that predicts `measurements` with the least squared error in the logarithm.
-// Throws unless there is one of a pointwise kernel and one of a matrix product.
-Profile FitProfile(std::string name, std::span<const Measurement> measurements);
 
 }  // namespace fxir::internal
 

@@ -11,6 +11,7 @@
 #include "fxir/passes/analysis/internal/scopes/scope_path.h"
 #include "fxir/passes/analysis/internal/state/input_roles.h"
 #include "fxir/passes/internal/edit/inliner.h"
+#include "fxir/passes/operators/internal/bind/resolver.h"
 
 namespace fxir::internal {
 namespace {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "fxir/passes/analysis/internal/shapes/values.h"
+#include "fxir/passes/analysis/internal/state/input_roles.h"
 
 namespace fxir::internal::inference {
 namespace {
@@ -23,8 +24,8 @@ struct Span {
 
 // Taking an item out of a tuple keeps only that item alive.
 Span SpanOfView(const Step& step, Span base) {
-  if (step.op != "getitem" || base.size < 2 || step.node->num_args() < 2) return base;
-  const Arg index = step.node->arg(1);
+  if (step.call.name() != "getitem" || base.size < 2) return base;
+  const Arg index = step.call.arg(1);
   if (!index.is_int()) return base;
   return {base.begin + static_cast<size_t>((Int(index.as_int()) % base.size).get()), 1};
 }
@@ -38,10 +39,9 @@ Liveness LivenessOf(const Run& run, bool is_outermost) {
   NodeMap<Span> spans(*run.graph);
   for (size_t i = 0; i < count; ++i) {
     const Step& step = run.steps[i];
-    const Node* node = step.node;
+    const Node* node = step.node();
     for (size_t k = 0; k < node->num_operands(); ++k) {
       const Span used = spans[node->operand(k)];
-
       const Span needed = step.view_of == node->operand(k) ? SpanOfView(step, used) : used;
       for (size_t b = needed.begin; b < needed.begin + needed.size; ++b) {
         buffers[b].last = std::max(buffers[b].last, i);
@@ -57,8 +57,11 @@ Liveness LivenessOf(const Run& run, bool is_outermost) {
       const std::span<const Value> items =
           step.value.is_sequence() ? step.value.items() : std::span(&step.value, 1);
       spans[node] = {buffers.size(), items.size()};
-      for (const Value& item : items)
-        buffers.push_back({BytesOf(item), i, node->is_call() ? i : count - 1});
+      const auto& bases = step.outcome.item_bases;
+      for (size_t item = 0; item < items.size(); ++item) {
+        const bool is_view = item < bases.size() && bases[item];
+        buffers.push_back({is_view ? 0 : BytesOf(items[item]), i, node->is_call() ? i : count - 1});
+      }
     }
   }
 

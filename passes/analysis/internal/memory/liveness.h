@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "fxir/passes/analysis/internal/shapes/run.h"
+#include "fxir/passes/analysis/internal/shapes/step.h"
 
 namespace fxir::internal::inference {
 

@@ -204,10 +204,4 @@ std::string WithoutCallNumbers(std::string_view target) {
   return path;
 }
 
-bool IsExportGuard(const Node* node) {
-  const std::string& target = node->target();
-  return node->op() == Op::kCallModule &&
-         (target == "_guards_fn" || target.ends_with("._guards_fn"));
-}
-
 }  // namespace fxir::internal

@@ -26,9 +26,6 @@ std::string ClassOf(const Module* module);
 // torch.export.unflatten files a second, different call of `block` under `block@1`.
 std::string WithoutCallNumbers(std::string_view target);
 
-// Whether `node` calls the input checks that torch.export adds to a model.
-bool IsExportGuard(const Node* node);
-
 }  // namespace fxir::internal
 
 #endif  // FXIR_PASSES_ANALYSIS_INTERNAL_SCOPES_SCOPE_PATH_H_

@@ -3,62 +3,38 @@
 #include "fxir/passes/analysis/internal/shapes/inputs.h"
 
 #include <algorithm>
-#include <map>
-#include <string>
-#include <variant>
+#include <utility>
 
 #include "absl/strings/str_join.h"
-#include "fxir/passes/analysis/internal/shapes/run.h"
-#include "fxir/passes/analysis/internal/shapes/values.h"
+#include "fxir/ir/internal/symbolic/polynomial.h"
+#include "fxir/passes/analysis/internal/shapes/recorded.h"
+#include "fxir/passes/analysis/internal/state/input_roles.h"
 
 namespace fxir::internal::inference {
 namespace {
 
-// torch assumes that a size is at least this, but runs the graph on smaller ones too.
-constexpr int64_t kAssumedLeastSize = 2;
+// Where the bridge keeps the names that a user gave to torch.export's `Dim`s.
+constexpr std::string_view kDimNamesKey = "fxir_dim_names";
+
+// The symbol that a user means by `name`.
+std::string SymbolNamed(const GraphModule& module, const std::string& name) {
+  const Arg* names = module.meta().Find(kDimNamesKey);
+  if (names == nullptr || names->kind() != Arg::Kind::kDict) return name;
+  for (size_t i = 0; i + 1 < names->size(); i += 2) {
+    const Arg symbol = (*names)[i + 1];
+    if ((*names)[i] == Arg(name) && symbol.is_string()) return std::string(symbol.text());
+  }
+  return name;
+}
 
 void CheckRange(const Symbol& symbol, int64_t value) {
-  const auto bound = [](const std::optional<Number>& number, int64_t fallback) {
-    return number && std::holds_alternative<int64_t>(*number) ? std::get<int64_t>(*number)
-                                                              : fallback;
-  };
-  int64_t lower = bound(symbol.lower, symbol.hint ? 0 : INT64_MIN);
-  if (lower == kAssumedLeastSize) lower = 1;
-  const int64_t upper = bound(symbol.upper, INT64_MAX);
-  if (value >= lower && value <= upper) return;
+  const Interval range = BoundsOf(Atom{Atom::Kind::kSymbol, Expr(symbol)}, Range::kAccepted);
+  const int64_t lower = symbol.hint && !symbol.lower ? 0 : range.lower;
+  if (value >= lower && value <= range.upper) return;
   throw Error(
       ErrorCode::kInvalidArgument,
       Cat("cannot set '", symbol.name, "' to ", value, ": the graph holds only where it is ",
-          value < lower ? "at least " : "at most ", value < lower ? lower : upper));
-}
-
-void CheckBindings(const GraphModule& module, const Bindings& bindings) {
-  if (bindings.empty()) return;
-  std::map<std::string, Symbol> symbols;
-  module.ForEachGraph([&](const std::string&, const GraphModule& each) {
-    for (const Node* node : each.graph().nodes()) {
-      ForEachSymbol(node->value(),
-                    [&](const Symbol& symbol) { symbols.emplace(symbol.name, symbol); });
-    }
-  });
-  for (const auto& [name, value] : bindings) {
-    if (const auto found = symbols.find(name); found != symbols.end()) {
-      CheckRange(found->second, value);
-      continue;
-    }
-    const auto key = [](std::string* out, const auto& entry) { out->append(entry.first); };
-    throw Error(ErrorCode::kNotFound,
-                Cat("the graph has no symbol '", name, "'; ",
-                    symbols.empty() ? "its sizes are all fixed, so give new input sizes instead"
-                                    : Cat("it has ", absl::StrJoin(symbols, ", ", key))));
-  }
-}
-
-// Dynamo writes `l_self_parameters_weight_`, and for a model's own input `l_camera_parameters_`.
-bool NamesMemberOf(std::string_view name, std::string_view table) {
-  const size_t place = name.find(table);
-  return place != std::string_view::npos && place + table.size() < name.size() &&
-         name.ends_with('_');
+          value < lower ? "at least " : "at most ", value < lower ? lower : range.upper));
 }
 
 bool IsModelInput(const Node* node) { return !node->value().is_scalar() && !IsLiftedWeight(node); }
@@ -79,61 +55,153 @@ size_t PlaceOf(const InputShape& input, const std::vector<Node*>& placeholders, 
               Cat("the graph has no input '", input.name, "'", DidYouMean(input.name, names)));
 }
 
-Value ValueFor(const InputShape& input, const Node* node, Bindings& bindings) {
-  if (input.sizes.size() > kMaxRank ||
-      std::ranges::any_of(input.sizes, [](int64_t n) { return n < 0; })) {
-    throw Error(ErrorCode::kInvalidArgument,
-                Cat("the sizes for '", node->name(), "' are no tensor's"));
+class InputReader {
+ public:
+  InputReader(const GraphModule& module, const ShapeOptions& options) : module_(module) {
+    if (options.dims.empty() && options.inputs.empty()) return;
+    symbols_ = SymbolsOf(module.graph());
+    for (const auto& [name, value] : options.dims) numbers()[SymbolNamed(module, name)] = value;
   }
-  const Value recorded = RecordedValue(node);
-  const TensorType was = recorded.is_tensor() ? recorded.tensor() : TensorType();
-  for (size_t i = 0; i < was.sizes.size() && was.sizes.size() == input.sizes.size(); ++i) {
-    if (was.sizes[i].kind() == Expr::Kind::kSymbol) {
-      bindings.emplace(was.sizes[i].symbol().name, input.sizes[i]);
+
+  // The value for a placeholder, which also settles the symbols in its recorded sizes.
+  Value Read(const InputShape& input, const Node* node) {
+    if (input.sizes.size() > kMaxRank || input.size_names.size() > input.sizes.size() ||
+        std::ranges::any_of(input.sizes, [](int64_t n) { return n < 0; })) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  Cat("the sizes for '", node->name(), "' are no tensor's"));
     }
+    const Value recorded = RecordedValue(node);
+    const TensorType was = recorded.is_tensor() ? recorded.tensor() : TensorType();
+    const auto is_named = [&](size_t i) {
+      return i < input.size_names.size() && !input.size_names[i].empty();
+    };
+    // The recorded sizes are an example of the new ones, if they agree where both are numbers.
+    bool is_example = was.sizes.size() == input.sizes.size();
+    for (size_t i = 0; is_example && i < input.sizes.size(); ++i) {
+      is_example = is_named(i) || !was.sizes[i].is_int() || was.sizes[i] == input.sizes[i];
+    }
+    TensorType type{.dtype = input.dtype.value_or(was.dtype), .device = was.device};
+    for (size_t i = 0; i < input.sizes.size(); ++i) {
+      const Expr* old = was.sizes.size() == input.sizes.size() ? &was.sizes[i] : nullptr;
+      if (is_named(i)) {
+        type.sizes.emplace_back(Named(input.size_names[i], is_example ? old : nullptr));
+      } else {
+        type.sizes.emplace_back(input.sizes[i]);
+        if (old != nullptr) Solve(*old, input.sizes[i], node);
+      }
+    }
+    return type;
   }
-  return Shape{.device = was.device}.With(Sizes(input.sizes.begin(), input.sizes.end()),
-                                          input.dtype.value_or(was.dtype));
-}
+
+  Inputs Finish(bool keeps_symbols) && {
+    for (const auto& [name, value] : numbers()) {
+      if (const auto found = symbols_.find(name); found != symbols_.end()) {
+        CheckRange(found->second, value);
+      } else {
+        inputs_.unseen_symbols.push_back(name);
+      }
+    }
+    inputs_.substitution.uses_hints = !keeps_symbols && !has_open_name_;
+    return std::move(inputs_);
+  }
+
+ private:
+  Bindings& numbers() { return inputs_.substitution.numbers; }
+
+  // A name that the graph has is that symbol. A new one takes the place of the symbol in `old`.
+  const Symbol& Named(const std::string& given, const Expr* old) {
+    if (!IsIdentifier(given)) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  Cat("'", given, "' cannot name a size; use letters, digits and underscores"));
+    }
+    const std::string name = SymbolNamed(module_, given);
+    has_open_name_ = has_open_name_ || !numbers().contains(name);
+    const auto [entry, is_new] = symbols_.try_emplace(name);
+    Symbol& symbol = entry->second;
+    if (!is_new) return symbol;
+    const bool renames = old != nullptr && old->kind() == Expr::Kind::kSymbol;
+    symbol = renames ? old->symbol() : Symbol{.name = "", .lower = int64_t{1}, .positive = true};
+    symbol.name = name;
+    if (renames) inputs_.substitution.renamed.emplace(old->symbol().name, symbol);
+    if (old != nullptr && old->is_int() && old->as_int() > 0) symbol.hint = old->as_int();
+    return symbol;
+  }
+
+  // Binds the symbol of a recorded size of the form `a*s + b`, which is all that export allows.
+  void Solve(const Expr& recorded, int64_t size, const Node* node) {
+    const Dim dim(recorded);
+    const std::vector<Term> terms = TermsOf(WithoutConstant(dim));
+    const Atom* atom = terms.size() == 1 ? OnlyAtom(terms[0]) : nullptr;
+    if (atom == nullptr || atom->kind != Atom::Kind::kSymbol) return;
+    const Int multiple = size - (dim - WithoutConstant(dim)).as_int();
+    if (multiple % terms[0].coefficient != 0) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  Cat("cannot give '", node->name(), "' a size of ", size,
+                      ": the graph holds only where it is ", recorded.ToString()));
+    }
+    const int64_t value = (multiple / terms[0].coefficient).get();
+    CheckRange(atom->expr.symbol(), value);
+    numbers().emplace(atom->expr.symbol().name, value);
+  }
+
+  const GraphModule& module_;
+  std::map<std::string, Symbol> symbols_;
+  Inputs inputs_;
+  bool has_open_name_ = false;
+};
 
 }  // namespace
 
-bool IsLiftedParameter(const Node* node) {
-  if (node->op() != Op::kPlaceholder) return false;
-  const std::string& name = node->target().str();
-  const bool is_exports =
-      name.starts_with("p_") && node->value().is_tensor() && node->value().tensor().requires_grad;
-  return is_exports || NamesMemberOf(name, "_parameters_");
-}
-
-bool IsLiftedWeight(const Node* node) {
-  if (node->op() != Op::kPlaceholder) return false;
-  if (IsLiftedParameter(node)) return true;
-  const std::string& name = node->target().str();
-  if (NamesMemberOf(name, "_buffers_")) return true;
-  // Export puts parameters first, and buffers and constants right after them.
-  const Node* first = *node->graph().nodes().begin();
-  return (name.starts_with("b_") || name.starts_with("c_")) && IsLiftedParameter(first);
-}
-
 Inputs ResolveInputs(const GraphModule& module, const ShapeOptions& options) {
-  CheckBindings(module, options.dims);
   const std::vector<Node*> placeholders = module.graph().FindNodes(Op::kPlaceholder);
-  Inputs inputs{std::vector<Value>(placeholders.size()), options.dims};
+  std::vector<Value> values(placeholders.size());
+  InputReader reader(module, options);
   size_t next = 0;
   for (const InputShape& input : options.inputs) {
     const size_t place = PlaceOf(input, placeholders, next);
-    inputs.values[place] = ValueFor(input, placeholders[place], inputs.bindings);
+    values[place] = reader.Read(input, placeholders[place]);
   }
+  Inputs inputs = std::move(reader).Finish(options.keep_symbols);
   for (size_t i = 0; i < placeholders.size(); ++i) {
-    Value& value = inputs.values[i];
-    if (!value.is_known()) value = Evaluated(RecordedValue(placeholders[i]), inputs.bindings);
+    Value value = values[i].is_known() ? values[i] : RecordedValue(placeholders[i]);
     // A user who describes a call, and leaves out a parameter, means its default.
     if (!value.is_known() && !options.inputs.empty() && placeholders[i]->num_args() == 1) {
       value = ValueOf(placeholders[i]->arg(0), [](const Node*) { return Value(); });
     }
+    // An input that is given no strides is an example, and is taken to be contiguous.
+    inputs.values.push_back(WithUsualStrides(Substituted(value, inputs.substitution)));
   }
   return inputs;
+}
+
+void CheckNewSymbols(const GraphModule& module, const Inputs& inputs,
+                     const std::vector<SymbolValue>& seen) {
+  for (const std::string& name : inputs.unseen_symbols) {
+    if (std::ranges::count(seen, name, &SymbolValue::name) > 0) continue;
+    const std::map<std::string, Symbol> symbols = SymbolsOf(module.graph());
+    const auto key = [](std::string* out, const auto& entry) { out->append(entry.first); };
+    throw Error(ErrorCode::kNotFound,
+                Cat("the graph has no symbol '", name, "'; ",
+                    symbols.empty() ? "its sizes are all fixed, so give new input sizes instead"
+                                    : Cat("it has ", absl::StrJoin(symbols, ", ", key))));
+  }
+}
+
+std::map<std::string, Symbol> SymbolsOf(const Graph& graph) {
+  std::map<std::string, Symbol> symbols;
+  const auto collect = [&](const Graph& each) {
+    for (const Node* node : each.nodes()) {
+      ForEachSymbol(node->value(),
+                    [&](const Symbol& symbol) { symbols.emplace(symbol.name, symbol); });
+    }
+  };
+  if (const GraphModule* owner = graph.owner()) {
+    owner->ForEachGraph(
+        [&](const std::string&, const GraphModule& each) { collect(each.graph()); });
+  } else {
+    collect(graph);
+  }
+  return symbols;
 }
 
 }  // namespace fxir::internal::inference

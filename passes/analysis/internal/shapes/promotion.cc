@@ -1,10 +1,10 @@
-// torch's type promotion, with float32 for the default dtype.
+#include "fxir/passes/analysis/internal/shapes/promotion.h"
 
 #include <algorithm>
 #include <array>
 #include <optional>
 
-#include "fxir/passes/analysis/internal/shapes/shape.h"
+#include "fxir/passes/analysis/internal/shapes/sizes.h"
 
 namespace fxir::internal::inference {
 namespace {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/strings.h"
 
 namespace fxir::internal {
 namespace {
@@ -16,18 +17,6 @@ std::optional<int64_t> ReadInteger(std::string_view text) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
                                                                   : std::nullopt;
-}
-
-// Also by torch's other names for it, such as `long`.
-std::optional<DType> ReadDType(std::string_view name) {
-  constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
-      {"half", "float16"},    {"float", "float32"},    {"double", "float64"},
-      {"short", "int16"},     {"int", "int32"},        {"long", "int64"},
-      {"chalf", "complex32"}, {"cfloat", "complex64"}, {"cdouble", "complex128"}};
-  for (const auto& [synonym, usual] : kSynonyms) {
-    if (name == synonym) return ParseDType(usual);
-  }
-  return ParseDType(name);
 }
 
 }  // namespace
@@ -43,7 +32,7 @@ void ReadDimFlag(const std::string& flag, Bindings& dims) {
 InputShape ReadInputFlag(const std::string& flag) {
   const auto refuse = [&] {
     throw Error(ErrorCode::kInvalidArgument,
-                "--input '" + flag + "' is not like 1x3x224x224 or ids=1x128:int64");
+                "--input '" + flag + "' is not like 1x3x224x224, batch,3,h,w or ids=1x128:int64");
   };
   InputShape input;
   std::string_view text = flag;
@@ -53,7 +42,7 @@ InputShape ReadInputFlag(const std::string& flag) {
   }
   if (text.empty()) refuse();
   if (const size_t colon = text.find(':'); colon != std::string_view::npos) {
-    input.dtype = ReadDType(text.substr(colon + 1));
+    input.dtype = ParseDType(text.substr(colon + 1));
     if (!input.dtype) {
       throw Error(ErrorCode::kInvalidArgument, "--input '" + flag +
                                                    "' names no dtype: there is no dtype '" +
@@ -62,10 +51,15 @@ InputShape ReadInputFlag(const std::string& flag) {
     }
     text = text.substr(0, colon);
   }
+  // A name may have an x in it, so with names the sizes are set apart by commas.
+  const bool has_names = text.find(',') != text.npos;
+  if (has_names && text.ends_with(',')) text.remove_suffix(1);
   for (size_t start = 0; !text.empty() && start <= text.size();) {
-    const size_t end = std::min(text.find('x', start), text.size());
-    const std::optional<int64_t> size = ReadInteger(text.substr(start, end - start));
-    if (!size) refuse();
+    const size_t end = std::min(text.find(has_names ? ',' : 'x', start), text.size());
+    const std::string_view part = text.substr(start, end - start);
+    const std::optional<int64_t> size = ReadInteger(part);
+    if (!size && !(has_names && IsIdentifier(part))) refuse();
+    if (has_names) input.size_names.emplace_back(size ? "" : part);
     input.sizes.push_back(size.value_or(0));
     start = end + 1;
   }

@@ -1,24 +1,79 @@
-// Working out one node, from a user's rule, a built-in one, or the calls that it was seen to make.
+// The record of one walk over a graph, which the shape table and the cost report are read from.
 
 #ifndef FXIR_PASSES_ANALYSIS_INTERNAL_SHAPES_STEP_H_
 #define FXIR_PASSES_ANALYSIS_INTERNAL_SHAPES_STEP_H_
 
-#include "fxir/passes/analysis/internal/shapes/site.h"
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "fxir/ir/node_map.h"
+#include "fxir/passes/analysis/internal/shapes/sizes.h"
+#include "fxir/passes/operators/internal/bind/resolver.h"
 
 namespace fxir::internal::inference {
 
-// Throws, naming the node, where the arguments do not fit together.
-Step StepOfCall(const Call& call, Context& context);
+// The regions that a call is in, innermost last.
+struct Modes {
+  struct AutocastRegion {
+    std::string device_type;
+    std::optional<DType> dtype;  // Nothing where it is switched off.
+  };
 
-// If the call has a user's cost rule. It is shown the value that the step has by then.
-void PriceByUserRule(const Call& call, Context& context, Step& step);
+  std::vector<AutocastRegion> autocast{};
+  Sizes vmap_sizes{};
+};
 
-// What a get_attr node fetches. Unknown for a module.
-Value AttributeValue(const Node* node);
+// What a shape rule finds out. It names inputs by their place among the operands, so that calls
+// with equal arguments can share one.
+struct Outcome {
+  Value value{};
+  // The operand whose memory the result is proved to share; for a tuple, also item by item.
+  std::optional<size_t> base{};
+  std::vector<std::optional<size_t>> item_bases{};
+  bool is_base_itself = false;  // The very tensor, and no new view of it.
+  // Why there is no rule or it gave up. Empty if an unknown input is the cause.
+  std::optional<std::string> failure{};
+};
 
-// Prices a step by the calls that RecordTrace kept, if its arguments are still what they were
-// then, and returns whether they are.
-bool ReplayTrace(Step& step, Context& context);
+struct Run;
+
+// One node.
+struct Step {
+  explicit Step(Call of);
+
+  const Node* node() const { return call.node(); }
+
+  Call call;
+  // As they are when the call is made: a later `unsqueeze_` changes a tensor's sizes.
+  absl::InlinedVector<Value, 2> operands{};
+  std::shared_ptr<const Modes> modes{};
+  Outcome outcome{};
+  // The rule's, or what is recorded on the node where that holds and says more.
+  Value value{};
+  const Node* view_of = nullptr;
+  std::vector<Run> nested;
+};
+
+// One graph, at one place that calls it.
+struct Run {
+  const Graph* graph = nullptr;
+  std::string path{};  // From the outermost module.
+  std::shared_ptr<Resolver> resolver{};
+  std::vector<Step> steps{};  // One for each node.
+  NodeMap<size_t> places{};   // In `steps`.
+  Value result{};
+  Dim times = 1;                 // How often its caller runs it. Unknown for a loop on data.
+  bool is_branch = false;        // Its caller runs only one of its graphs.
+  bool reshapes_inputs = false;  // In place, so that its caller sees it.
+
+  const Step& StepOf(const Node* node) const { return steps[places[node]]; }
+};
+
+inline Step::Step(Call of) : call(std::move(of)) {}
 
 }  // namespace fxir::internal::inference
 

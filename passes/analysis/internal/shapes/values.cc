@@ -1,4 +1,4 @@
-// Values as inference sees them. Recursion here is bounded by kMaxArgDepth.
+// Recursion here is bounded by kMaxArgDepth.
 
 #include "fxir/passes/analysis/internal/shapes/values.h"
 
@@ -11,32 +11,35 @@ namespace {
 
 [[noreturn]] void Unexpected(const Value& value, const char* wanted) {
   if (!value.is_known()) throw Undetermined{};
-  if (IsSymbolic(value)) throw Undetermined{Cat(value.ToString(), " depends on data")};
   throw Undetermined{Cat("it is given ", value.ToString(), " for ", wanted)};
 }
 
-bool IsSymbolicNumber(const Value& value) {
-  return value.is_scalar() && value.scalar().kind() == Arg::Kind::kSymbolic;
+Value MapItems(const Value& sequence, const std::function<Value(const Value&)>& change) {
+  std::vector<Value> items = ItemsOf(sequence);
+  for (Value& item : items) item = change(item);
+  return sequence.kind() == Value::Kind::kList ? Value::List(std::move(items))
+                                               : Value::Tuple(std::move(items));
 }
 
-Value SequenceLike(bool is_list, std::vector<Value> items) {
-  return is_list ? Value::List(std::move(items)) : Value::Tuple(std::move(items));
+Expr WithSymbolsReplaced(const Expr& expr, const Substitution& substitution) {
+  if (expr.kind() == Expr::Kind::kSymbol) {
+    const auto renamed = substitution.renamed.find(expr.symbol().name);
+    const Symbol& symbol = renamed != substitution.renamed.end() ? renamed->second : expr.symbol();
+    const auto bound = substitution.numbers.find(symbol.name);
+    if (bound != substitution.numbers.end()) return bound->second;
+    return substitution.uses_hints && symbol.hint ? Expr(*symbol.hint) : Expr(symbol);
+  }
+  if (expr.kind() != Expr::Kind::kCall) return expr;
+  std::vector<Expr> operands;
+  for (const Expr& operand : expr.operands()) {
+    operands.push_back(WithSymbolsReplaced(operand, substitution));
+  }
+  return Expr(expr.function(), std::move(operands));
 }
 
-Expr Evaluated(const Expr& expr, const Bindings& bindings) {
-  const std::optional<Number> number = expr.Evaluate(bindings);
-  return number && std::holds_alternative<int64_t>(*number) ? Expr(*number) : expr;
-}
-
-Value Evaluated(const SymbolicNumber& symbolic, const Bindings& bindings) {
-  const std::optional<Number> number = symbolic.expr.Evaluate(bindings);
-  if (!number) return Value::Scalar(symbolic);
-  return std::visit(
-      [&](auto plain) {
-        return Value::Scalar(symbolic.type == NumberType::kFloat ? Arg(static_cast<double>(plain))
-                                                                 : Arg(plain));
-      },
-      *number);
+Expr SubstitutedSize(const Expr& size, const Substitution& substitution) {
+  if (size.is_int()) return size;
+  return Dim(WithSymbolsReplaced(size, substitution).Simplify()).ToExpr();
 }
 
 }  // namespace
@@ -48,7 +51,8 @@ Value ValueOf(const Arg& arg, const std::function<Value(const Node*)>& of_node) 
     std::vector<Value> items;
     items.reserve(arg.size());
     for (const Arg& item : arg) items.push_back(ValueOf(item, of_node));
-    return SequenceLike(arg.kind() == Arg::Kind::kList, std::move(items));
+    return arg.kind() == Arg::Kind::kList ? Value::List(std::move(items))
+                                          : Value::Tuple(std::move(items));
   }
   if (arg.node_count() == 0) return Value::Scalar(arg);
   bool all_scalars = true;
@@ -62,70 +66,84 @@ Value ValueOf(const Arg& arg, const std::function<Value(const Node*)>& of_node) 
 
 Value None() { return Value::Scalar(nullptr); }
 
-Value Integer(Int value) { return Value::Scalar(value.get()); }
+Value NumberValue(NumberType type, const Expr& expr) {
+  if (expr.kind() >= Expr::Kind::kSymbol) return Value::Scalar(SymbolicNumber{type, expr});
+  return std::visit(
+      [&](auto plain) {
+        if (type == NumberType::kFloat) return Value::Scalar(static_cast<double>(plain));
+        return Value::Scalar(type == NumberType::kBool ? Arg(plain != 0) : Arg(+plain));
+      },
+      expr.number());
+}
+
+Value Integer(const Dim& value) {
+  return value.is_known() ? NumberValue(NumberType::kInt, value.ToExpr()) : Value();
+}
 
 Value IntegerTuple(const Sizes& sizes) {
   std::vector<Value> items;
-  for (const Int size : sizes) items.push_back(Integer(size));
+  for (const Dim& size : sizes) items.push_back(Integer(size));
   return Value::Tuple(std::move(items));
 }
 
-Value UndecidedNumber(NumberType type) {
-  return Value::Scalar(SymbolicNumber{type, Expr(Symbol{.name = "item", .type = type})});
+bool IsKind(const Value& value, Arg::Kind kind) {
+  return value.is_scalar() && value.scalar().kind() == kind;
 }
-
-bool IsNone(const Value& value) { return value.is_scalar() && value.scalar().is_none(); }
 
 bool IsSequence(const Value& value) {
   return value.is_sequence() || (value.is_scalar() && value.scalar().is_sequence());
 }
 
+std::optional<SymbolicNumber> AsNumber(const Value& value) {
+  if (!value.is_scalar()) return std::nullopt;
+  const Arg& arg = value.scalar();
+  if (arg.is_int()) return SymbolicNumber{NumberType::kInt, arg.as_int()};
+  if (arg.is_float()) return SymbolicNumber{NumberType::kFloat, Expr(Number(arg.as_float()))};
+  if (arg.is_bool()) return SymbolicNumber{NumberType::kBool, Expr(Number(arg.as_bool()))};
+  return arg.kind() == Arg::Kind::kSymbolic ? std::optional(arg.as_symbolic()) : std::nullopt;
+}
+
 std::vector<Value> ItemsOf(const Value& sequence) {
   if (!IsSequence(sequence)) Unexpected(sequence, "a sequence");
-  const Value expanded = sequence.is_scalar() ? ValueOf(sequence.scalar(), nullptr) : sequence;
+  const Value expanded = sequence.is_scalar() ? ValueOf(sequence.scalar()) : sequence;
   return {expanded.items().begin(), expanded.items().end()};
 }
 
-Int IntOf(const Value& value) {
-  if (value.is_scalar() && value.scalar().is_int()) return value.scalar().as_int();
-  if (value.is_scalar() && value.scalar().is_bool()) return value.scalar().as_bool();
-  Unexpected(value, "an integer");
+SymbolicNumber NumberOf(const Value& value) {
+  if (std::optional<SymbolicNumber> number = AsNumber(value)) return *std::move(number);
+  Unexpected(value, "a number");
 }
 
-double RealNumberOf(const Value& value) {
-  if (value.is_scalar() && value.scalar().is_float()) return value.scalar().as_float();
-  return IntOf(value).real();
+Dim DimOf(const Value& value) {
+  if (IsKind(value, Arg::Kind::kBool)) return value.scalar().as_bool();
+  const std::optional<SymbolicNumber> number = AsNumber(value);
+  if (!number || number->type != NumberType::kInt) Unexpected(value, "an integer");
+  return Dim(number->expr);
 }
 
-Sizes IntsOf(const Value& value) {
-  if (!IsSequence(value)) return {IntOf(value)};
+Sizes SizesOf(const Value& value) {
+  if (!IsSequence(value)) return {DimOf(value)};
   const std::vector<Value> items = ItemsOf(value);
   // In `x.view(y.shape)` the one size that is given turns out to be all of them.
-  if (items.size() == 1 && IsSequence(items[0])) return IntsOf(items[0]);
+  if (items.size() == 1 && IsSequence(items[0])) return SizesOf(items[0]);
   if (std::cmp_greater(items.size(), kMaxItems)) throw Undetermined{"a list is too long"};
   Sizes sizes;
-  for (const Value& item : items) sizes.push_back(IntOf(item));
+  for (const Value& item : items) sizes.push_back(DimOf(item));
   return sizes;
 }
 
 bool IsComplete(const Value& value) {
-  return value.is_known() && std::ranges::all_of(value.items(), IsComplete);
+  return value.is_known() && std::all_of(value.items().begin(), value.items().end(), IsComplete);
 }
 
 bool HasTensor(const Value& value) {
-  return value.is_tensor() || std::ranges::any_of(value.items(), HasTensor);
-}
-
-bool IsOnMetaDevice(const Value& value) {
-  if (value.is_tensor()) return value.tensor().device == "meta";
-  return std::ranges::any_of(value.items(), IsOnMetaDevice);
+  return value.is_tensor() || std::any_of(value.items().begin(), value.items().end(), HasTensor);
 }
 
 Int BytesOf(const Value& value) {
   if (value.is_tensor()) {
-    const std::vector<Expr>& sizes = value.tensor().sizes;
-    const bool is_plain = sizes.size() <= kMaxRank && std::ranges::all_of(sizes, &Expr::is_int);
-    return is_plain ? Shape::Of(value).bytes() : 0;
+    const bool is_plain = value.tensor().sizes.size() <= kMaxRank && !IsSymbolic(value);
+    return is_plain ? Shape::Of(value).bytes().as_int() : 0;
   }
   Int bytes = 0;
   for (const Value& item : value.items()) bytes += BytesOf(item);
@@ -140,71 +158,83 @@ bool SameShapes(const Value& a, const Value& b) {
   return IsSequence(a) && IsSequence(b) && std::ranges::equal(ItemsOf(a), ItemsOf(b), SameShapes);
 }
 
-bool SameLayouts(const Value& a, const Value& b) {
-  if (a.is_sequence() && b.is_sequence()) {
-    return a == b || std::ranges::equal(a.items(), b.items(), SameLayouts);
+bool HasStridesOf(const Value& actual, const Value& claimed) {
+  if (actual.is_sequence() && claimed.is_sequence()) {
+    return actual == claimed || std::ranges::equal(actual.items(), claimed.items(), HasStridesOf);
   }
-  if (!SameShapes(a, b)) return false;
-  if (!a.is_tensor() || !a.tensor().strides || !b.tensor().strides) return true;
-  const TensorType& type = a.tensor();
+  if (!claimed.is_tensor() || !claimed.tensor().strides) return true;
+  if (!actual.is_tensor() || !actual.tensor().strides) return false;
+  const TensorType& type = actual.tensor();
+  if (type.sizes.size() != claimed.tensor().sizes.size()) return false;
   for (size_t i = 0; i < type.sizes.size(); ++i) {
-    if (type.sizes[i] != 1 && (*type.strides)[i] != (*b.tensor().strides)[i]) return false;
+    if (type.sizes[i] != 1 && (*type.strides)[i] != (*claimed.tensor().strides)[i]) return false;
   }
   return true;
+}
+
+Value MapTensors(const Value& value, const std::function<Value(const Value&)>& change) {
+  if (value.is_tensor()) return change(value);
+  if (!HasTensor(value)) return value;
+  return MapItems(value, [&](const Value& item) { return MapTensors(item, change); });
+}
+
+Value WithoutStrides(const Value& value) {
+  return MapTensors(value, [](const Value& tensor) -> Value {
+    TensorType type = tensor.tensor();
+    type.strides.reset();
+    type.offset = 0;
+    return type;
+  });
+}
+
+Value WithUsualStrides(const Value& value) {
+  return MapTensors(value, [](const Value& tensor) -> Value {
+    if (tensor.tensor().strides || tensor.tensor().sizes.size() > kMaxRank) return tensor;
+    const Shape shape = Shape::Of(tensor);
+    TensorType type = Value(shape.With(shape.sizes)).tensor();
+    type.requires_grad = tensor.tensor().requires_grad;
+    return type;
+  });
 }
 
 void ForEachSymbol(const Value& value, const std::function<void(const Symbol&)>& visit) {
   if (value.is_tensor()) {
     for (const Expr& size : value.tensor().sizes) size.ForEachSymbol(visit);
-    if (!value.tensor().strides) return;
-    for (const Expr& stride : *value.tensor().strides) stride.ForEachSymbol(visit);
-  } else if (IsSymbolicNumber(value)) {
+  } else if (IsKind(value, Arg::Kind::kSymbolic)) {
     value.scalar().as_symbolic().expr.ForEachSymbol(visit);
-  } else if (value.is_sequence()) {
-    for (const Value& item : value.items()) ForEachSymbol(item, visit);
   } else if (IsSequence(value)) {
-    ForEachSymbol(ValueOf(value.scalar(), nullptr), visit);
+    for (const Value& item : ItemsOf(value)) ForEachSymbol(item, visit);
   }
 }
 
 bool IsSymbolic(const Value& value) {
-  bool found = IsSymbolicNumber(value);
-  ForEachSymbol(value, [&](const Symbol&) { found = true; });
-  return found;
+  if (value.is_tensor()) {
+    const std::vector<Expr>& sizes = value.tensor().sizes;
+    return std::any_of(sizes.begin(), sizes.end(), [](const Expr& size) { return !size.is_int(); });
+  }
+  return IsKind(value, Arg::Kind::kSymbolic) ||
+         (IsSequence(value) && std::ranges::any_of(ItemsOf(value), IsSymbolic));
 }
 
-Value Evaluated(const Value& value, const Bindings& bindings) {
-  if (IsSymbolicNumber(value)) return Evaluated(value.scalar().as_symbolic(), bindings);
-  if (IsSequence(value)) {
-    std::vector<Value> items = ItemsOf(value);
-    for (Value& item : items) item = Evaluated(item, bindings);
-    return SequenceLike(value.kind() == Value::Kind::kList, std::move(items));
+Value Substituted(const Value& value, const Substitution& substitution) {
+  if (IsKind(value, Arg::Kind::kSymbolic)) {
+    const auto& [type, expr] = value.scalar().as_symbolic();
+    if (type == NumberType::kInt) return Integer(Dim(SubstitutedSize(expr, substitution)));
+    return NumberValue(type, WithSymbolsReplaced(expr, substitution).Simplify());
   }
-  if (!value.is_tensor() || (value.tensor().offset.is_int() && !IsSymbolic(value))) return value;
+  if (IsSequence(value)) {
+    return MapItems(value, [&](const Value& item) { return Substituted(item, substitution); });
+  }
+  if (!value.is_tensor()) return value.WithOrigin(nullptr);
   TensorType type = value.tensor();
   for (Expr& size : type.sizes) {
-    size = Evaluated(size, bindings);
-    if (size.is_int() && size.as_int() < 0) return Value();
+    size = SubstitutedSize(size, substitution);
+    if (!Dim(size).is_known() || (size.is_int() && size.as_int() < 0)) return Value();
   }
   if (type.strides) {
-    for (Expr& stride : *type.strides) stride = Evaluated(stride, bindings);
+    for (Expr& stride : *type.strides) stride = SubstitutedSize(stride, substitution);
   }
-  type.offset = Evaluated(type.offset, bindings);
-  return type;
-}
-
-Value RecordedValue(const Node* node) {
-  if (node->value().is_known()) return node->value();
-  // ShapeProp's named tuple starts with the shape and the dtype.
-  const Arg* meta = node->meta().extra.Find("tensor_meta");
-  if (meta == nullptr || meta->kind() != Arg::Kind::kNamedTuple || meta->size() < 2) return {};
-  const Arg sizes = (*meta)[0];
-  if (!sizes.is_sequence() || (*meta)[1].kind() != Arg::Kind::kDType) return {};
-  TensorType type{.dtype = (*meta)[1].as_dtype()};
-  for (const Arg& size : sizes) {
-    if (!size.is_int() || size.as_int() < 0) return {};
-    type.sizes.emplace_back(size.as_int());
-  }
+  type.offset = SubstitutedSize(type.offset, substitution);
   return type;
 }
 

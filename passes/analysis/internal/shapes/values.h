@@ -4,7 +4,9 @@
 #define FXIR_PASSES_ANALYSIS_INTERNAL_SHAPES_VALUES_H_
 
 #include <functional>
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "fxir/ir/node.h"
@@ -12,43 +14,57 @@
 
 namespace fxir::internal::inference {
 
-// What an argument stands for, given what its nodes do.
-Value ValueOf(const Arg& arg, const std::function<Value(const Node*)>& of_node);
+// What an argument stands for. `of_node` is asked for each of its nodes, in order.
+Value ValueOf(const Arg& arg, const std::function<Value(const Node*)>& of_node = nullptr);
 
 Value None();
-Value Integer(Int value);
+// A plain number if the expression is one.
+Value NumberValue(NumberType type, const Expr& expr);
+Value Integer(const Dim& value);
 Value IntegerTuple(const Sizes& sizes);
-// A number of which only the type is known, such as the result of `item`.
-Value UndecidedNumber(NumberType type);
-bool IsNone(const Value& value);
+
+bool IsKind(const Value& value, Arg::Kind kind);
+inline bool IsNone(const Value& value) { return IsKind(value, Arg::Kind::kNone); }
 bool IsSequence(const Value& value);  // Also one that is held as a constant.
+// Nothing unless it is a bool, an int or a float, plain or symbolic.
+std::optional<SymbolicNumber> AsNumber(const Value& value);
 
 // Each of these throws Undetermined on a value of another kind.
 std::vector<Value> ItemsOf(const Value& sequence);
-Int IntOf(const Value& value);
-double RealNumberOf(const Value& value);
-Sizes IntsOf(const Value& value);  // A lone integer stands for a list of one.
+SymbolicNumber NumberOf(const Value& value);
+Dim DimOf(const Value& value);
+Sizes SizesOf(const Value& value);  // A lone integer stands for a list of one.
 
 // Whether all of it is known, if only symbolically.
 bool IsComplete(const Value& value);
 bool HasTensor(const Value& value);
-// Strides that were recorded there are not those that a real device's kernels give.
-bool IsOnMetaDevice(const Value& value);
-// Of all the tensors in it. Those of unknown size count for nothing.
+// Of all the tensors in it. Those with symbolic sizes count for nothing.
 Int BytesOf(const Value& value);
 
-// Whether dtypes, sizes and scalars are equal. A tuple may equal a list.
+// Whether dtypes, sizes and scalars are identical. A tuple may equal a list.
 bool SameShapes(const Value& a, const Value& b);
-// Whether strides are too, where they matter.
-bool SameLayouts(const Value& a, const Value& b);
+// Whether each stride that `claimed` has, and that matters, is also that of `actual`.
+bool HasStridesOf(const Value& actual, const Value& claimed);
 
+// `value` with `change` applied to each tensor in it.
+Value MapTensors(const Value& value, const std::function<Value(const Value&)>& change);
+Value WithoutStrides(const Value& value);
+// Contiguous, where it has no strides.
+Value WithUsualStrides(const Value& value);
+
+// In sizes and numbers.
 void ForEachSymbol(const Value& value, const std::function<void(const Symbol&)>& visit);
 bool IsSymbolic(const Value& value);
-// `value`, with whatever can be evaluated under `bindings` or at its hints replaced by a number.
-Value Evaluated(const Value& value, const Bindings& bindings);
 
-// The value that is recorded on a node, by a front end or by FX's ShapeProp.
-Value RecordedValue(const Node* node);
+// What stands for each symbol in one inference.
+struct Substitution {
+  Bindings numbers{};
+  std::map<std::string, Symbol, std::less<>> renamed{};
+  bool uses_hints = false;  // For the symbols that have no number. Otherwise they stay.
+};
+
+// `value` under `substitution`, with its expressions in canonical form.
+Value Substituted(const Value& value, const Substitution& substitution);
 
 }  // namespace fxir::internal::inference
 

@@ -11,10 +11,10 @@ std::optional<HigherOrder> FindHigherOrder(const Node* node) {
     return std::nullopt;
   }
   const Callees callees = Table::Current()->Find(Spelling::Kind::kFunction, node->target());
-  if (callees.empty() || callees.front()->row->graph_arguments.empty()) return std::nullopt;
-  const Row& row = *callees.front()->row;
-  return HigherOrder{callees.front()->name, row.graph_arguments.front(),
-                     row.traits[static_cast<size_t>(Trait::kRegion)]};
+  if (callees.empty() || callees.front()->definition->graph_arguments.empty()) return std::nullopt;
+  const Definition& definition = *callees.front()->definition;
+  return HigherOrder{callees.front()->name, definition.graph_arguments.front(),
+                     definition.traits[static_cast<size_t>(Trait::kRegion)]};
 }
 
 }  // namespace fxir::internal

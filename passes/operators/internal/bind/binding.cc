@@ -18,21 +18,27 @@ bool IsFalse(const Arg& value) {
   return value.is_none() || value == Arg(false) || value == Arg(0) || value == Arg(0.0);
 }
 
-// Turns a match, and the row behind it, into roles and effects.
+// Turns a match, and the definition behind it, into uses and effects.
 class Binder {
  public:
   Binder(Binding& binding, const Overload& overload)
-      : binding_(binding), callee_(*binding.callee), row_(*callee_.row), overload_(overload) {}
+      : binding_(binding),
+        callee_(*binding.callee),
+        definition_(*callee_.definition),
+        overload_(overload) {}
 
   void Run() {
     binding_.result = overload_.signature.result;
-    if (binding_.module != nullptr) CompleteLayerArguments(binding_);
+    if (binding_.module != nullptr && definition_.complete_arguments)
+      definition_.complete_arguments(binding_);
     ApplyMarks();
     ApplyForm();
-    ApplyRow();
+    ApplyDefinition();
     std::erase_if(binding_.args, [&](const Slot& slot) { return IsHidden(slot); });
-    RefineEffects(binding_);
-    if (callee_.has_unknown_effects || row_.has_unknown_effects) binding_.MakeEffectsUnknown();
+    ApplyTraits();
+    if (definition_.refine_effects) definition_.refine_effects(binding_);
+    if (callee_.has_unknown_effects || definition_.has_unknown_effects)
+      binding_.MakeEffectsUnknown();
   }
 
  private:
@@ -42,6 +48,8 @@ class Binder {
       const Parameter* parameter = slot.parameter;
       if (IsOut(slot)) {
         binding_.is_out = true;
+        for (uint32_t i = 0; i < slot.value.node_count(); ++i)
+          binding_.out_operands.push_back(slot.first_operand + i);
         Write(slot);
         Alias(slot);
       } else if (parameter != nullptr) {
@@ -51,14 +59,15 @@ class Binder {
       const bool takes_tensor =
           parameter && parameter->type == Type::kTensor && !parameter->is_list;
       if (takes_tensor && slot.value.is_node() && !callee_.is_python_operator) {
-        binding_.roles[slot.first_operand].is_tensor = true;
+        binding_.uses[slot.first_operand].is_tensor = true;
       }
     }
   }
 
   void ApplyForm() {
-    const bool has_flag = !row_.in_place_flag.empty() && binding_.FindArg(row_.in_place_flag);
-    binding_.is_in_place = callee_.is_in_place || (has_flag && Holds(row_.in_place_flag));
+    const bool has_flag =
+        !definition_.in_place_flag.empty() && binding_.FindArg(definition_.in_place_flag);
+    binding_.is_in_place = callee_.is_in_place || (has_flag && Holds(definition_.in_place_flag));
     if (!binding_.is_in_place || binding_.args.empty()) return;
     Write(binding_.args.front());
     Alias(binding_.args.front());
@@ -66,17 +75,29 @@ class Binder {
     if (overload_.signature.returns_nothing) binding_.result = Structure::kAnything;
   }
 
-  void ApplyRow() {
-    for (const Row::Write& write : row_.writes) {
+  void ApplyDefinition() {
+    for (const Definition::Write& write : definition_.writes) {
       if (Holds(write.condition)) ForEachNamed(write.parameters, &Binder::Write);
     }
-    for (const std::string& parameters : row_.aliases) ForEachNamed(parameters, &Binder::Alias);
+    for (const std::string& parameters : definition_.aliases)
+      ForEachNamed(parameters, &Binder::Alias);
     Effects& effects = binding_.effects;
-    effects.random = row_.random_condition ? Holds(*row_.random_condition) : overload_.is_random;
-    effects.changes_modes = row_.changes_modes;
+    effects.random =
+        definition_.random_condition ? Holds(*definition_.random_condition) : overload_.is_random;
+    effects.changes_modes = definition_.changes_modes;
     effects.checks =
-        row_.checks || overload_.checks ||
+        definition_.checks || overload_.checks ||
         (overload_.signature.returns_nothing && !effects.writes && !effects.changes_modes);
+  }
+
+  void ApplyTraits() {
+    binding_.autocast = definition_.autocast.value_or(overload_.autocast);
+    binding_.calls_operands = !definition_.graph_arguments.empty();
+    if (callee_.is_python_operator && binding_.result != Structure::kImmutable) {
+      binding_.overloading = Overloading::kArithmetic;
+    }
+    if (binding_.has(Trait::kDropout) && !binding_.effects.random) binding_.WriteNothing();
+    if (binding_.has(Trait::kView) && !binding_.args.empty()) Alias(binding_.args.front());
   }
 
   // `out=`, or the `values=` and `indices=` of one of ATen's `out` overloads.
@@ -87,7 +108,7 @@ class Binder {
   }
 
   bool IsHidden(const Slot& slot) const {
-    if (slot.name == row_.in_place_flag) return !slot.value.is_node();
+    if (slot.name == definition_.in_place_flag) return !slot.value.is_node();
     return IsOut(slot) || (slot.parameter == nullptr && slot.is_default);
   }
 
@@ -112,8 +133,8 @@ class Binder {
     }
   }
 
-  std::span<Role> RolesOf(const Slot& slot) {
-    return {binding_.roles.data() + slot.first_operand, slot.value.node_count()};
+  std::span<OperandUse> UsesOf(const Slot& slot) {
+    return {binding_.uses.data() + slot.first_operand, slot.value.node_count()};
   }
 
   // Also where the table does not show the tensor: it is exotic, or a constructor will make it.
@@ -124,19 +145,19 @@ class Binder {
   }
 
   void Write(const Slot& slot) {
-    for (Role& role : RolesOf(slot)) role.is_written = true;
+    for (OperandUse& use : UsesOf(slot)) use.is_written = true;
     binding_.writes_state |= HoldsState(slot);
     binding_.effects.writes |= binding_.writes_state || slot.value.node_count() > 0;
   }
 
   void Alias(const Slot& slot) {
-    for (Role& role : RolesOf(slot)) role.is_aliased = true;
+    for (OperandUse& use : UsesOf(slot)) use.is_aliased = true;
     binding_.aliases_state |= HoldsState(slot);
   }
 
   Binding& binding_;
   const Callee& callee_;
-  const Row& row_;
+  const Definition& definition_;
   const Overload& overload_;
 };
 
@@ -162,19 +183,33 @@ std::optional<size_t> Binding::FindArg(std::string_view name) const {
   return name == "input" ? FindArg("self") : std::nullopt;
 }
 
+Arg Binding::ValueOf(std::string_view name) const {
+  const std::optional<size_t> index = FindArg(name);
+  return index ? args[*index].value : Arg();
+}
+
+void Binding::SetValue(std::string_view name, Arg value) {
+  if (const std::optional<size_t> index = FindArg(name)) args[*index].value = std::move(value);
+}
+
+void Binding::WriteNothing() {
+  for (OperandUse& use : uses) use.is_written = false;
+  effects.writes = writes_state = false;
+}
+
 void Binding::WriteOperands() {
-  for (Role& role : roles) role.is_written = true;
+  for (OperandUse& use : uses) use.is_written = true;
   effects.writes = true;
 }
 
 void Binding::AliasOperands() {
-  for (Role& role : roles) role.is_aliased = true;
+  for (OperandUse& use : uses) use.is_aliased = true;
 }
 
 void Binding::MakeEffectsUnknown() {
   effects = {
       .writes = true, .random = true, .checks = true, .changes_modes = true, .unknown = true};
-  std::ranges::fill(roles, Role{.is_written = true, .is_aliased = true});
+  std::ranges::fill(uses, OperandUse{.is_written = true, .is_aliased = true});
   result = Structure::kAnything;
   overloading = Overloading::kNone;
   calls_operands = false;
@@ -183,7 +218,7 @@ void Binding::MakeEffectsUnknown() {
 Binding Bind(const Callees& callees, const Skeleton& skeleton, const Module* layer) {
   Binding binding;
   binding.module = layer;
-  binding.roles.resize(skeleton.num_holes);
+  binding.uses.resize(skeleton.num_holes);
   for (const Arg& item : skeleton.items) CollectTensors(item, binding.constants);
   binding.has_state = layer != nullptr || !binding.constants.empty();
   for (const std::shared_ptr<const Callee>& callee : callees) {
@@ -191,7 +226,7 @@ Binding Bind(const Callees& callees, const Skeleton& skeleton, const Module* lay
     if (!match) continue;
     binding.callee = callee;
     binding.overload = match->overload;
-    binding.traits = callee->row->traits | match->overload->traits;
+    binding.traits = callee->definition->traits | match->overload->traits;
     binding.has_wrong_kind = match->has_wrong_kind;
     binding.args = std::move(match->slots);
     Binder(binding, *match->overload).Run();
@@ -200,6 +235,7 @@ Binding Bind(const Callees& callees, const Skeleton& skeleton, const Module* lay
     if (touches_state && !binding.has_state) binding.MakeEffectsUnknown();
     return binding;
   }
+  if (!callees.empty()) binding.misfit = callees.back();
   binding.MakeEffectsUnknown();
   return binding;
 }

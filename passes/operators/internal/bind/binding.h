@@ -3,9 +3,7 @@
 #ifndef FXIR_PASSES_OPERATORS_INTERNAL_BIND_BINDING_H_
 #define FXIR_PASSES_OPERATORS_INTERNAL_BIND_BINDING_H_
 
-#include <algorithm>
 #include <cstdint>
-#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -17,12 +15,8 @@
 
 namespace fxir::internal {
 
-inline bool IsAnyOf(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, name) != names.end();
-}
-
 // What a call does with one operand. It reads them all.
-struct Role {
+struct OperandUse {
   bool is_written : 1 = false;
   bool is_aliased : 1 = false;
   bool is_tensor : 1 = false;  // The call would fail on a container.
@@ -54,14 +48,17 @@ struct Binding {
   bool writes_state = false;
   bool aliases_state = false;
 
-  absl::InlinedVector<Role, 16> roles;  // One for each operand.
+  absl::InlinedVector<OperandUse, 16> uses;  // One for each operand.
   const Module* module = nullptr;
   std::vector<Tensor> constants;
 
   std::shared_ptr<const Callee> callee;  // Null if the operator is unknown.
+  std::shared_ptr<const Callee> misfit;  // Then what it would be, if only its arguments fitted.
   const Overload* overload = nullptr;    // One of the callee's.
   Traits traits;
+  AutocastPolicy autocast;
   std::vector<Slot> args;
+  absl::InlinedVector<uint32_t, 1> out_operands;  // Those that are given as `out=`.
 
   std::string_view name() const { return callee ? std::string_view(callee->name) : ""; }
 
@@ -70,6 +67,11 @@ struct Binding {
   // `input` and `self` find each other.
   std::optional<size_t> FindArg(std::string_view name) const;
 
+  // An argument as it is written, with holes for its nodes. None if there is no such parameter.
+  Arg ValueOf(std::string_view name) const;
+  void SetValue(std::string_view name, Arg value);
+
+  void WriteNothing();
   void WriteOperands();
   void AliasOperands();
   void MakeEffectsUnknown();
@@ -81,10 +83,6 @@ bool HoldsTensor(const Arg& value);
 // By the first of `callees` that fits; unknown if none does. What a nested graph or the children
 // of a layer do is left to the resolver.
 Binding Bind(const Callees& callees, const Skeleton& skeleton, const Module* layer);
-
-// What a row cannot say, before and after the row's effects are applied. In special_cases.cc.
-void CompleteLayerArguments(Binding& binding);
-void RefineEffects(Binding& binding);
 
 }  // namespace fxir::internal
 

@@ -94,6 +94,10 @@ std::string_view OtherName(std::string_view keyword) {
   return keyword;
 }
 
+bool IsAddedByTorch(std::string_view keyword) {
+  return keyword == "out" || keyword == "requires_grad";
+}
+
 std::optional<Arg> FromLayer(const Module& layer, const std::string& name) {
   if (name == "training") return layer.training();
   const Arg* found = layer.FindAttribute(name);
@@ -204,8 +208,7 @@ class Fitter {
   }
 
   bool TakeLeftOver(Slot keyword) {
-    const bool is_added_by_torch = keyword.name == "out" || keyword.name == "requires_grad";
-    if (is_added_by_torch) {
+    if (IsAddedByTorch(keyword.name)) {
       keyword.is_default = keyword.value.is_none() || keyword.value == Arg(false);
     } else if (!options_.from_spelling && !signature_.takes_anything) {
       return false;
@@ -254,6 +257,12 @@ class Fitter {
 };
 
 }  // namespace
+
+bool IsAcceptedKeyword(std::string_view keyword, std::span<const std::string> parameters) {
+  return IsAddedByTorch(keyword) || std::ranges::any_of(parameters, [&](const std::string& name) {
+           return name == keyword || name == OtherName(keyword);
+         });
+}
 
 std::optional<FittedCall> MatchArguments(const Callee& callee, const Skeleton& skeleton,
                                          const Module* layer) {

@@ -5,7 +5,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "fxir/ir/internal/skeleton.h"
@@ -34,6 +36,9 @@ struct FittedCall {
 // Nothing if none fits. O(arguments) for each overload.
 std::optional<FittedCall> MatchArguments(const Callee& callee, const Skeleton& skeleton,
                                          const Module* layer);
+
+// Whether it is one of `parameters`, another name for one, or one that torch adds to any function.
+bool IsAcceptedKeyword(std::string_view keyword, std::span<const std::string> parameters);
 
 }  // namespace fxir::internal
 

@@ -7,12 +7,10 @@
 namespace fxir::internal {
 namespace {
 
-constexpr std::string_view kGuardsType = "torch.export._unlift.GuardsFn";
-
 // Export's guards are a `forward` of the instance's own, and known all the same.
 bool MayDoAnything(const Module& module) {
   return module.has_custom_call() &&
-         !(module.type().str() == kGuardsType && module.hooks().empty());
+         !(module.type().str() == kExportGuardType && module.hooks().empty());
 }
 
 void Apply(const Summary& summary, Binding& binding) {
@@ -34,6 +32,12 @@ void Apply(const Summary& summary, Binding& binding) {
 
 }  // namespace
 
+bool IsExportGuard(const Node* node) {
+  if (node->op() != Op::kCallModule) return false;
+  const std::string& target = node->target();
+  return target == "_guards_fn" || target.ends_with("._guards_fn");
+}
+
 void Summary::Add(const Summary& other) {
   effects.random |= other.effects.random;
   effects.checks |= other.effects.checks;
@@ -54,6 +58,8 @@ const Binding& Resolver::Find(const Node* node, uint64_t key) {
   const Skeleton& skeleton = SkeletonOf(node);
   bindings_.push_back(node->op() == Op::kCallModule ? BindModule(FindModule(node), skeleton)
                                                     : Bind(CalleesOf(node), skeleton, nullptr));
+  // A user can tell FX that any function has side effects.
+  bindings_.back().effects.checks |= HasNote(node->target().details().schema, "checks");
   by_key_.emplace(key, &bindings_.back());
   return bindings_.back();
 }
@@ -99,7 +105,7 @@ Binding Resolver::BindModule(const Module* module, const Skeleton& skeleton) {
 
 const Binding& Resolver::WithGraphs(const Node* node, const Binding& plain) {
   std::vector<const Module*> graphs;
-  for (const size_t position : plain.callee->row->graph_arguments) {
+  for (const size_t position : plain.callee->definition->graph_arguments) {
     const Node* last = nullptr;
     if (position < std::min(node->num_args(), plain.args.size())) {
       const Slot& slot = plain.args[position];
@@ -135,7 +141,7 @@ Summary Resolver::Summarize(const Module& module) {
     using Kind = CallingConvention::Kind;
     const Kind convention = nested->convention().kind;
     const bool runs_foreign_code = convention == Kind::kBoxed || convention == Kind::kCustom;
-    summary = runs_foreign_code ? Summary::Unknown() : SummarizeGraph(nested->graph(), context_);
+    summary = runs_foreign_code ? Summary::Unknown() : SummaryOfGraph(nested->graph(), context_);
   } else if (module.type().str() == "torch.nn.ModuleList") {
     summary = SummarizeChildren(module);
   } else {
@@ -145,7 +151,7 @@ Summary Resolver::Summarize(const Module& module) {
   return context_->summaries[&module] = summary;
 }
 
-// What a child returns stays inside the layer, so the layer's own row says what it aliases.
+// What a child returns stays inside the layer, so the layer's own definition says what it aliases.
 Summary Resolver::SummarizeChildren(const Module& layer) {
   Summary summary;
   for (const auto& [name, child] : layer.children()) {
@@ -163,12 +169,12 @@ Summary Resolver::SummarizeLayer(const Module& layer) {
     skeleton.items.emplace_back(static_cast<Node*>(nullptr));
     const Binding binding = BindModule(&layer, skeleton);
     if (binding.callee == nullptr) continue;
-    const auto any_role = [&](auto holds) { return std::ranges::any_of(binding.roles, holds); };
+    const auto any_use = [&](auto holds) { return std::ranges::any_of(binding.uses, holds); };
     return {
         .effects = binding.effects,
-        .writes_inputs = any_role([](Role role) { return role.is_written; }),
+        .writes_inputs = any_use([](OperandUse use) { return use.is_written; }),
         .writes_state = binding.writes_state,
-        .aliases = binding.aliases_state || any_role([](Role role) { return role.is_aliased; })};
+        .aliases = binding.aliases_state || any_use([](OperandUse use) { return use.is_aliased; })};
   }
   return Summary::Unknown();
 }

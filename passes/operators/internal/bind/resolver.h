@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -15,6 +16,11 @@
 #include "fxir/passes/operators/internal/bind/binding.h"
 
 namespace fxir::internal {
+
+// The layer that torch.export adds to check a program's inputs. Only its class proves what it does.
+// Its path is all that a pasted graph has, and enough to leave it out of a report.
+inline constexpr std::string_view kExportGuardType = "torch.export._unlift.GuardsFn";
+bool IsExportGuard(const Node* node);
 
 // What a call of a nested graph or a layer does, as its caller sees it.
 struct Summary {
@@ -34,9 +40,6 @@ struct ResolverContext {
   size_t depth = 0;
 };
 
-// Defined with the alias analysis, which it runs on `graph`.
-Summary SummarizeGraph(const Graph& graph, std::shared_ptr<ResolverContext> context);
-
 class Resolver {
  public:
   // A null `context` stands for a new one.
@@ -54,6 +57,7 @@ class Resolver {
   }
 
   Call CallOf(const Node* node) { return {node, &BindingOf(node)}; }
+  static const Binding& BindingOf(const Call& call) { return *call.binding_; }
 
  private:
   static constexpr int kRecentBits = 7;

@@ -1,87 +1,94 @@
 // Attention, and the transformer layers that are made of it.
 
+#include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "fxir/passes/analysis/internal/cost/launches.h"
+#include "fxir/passes/operators/internal/defs/def.h"
 
 namespace fxir::internal::inference {
 namespace {
 
-// A causal kernel skips the blocks of this many keys that lie wholly above the diagonal.
-constexpr int kKeyBlock = 128;
+// ---- Fused attention. Operands are [..., heads, length, width].
 
-// Operands are [..., heads, length, width]. Keys and values may have fewer heads than queries.
-Shape Attend(Site& site, const Shape& query, const Shape& key, const Shape& value,
-             bool is_causal = false, Int mask_bytes = 0) {
-  if (query.size(-1) != key.size(-1)) Mismatch("the query ", query, " does not fit the key ", key);
-  if (key.size(-2) != value.size(-2)) Mismatch("the key ", key, " does not fit the value ", value);
-  Sizes shared = Part(key.sizes, 0, -2);
-  if (query.rank() > 2 && !shared.empty() && query.size(-3) % Max(shared.back(), 1) == 0) {
-    shared.back() = 1;
-  }
-  const Sizes batch = Broadcast(Part(query.sizes, 0, -2), shared);
-  const Int keys = key.size(-2);
-  Shape result =
-      query.With(Join(batch, {query.size(-2), value.size(-1)}), site.ProductType(query.dtype));
-  if (result.sizes == query.sizes && query.rank() == 4) result = query.Fresh().As(result.dtype);
-
-  const Int scores = Product(batch) * query.size(-2) * keys;
-  const Int macs = scores * (key.size(-1) + value.size(-1));
-  const Int visited = is_causal ? Min(keys, (keys + kKeyBlock) / 2) : keys;
-  site.Launch({Family::kAttention, result.dtype, macs / Max(keys, 1) * visited,
-               query.bytes() + key.bytes() + value.bytes() + mask_bytes + result.bytes()},
-              5 * scores);
-  site.Count(&Work::attention_macs, macs);
-  return result;
-}
-
-Value Attention(Site& site) {
-  const Shape query = site.Tensor(0);
-  Int mask_bytes = 0;
-  if (const Param name = site.Either({"attn_mask", "attn_bias"}); site.Has(name)) {
-    Shape mask = site.Tensor(name);
-    if (mask.dtype == DType::kBool) {  // It is first turned into one that is added.
-      mask = mask.With(mask.sizes, query.dtype);
-      site.LaunchHelper({Family::kStrided, mask.dtype, mask.numel(), 2 * mask.bytes()});
+Value Attention(ShapeContext& call) {
+  const Shape query = call.Tensor(0);
+  const Shape key = call.Tensor(1);
+  const Shape value = call.Tensor(2);
+  call.RequireEqual(query.size(-1), key.size(-1), "the query ", query, " does not fit the key ",
+                    key);
+  call.RequireEqual(key.size(-2), value.size(-2), "the key ", key, " does not fit the value ",
+                    value);
+  Sizes batch = Part(query.sizes, 0, -2);
+  for (Sizes shared : {Part(key.sizes, 0, -2), Part(value.sizes, 0, -2)}) {
+    // Keys and values may have fewer heads than queries.
+    if (query.rank() > 2 && !shared.empty() &&
+        !Conflict(query.size(-3) % Max(shared.back(), 1), 0) && !query.size(-3).Is(1)) {
+      shared.back() = 1;
     }
-    mask_bytes = mask.bytes();
+    batch = call.Broadcast(batch, shared);
   }
-  return Attend(site, query, site.Tensor(1), site.Tensor(2), site.Flag("is_causal"), mask_bytes);
+  const Shape result = query.With(Join(batch, {query.size(-2), value.size(-1)}));
+  // Most kernels lay the result out as the query is, but not that in plain ATen.
+  if (IsProvedContiguous(query) && query.is_on_cpu()) return result;
+  return call.Usually(Identical(result.sizes, query.sizes) && query.rank() == 4 ? query.Fresh()
+                                                                                : result);
 }
 
 // What follows the result is for the backward pass, and mostly depends on the kernel's version.
-template <size_t kResults>
-Value AttentionKernel(Site& site) {
-  std::vector<Value> results(kResults);
-  results[0] = Attention(site);
-  const Shape output = Shape::Of(results[0]);
-  const Shape row_totals = output.With(Part(output.sizes, 0, -1), Accumulator(output.dtype));
-  if (site.name().ends_with("_for_cpu")) results[1] = row_totals;
-  if (site.name().ends_with("flex_attention")) {
-    results[1] = results[2] = row_totals.As(DType::kFloat32);
-  }
+// The next `totals` results have a number for each query.
+BuiltinShapeRule AttentionKernel(size_t count, size_t totals = 0) {
+  return [=](ShapeContext& call) {
+    std::vector<Value> results(count);
+    results[0] = Attention(call);
+    const Shape output = Shape::Of(results[0]);
+    const Shape row_totals = output.With(Part(output.sizes, 0, -1), Accumulator(output.dtype));
+    std::fill_n(results.begin() + 1, totals, row_totals.WithUnknownStrides());
+    return Value::Tuple(std::move(results));
+  };
+}
+
+primitive::Attention Attend(const Shape& query, const Shape& key, const Shape& value,
+                            const Shape& result) {
+  return {.dtype = result.dtype,
+          .scores = Product(Part(result.sizes, 0, -1)) * key.size(-2),
+          .keys = key.size(-2),
+          .macs_per_score = key.size(-1) + value.size(-1),
+          .flops_per_score = 5,
+          .bytes = query.bytes() + key.bytes() + value.bytes() + result.bytes()};
+}
+
+void AttentionWork(WorkContext& call) {
+  primitive::Attention attention =
+      Attend(call.Tensor(0), call.Tensor(1), call.Tensor(2), call.Output());
+  attention.is_causal = call.Flag("is_causal");
+  if (const Param mask = call.Either({"attn_mask", "attn_bias"}); call.Has(mask))
+    attention.mask = call.Tensor(mask);
+  call.Add({std::move(attention)});
+}
+
+Value AttentionBackward(ShapeContext& call) {
+  std::vector<Value> results;
+  for (const char* name : {"query", "key", "value"})
+    results.push_back(call.Usually(call.Tensor(name).Fresh()));
+  if (call.Takes("grad_input_mask")) results.emplace_back();
   return Value::Tuple(std::move(results));
 }
 
 // It works out the scores again, and then the gradients of the scores and of the three operands.
-Value AttentionBackward(Site& site) {
-  const Shape gradient = site.Tensor(0);
-  const Shape query = site.Tensor("query");
-  const Shape key = site.Tensor("key");
-  const Shape value = site.Tensor("value");
-  const Int scores = Product(Part(gradient.sizes, 0, -1)) * key.size(-2);
-  const Int macs = scores * (3 * key.size(-1) + 2 * value.size(-1));
-  site.Launch({Family::kAttention, query.dtype, macs,
-               2 * (gradient.bytes() + query.bytes() + key.bytes() + value.bytes())},
-              8 * scores);
-  site.Count(&Work::attention_macs, macs);
-  std::vector<Value> results = {query.Fresh(), key.Fresh(), value.Fresh()};
-  if (site.Takes("grad_input_mask")) results.emplace_back();
-  return Value::Tuple(std::move(results));
+void AttentionBackwardWork(WorkContext& call) {
+  const Shape key = call.Tensor("key");
+  const Shape value = call.Tensor("value");
+  primitive::Attention attention = Attend(call.Tensor("query"), key, value, call.Tensor(0));
+  attention.macs_per_score = 3 * key.size(-1) + 2 * value.size(-1);
+  attention.flops_per_score = 8;
+  attention.bytes *= 2;
+  call.Add({std::move(attention)});
 }
 
-// ---- Layers. Their sequences are [batch, length, width] here, however the call orders them.
+// ---- Multi-head attention. Its sequences are [batch, length, width] here, however the call orders
+// them.
 
 Shape AsBatchFirst(const Shape& sequence, bool is_batch_first) {
   if (sequence.rank() != 2 && sequence.rank() != 3) Mismatch(sequence, " is no batch of sequences");
@@ -90,41 +97,86 @@ Shape AsBatchFirst(const Shape& sequence, bool is_batch_first) {
 }
 
 struct Heads {
-  Int count;
-  Int width;  // Of all together.
-  Int key_width;
-  Int value_width;
-  Int extra_keys = 0;
+  Dim count;
+  Dim width;  // Of all together.
+  Dim key_width;
+  Dim value_width;
+  Dim extra_keys = 0;
+  bool is_batch_first = false;
 };
 
-void MultiHead(Site& site, const Heads& heads, const Shape& query, const Shape& key,
-               const Shape& value) {
-  if (key.size(0) != query.size(0)) Mismatch("the query ", query, " does not fit the key ", key);
-  const auto project = [&](const Shape& input, Int width, Int extra) {
-    const Shape projected = Linear(site, input, input.With({heads.width, width}), true);
-    return projected.With(
-        {input.size(0), heads.count, input.size(1) + extra, heads.width / heads.count});
-  };
-  const Shape q = project(query, heads.width, 0);
-  const Shape k = project(key, heads.key_width, heads.extra_keys);
-  const Shape v = project(value, heads.value_width, heads.extra_keys);
-  site.Hold(Attend(site, q, k, v).bytes() + q.bytes() + k.bytes() + v.bytes());
-  project(query, heads.width, 0);
+Heads HeadsOf(const Module& layer) {
+  const Int width = SettingOf(layer, "embed_dim");
+  return {SettingOf(layer, "num_heads"),
+          width,
+          SettingOf(layer, "kdim", width),
+          SettingOf(layer, "vdim", width),
+          SettingOf(layer, "add_zero_attn", 0) + HasWeight(layer, "bias_k"),
+          SettingOf(layer, "batch_first", 0) != 0};
+}
+
+// Of the layer, of F.multi_head_attention_forward, and of ATen's fused form, which has
+// `qkv_weight`.
+Heads HeadsOf(const Arguments& call) {
+  if (call.call().module() != nullptr) return HeadsOf(call.layer());
+  if (call.Has("static_k") || call.Has("static_v")) throw Undetermined{"it is given static keys"};
+  return {call.Size(4),
+          call.Size(3),
+          call.Tensor("key").size(-1),
+          call.Tensor("value").size(-1),
+          Int(call.Has("bias_k")) + call.Flag("add_zero_attn"),
+          call.Takes("qkv_weight")};
+}
+
+void RequireWidth(const ShapeContext& call, const Shape& sequence, const Dim& width) {
+  call.RequireEqual(sequence.size(-1), width, "the input ", sequence, " does not fit a layer of ",
+                    width, " features");
 }
 
 // The result and, if they are asked for, the attention weights.
-Value MultiHeadCall(Site& site, const Heads& heads, bool is_batch_first) {
-  const Shape given = site.Tensor("query");
-  const Shape query = AsBatchFirst(given, is_batch_first);
-  const Shape key = AsBatchFirst(site.Tensor("key"), is_batch_first);
-  MultiHead(site, heads, query, key, AsBatchFirst(site.Tensor("value"), is_batch_first));
-  const Shape result = given.With(given.sizes, site.ProductType(given.dtype));
-  if (!site.Flag("need_weights")) return Value::Tuple({result, None()});
+Value MultiHead(ShapeContext& call) {
+  const Heads heads = HeadsOf(call);
+  const Shape given = call.Tensor("query");
+  const Shape query = AsBatchFirst(given, heads.is_batch_first);
+  const Shape key = AsBatchFirst(call.Tensor("key"), heads.is_batch_first);
+  call.RequireEqual(key.size(0), query.size(0), "the query ", query, " does not fit the key ", key);
+  RequireWidth(call, given, heads.width);
+  RequireWidth(call, call.Tensor("key"), heads.key_width);
+  RequireWidth(call, call.Tensor("value"), heads.value_width);
+  // Unless it is fused, a batch-first layer returns a transposed view.
+  const Shape result =
+      heads.is_batch_first ? call.Usually(given.With(given.sizes)) : given.With(given.sizes);
+  if (!call.Flag("need_weights")) return Value::Tuple({result, None()});
   Sizes sizes = {query.size(1), key.size(1) + heads.extra_keys};
-  if (!site.Flag("average_attn_weights")) sizes = Join({heads.count}, sizes);
+  if (!call.Flag("average_attn_weights")) sizes = Join({heads.count}, sizes);
   if (given.rank() == 3) sizes = Join({query.size(0)}, sizes);
   return Value::Tuple({result, result.With(sizes)});
 }
+
+void AttendWithHeads(const WorkContext& call, const Heads& heads, const Shape& query,
+                     const Shape& key, const Shape& value) {
+  const auto project = [&](const Shape& input, const Dim& extra) {
+    return call.Linear(input, heads.width, call.Output().dtype, true)
+        .With({input.size(0), heads.count, input.size(1) + extra, heads.width / heads.count});
+  };
+  const Shape q = project(query, 0);
+  const Shape k = project(key, heads.extra_keys);
+  const Shape v = project(value, heads.extra_keys);
+  const primitive::Attention attention = Attend(q, k, v, q);
+  call.Add({attention});
+  call.Hold(attention.bytes);
+  project(query, 0);
+}
+
+void MultiHeadWork(WorkContext& call) {
+  const Heads heads = HeadsOf(call);
+  const auto sequence = [&](const char* name) {
+    return AsBatchFirst(call.Tensor(name), heads.is_batch_first);
+  };
+  AttendWithHeads(call, heads, sequence("query"), sequence("key"), sequence("value"));
+}
+
+// ---- Transformers.
 
 // A part of a composite layer, which must be what its constructor put there.
 const Module& PartOf(const Module& layer, std::string_view path, std::string_view type) {
@@ -135,112 +187,190 @@ const Module& PartOf(const Module& layer, std::string_view path, std::string_vie
   return *part;
 }
 
-Heads HeadsOf(const Module& layer) {
-  const Int width = SettingOf(layer, "embed_dim");
-  return {SettingOf(layer, "num_heads"), width, SettingOf(layer, "kdim", width),
-          SettingOf(layer, "vdim", width),
-          SettingOf(layer, "add_zero_attn", 0) + HasWeight(layer, "bias_k")};
-}
+// Visits each encoder or decoder layer within `layer`, and each final norm with a null block.
+using BlockVisitor = std::function<void(const Module* block, bool decodes)>;
 
-Value MultiHeadLayer(Site& site) {
-  const Module& layer = LayerOf(site);
-  return MultiHeadCall(site, HeadsOf(layer), SettingOf(layer, "batch_first", 0) != 0);
-}
-
-Value MultiHeadFunction(Site& site) {
-  if (site.Has("static_k") || site.Has("static_v")) throw Undetermined{"it is given static keys"};
-  const Heads heads{site.Number(4), site.Number(3), site.Tensor("key").size(-1),
-                    site.Tensor("value").size(-1),
-                    Int(site.Has("bias_k")) + site.Flag("add_zero_attn")};
-  return MultiHeadCall(site, heads, site.name() == "_native_multi_head_attention");
-}
-
-void AddAndNormalize(Site& site, const Shape& sequence) {
-  LayerNorm(site, Elementwise(site, {sequence, sequence}, sequence.dtype), sequence.size(-1));
-}
-
-void FeedForward(Site& site, const Shape& sequence, const Shape& up, const Shape& down) {
-  const Shape hidden = Linear(site, sequence, up, true);
-  site.Hold(hidden.bytes() + sequence.bytes());
-  Linear(site, Elementwise(site, {hidden}, hidden.dtype), down, true);
-  AddAndNormalize(site, sequence);
-}
-
-// An encoder layer or, with a `memory` to attend to, a decoder layer.
-void Block(Site& site, const Module& layer, const Shape& input, const Shape* memory) {
-  const Module& attention = PartOf(layer, "self_attn", "MultiheadAttention");
-  const bool is_batch_first = SettingOf(attention, "batch_first", 0) != 0;
-  const Shape sequence = AsBatchFirst(input, is_batch_first);
-  MultiHead(site, HeadsOf(attention), sequence, sequence, sequence);
-  AddAndNormalize(site, sequence);
-  if (memory != nullptr) {
-    const Shape source = AsBatchFirst(*memory, is_batch_first);
-    MultiHead(site, HeadsOf(PartOf(layer, "multihead_attn", "MultiheadAttention")), sequence,
-              source, source);
-    AddAndNormalize(site, sequence);
+void ForEachBlock(const Module& layer, const BlockVisitor& visit) {
+  const std::string_view type =
+      std::string_view(layer.type().str()).substr(std::size("torch.nn.") - 1);
+  const bool decodes = type.starts_with("TransformerDecoder");
+  if (type.ends_with("Layer")) return visit(&layer, decodes);
+  if (type == "Transformer") {
+    ForEachBlock(PartOf(layer, "encoder", "TransformerEncoder"), visit);
+    return ForEachBlock(PartOf(layer, "decoder", "TransformerDecoder"), visit);
   }
-  FeedForward(site, sequence, WeightOf(PartOf(layer, "linear1", "Linear"), "weight"),
-              WeightOf(PartOf(layer, "linear2", "Linear"), "weight"));
+  const Module& blocks = PartOf(layer, "layers", "ModuleList");
+  for (const auto& [name, child] : blocks.children())
+    visit(&PartOf(blocks, name, Cat(type, "Layer")), decodes);
+  if (layer.FindSubmodule("norm") != nullptr) visit(nullptr, decodes);
 }
 
-void Blocks(Site& site, const Module& stack, const Shape& input, const Shape* memory) {
-  const Module& layers = PartOf(stack, "layers", "ModuleList");
-  const char* type = memory != nullptr ? "TransformerDecoderLayer" : "TransformerEncoderLayer";
-  for (const auto& [name, child] : layers.children()) {
-    Block(site, PartOf(layers, name, type), input, memory);
+// What an encoder or a decoder works on. A decoder attends to what an encoder would.
+Shape StreamOf(const Arguments& call, bool decodes) {
+  return call.Tensor(decodes ? "tgt" : call.Takes("src") ? "src" : "memory");
+}
+
+Value Transformer(ShapeContext& call) {
+  ForEachBlock(call.layer(), [&](const Module* block, bool decodes) {
+    if (block != nullptr)
+      RequireWidth(call, StreamOf(call, decodes),
+                   HeadsOf(PartOf(*block, "self_attn", "MultiheadAttention")).width);
+  });
+  const Shape input = StreamOf(call, call.Takes("tgt"));
+  return IsProvedContiguous(input) ? input.With(input.sizes)
+                                   : call.Usually(input.With(input.sizes));
+}
+
+void Normalize(const WorkContext& call, const Shape& sequence) {
+  call.Add({primitive::Reduction{.kind = primitive::Reduction::Kind::kLayerNorm,
+                                 .input = sequence,
+                                 .result = sequence.With(sequence.sizes),
+                                 .flops = 5,
+                                 .groups = Product(Part(sequence.sizes, 0, -1))}});
+}
+
+void AddAndNormalize(const WorkContext& call, const Shape& sequence) {
+  call.Write(sequence, {sequence, sequence}, 1);
+  Normalize(call, sequence);
+}
+
+void FeedForward(const WorkContext& call, const Shape& sequence, const Dim& width) {
+  const Shape hidden = call.Linear(sequence, width, sequence.dtype, true);
+  call.Hold(hidden.bytes() + sequence.bytes());
+  call.Write(hidden, {hidden}, 1);
+  call.Linear(hidden, sequence.size(-1), sequence.dtype, true);
+  AddAndNormalize(call, sequence);
+}
+
+void TransformerWork(WorkContext& call) {
+  ForEachBlock(call.layer(), [&](const Module* block, bool decodes) {
+    if (block == nullptr) return Normalize(call, StreamOf(call, decodes));
+    const Heads heads = HeadsOf(PartOf(*block, "self_attn", "MultiheadAttention"));
+    const Shape sequence = AsBatchFirst(StreamOf(call, decodes), heads.is_batch_first);
+    AttendWithHeads(call, heads, sequence, sequence, sequence);
+    AddAndNormalize(call, sequence);
+    if (decodes) {
+      const Shape memory = AsBatchFirst(StreamOf(call, false), heads.is_batch_first);
+      AttendWithHeads(call, HeadsOf(PartOf(*block, "multihead_attn", "MultiheadAttention")),
+                      sequence, memory, memory);
+      AddAndNormalize(call, sequence);
+    }
+    PartOf(*block, "linear2", "Linear");
+    FeedForward(call, sequence, WeightOf(PartOf(*block, "linear1", "Linear"), "weight").size(0));
+  });
+}
+
+void FusedEncoderLayerWork(WorkContext& call) {
+  const Shape sequence = AsBatchFirst(call.Tensor(), true);
+  const Dim width = call.Size("embed_dim");
+  AttendWithHeads(call, {call.Size("num_heads"), width, width, width}, sequence, sequence,
+                  sequence);
+  AddAndNormalize(call, sequence);
+  FeedForward(call, sequence, call.Tensor("ffn_weight_1").size(0));
+}
+
+// A layer calls whatever function its `activation` is.
+void RefineActivation(Binding& binding) {
+  static constexpr std::string_view kPure[] = {
+      "torch.nn.functional.relu", "torch.nn.functional.gelu", "torch.nn.functional.silu",
+      "torch._C._nn.gelu", "torch.relu"};
+  const Arg activation =
+      binding.module != nullptr ? binding.module->settings().Get("activation") : Arg();
+  if (activation.is_none() || activation.is_string()) return;
+  if (activation.kind() != Arg::Kind::kFunction ||
+      std::ranges::count(kPure, activation.reference().str()) == 0) {
+    binding.MakeEffectsUnknown();
   }
-  if (stack.FindSubmodule("norm") != nullptr) LayerNorm(site, input, input.size(-1));
 }
 
-template <void (*kRun)(Site&, const Module&, const Shape&, const Shape*)>
-Value TransformerPart(Site& site) {
-  const Shape input = site.Tensor(0);
-  const Shape memory = site.Takes("memory") ? site.Tensor("memory") : Shape();
-  kRun(site, LayerOf(site), input, site.Takes("memory") ? &memory : nullptr);
-  return input.With(input.sizes);
-}
+void DefineLayers(Definitions& def) {
+  def("MultiheadAttention")
+      .WholeLayer(
+          "query, key, value, key_padding_mask=None, need_weights=True, attn_mask=None, "
+          "average_attn_weights=True, is_causal=False",
+          "(Tensor, Tensor?)")
+      .Is(Trait::kRunsChildren)  // It reads the weight of `out_proj`, which a parametrization may
+                                 // compute.
+      .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
+      .Shape(MultiHead)
+      .Work(MultiHeadWork);
+  def("multi_head_attention_forward")
+      .Signature(
+          "(Tensor query, Tensor key, Tensor value, embed_dim_to_check, num_heads, in_proj_weight, "
+          "in_proj_bias, bias_k, bias_v, add_zero_attn, dropout_p, out_proj_weight, out_proj_bias, "
+          "training=True, key_padding_mask=None, need_weights=True, attn_mask=None, "
+          "use_separate_proj_weight=False, q_proj_weight=None, k_proj_weight=None, "
+          "v_proj_weight=None, "
+          "static_k=None, static_v=None, average_attn_weights=True, is_causal=False) -> (Tensor, "
+          "Tensor?)")
+      .FunctionIn("torch.nn.functional.")
+      .Random("training, dropout_p")
+      .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
+      .Shape(MultiHead)
+      .Work(MultiHeadWork);
+  def("_native_multi_head_attention")
+      .Autocasts(Autocast::kLower, Autocast::kNone)
+      .Shape(MultiHead)
+      .Work(MultiHeadWork);
+  def("_transformer_encoder_layer_fwd").Shape(FreshLikeFirst).Work(FusedEncoderLayerWork);
 
-Value Transformer(Site& site) {
-  const Shape source = site.Tensor(0);
-  const Shape target = site.Tensor(1);
-  Blocks(site, PartOf(LayerOf(site), "encoder", "TransformerEncoder"), source, nullptr);
-  Blocks(site, PartOf(LayerOf(site), "decoder", "TransformerDecoder"), target, &source);
-  return target.With(target.sizes);
-}
-
-Value FusedEncoderLayer(Site& site) {
-  const Shape sequence = AsBatchFirst(site.Tensor(), true);
-  const Int width = site.Number("embed_dim");
-  MultiHead(site, {site.Number("num_heads"), width, width, width}, sequence, sequence, sequence);
-  AddAndNormalize(site, sequence);
-  FeedForward(site, sequence, site.Tensor("ffn_weight_1"), site.Tensor("ffn_weight_2"));
-  return site.Tensor().Fresh();
+  const auto transformer = [&](std::string_view type, std::string_view parameters) {
+    return def(type)
+        .WholeLayer(parameters, "Tensor", "0.1")
+        .Is(Trait::kRunsChildren)
+        .RefineEffects(RefineActivation)
+        .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
+        .Shape(Transformer)
+        .Work(TransformerWork);
+  };
+  constexpr std::string_view kDecoder =
+      "tgt, memory, tgt_mask=None, memory_mask=None, tgt_key_padding_mask=None, "
+      "memory_key_padding_mask=None, tgt_is_causal=None, memory_is_causal=False";
+  transformer("TransformerEncoderLayer",
+              "src, src_mask=None, src_key_padding_mask=None, is_causal=False");
+  transformer("TransformerDecoderLayer", kDecoder);
+  // A stack of no layers returns its input.
+  transformer("TransformerEncoder", "src, mask=None, src_key_padding_mask=None, is_causal=None")
+      .Aliases("src");
+  transformer("TransformerDecoder", kDecoder).Aliases("tgt");
+  transformer(
+      "Transformer",
+      "src, tgt, src_mask=None, tgt_mask=None, memory_mask=None, src_key_padding_mask=None, "
+      "tgt_key_padding_mask=None, memory_key_padding_mask=None, src_is_causal=None, "
+      "tgt_is_causal=None, memory_is_causal=False")
+      .Aliases("tgt");
 }
 
 }  // namespace
 
-std::vector<RuleRow> AttentionRules() {
-  return {
-      {"scaled_dot_product_attention", Attention},
-      {"_scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_attention_math",
-       AttentionKernel<2>},
-      {"higher_order::flex_attention", AttentionKernel<3>},
-      {"_scaled_dot_product_efficient_attention", AttentionKernel<4>},
-      {"_scaled_dot_product_flash_attention _scaled_dot_product_cudnn_attention "
-       "_scaled_dot_product_fused_attention_overrideable",
-       AttentionKernel<9>},
-      {"_scaled_dot_product_flash_attention_backward _scaled_dot_product_cudnn_attention_backward "
-       "_scaled_dot_product_flash_attention_for_cpu_backward "
-       "_scaled_dot_product_efficient_attention_backward "
-       "_scaled_dot_product_fused_attention_overrideable_backward",
-       AttentionBackward},
-      {"MultiheadAttention", MultiHeadLayer},
-      {"multi_head_attention_forward _native_multi_head_attention", MultiHeadFunction},
-      {"TransformerEncoderLayer TransformerDecoderLayer", TransformerPart<Block>},
-      {"TransformerEncoder TransformerDecoder", TransformerPart<Blocks>},
-      {"Transformer", Transformer},
-      {"_transformer_encoder_layer_fwd", FusedEncoderLayer},
+void DefineAttention(Definitions& def) {
+  // torch tags these as random, but they draw only for dropout.
+  const auto attention = [&](std::string_view names, const BuiltinShapeRule& rule) {
+    return def(names).Random("dropout_p").Shape(rule).Work(AttentionWork);
   };
+  attention("scaled_dot_product_attention", Attention);
+  attention("_scaled_dot_product_flash_attention_for_cpu", AttentionKernel(2, 1));
+  attention("_scaled_dot_product_attention_math", AttentionKernel(2));
+  attention("_scaled_dot_product_efficient_attention", AttentionKernel(4));
+  attention(
+      "_scaled_dot_product_flash_attention _scaled_dot_product_cudnn_attention "
+      "_scaled_dot_product_fused_attention_overrideable",
+      AttentionKernel(9));
+  def("_cudnn_attention_forward _efficient_attention_forward _flash_attention_forward")
+      .Random("dropout_p");
+  def("_scaled_dot_product_flash_attention_backward _scaled_dot_product_cudnn_attention_backward "
+      "_scaled_dot_product_flash_attention_for_cpu_backward "
+      "_scaled_dot_product_efficient_attention_backward "
+      "_scaled_dot_product_fused_attention_overrideable_backward")
+      .Shape(AttentionBackward)
+      .Work(AttentionBackwardWork);
+  def("higher_order::flex_attention")
+      .Signature("(...) -> Any")
+      .RunsGraphs({3, 4})
+      .Shape(AttentionKernel(3, 2))
+      .Work(AttentionWork);
+  def("higher_order::flex_attention_backward").Signature("(...) -> Any").RunsGraphs({7, 8, 9});
+  DefineLayers(def);
 }
 
 }  // namespace fxir::internal::inference

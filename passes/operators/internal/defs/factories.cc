@@ -2,106 +2,112 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string>
+#include <utility>
 #include <vector>
 
-#include "fxir/passes/analysis/internal/cost/launches.h"
+#include "fxir/passes/operators/internal/defs/def.h"
 
 namespace fxir::internal::inference {
 namespace {
 
-// A tensor of `sizes`, with the dtype and device that the call asks for, or else those of `like`.
-Shape Asked(const Site& site, const Shape& like, const Sizes& sizes) {
-  Shape result = like.With(sizes, site.DTypeOr(like.dtype));
-  if (std::string device = site.Text("device"); !device.empty()) result.device = std::move(device);
+// `like`, with the dtype and device that the call asks for.
+Shape Asked(const Arguments& call, Shape like) {
+  like.dtype = call.DTypeOr(like.dtype);
+  if (std::string device = call.Text("device"); !device.empty()) like.device = std::move(device);
+  const std::string layout = call.Text("layout");
+  return layout.empty() || layout == "strided" ? like : like.WithUnknownStrides();
+}
+
+Shape Asked(const Arguments& call, const Shape& like, const Sizes& sizes) {
+  return Asked(call, Formatted(call, like.With(sizes), "contiguous_format"));
+}
+
+Value FromSizes(ShapeContext& call) { return Asked(call, {}, call.SizeList("size")); }
+
+Value Full(ShapeContext& call) {
+  const Value fill = call.Get("fill_value");
+  return Asked(call, call.Has("dtype") ? Shape() : Shape{.dtype = ResultType({&fill, 1})},
+               call.SizeList("size"));
+}
+
+Value RandomIntegers(ShapeContext& call) {
+  return Asked(call, {.dtype = DType::kInt64}, call.SizeList(call.Either({"size", "n"})));
+}
+
+Value New(ShapeContext& call) { return Asked(call, call.Tensor(), call.SizeList("size")); }
+
+Value EmptyStrided(ShapeContext& call) {
+  Shape result = Asked(call, call.IsTensor(0) ? call.Tensor() : Shape(), call.SizeList("size"));
+  result.strides = call.SizeList("stride", result.rank(), 1);
   return result;
 }
 
-Value Filled(Site& site, const Shape& result) {
-  const bool is_empty = site.name().find("empty") != std::string_view::npos;
-  return is_empty ? result : Write(site, result);
-}
-
-Shape Holding(const Value& number) { return {.dtype = ResultType({&number, 1})}; }
-
-Value FromSizes(Site& site) { return Filled(site, Asked(site, {}, site.Numbers("size"))); }
-
-Value Full(Site& site) {
-  return Filled(site, Asked(site, Holding(site.Get("fill_value")), site.Numbers("size")));
-}
-
-Value RandomIntegers(Site& site) {
-  return Filled(site,
-                Asked(site, {.dtype = DType::kInt64}, site.Numbers(site.Either({"size", "n"}))));
-}
-
-Value New(Site& site) { return Filled(site, Asked(site, site.Tensor(), site.Numbers("size"))); }
-
-Value EmptyStrided(Site& site) {
-  Shape result = Asked(site, site.IsTensor(0) ? site.Tensor() : Shape(), site.Numbers("size"));
-  result.strides = site.Numbers("stride", result.rank(), 1);
-  return result;
-}
-
-Value EmptyPermuted(Site& site) {
-  const Shape result = Asked(site, {}, site.Numbers("size"));
+Value EmptyPermuted(ShapeContext& call) {
+  const Shape result = Asked(call, {}, call.SizeList("size"));
   Axes order;
-  for (const Int dim : site.Numbers("physical_layout")) order.push_back(result.Axis(dim));
+  for (const Int dim : call.Numbers("physical_layout")) order.push_back(result.Axis(dim));
   static_cast<void>(result.Permuted(order));  // Refuses what is no order.
   return LaidOut(result, order);
 }
 
-Value Like(Site& site) {
-  const Shape input = site.Tensor();
-  const Shape result = Asked(site, input, input.sizes);
-  const std::string format = site.Text("memory_format");
-  if (format == "contiguous_format") return Filled(site, result);
-  const Axes order = format.starts_with("channels_last") ? ChannelsLastOrder(input.rank())
-                                                         : MemoryOrder({&input, 1}, input.sizes);
-  return Filled(site, LaidOut(result, order));
+Value Like(ShapeContext& call) {
+  return Asked(call, Formatted(call, call.Tensor(), "preserve_format"));
 }
 
-Value Normal(Site& site) {
-  if (site.Has("size")) return FromSizes(site);
-  std::vector<Shape> tensors;
-  for (const int i : {0, 1}) {
-    if (site.IsTensor(i)) tensors.push_back(site.Tensor(i));
-  }
-  return Elementwise(site, tensors, tensors.empty() ? DType::kFloat32 : tensors[0].dtype);
+Value Normal(ShapeContext& call) {
+  if (call.Has("size")) return FromSizes(call);
+  const std::vector<Shape> tensors = call.AllTensors();
+  if (tensors.empty()) throw Undetermined{"it is given no tensors"};
+  return tensors[0].With(call.Broadcast(tensors.front().sizes, tensors.back().sizes));
 }
 
-Value Arange(Site& site) {
-  const std::vector<Value> bounds = {site.Has("start") ? site.Get("start") : Integer(0),
-                                     site.Get("end"),
-                                     site.Has("step") ? site.Get("step") : Integer(1)};
+Value Arange(ShapeContext& call) {
+  const std::vector<Value> bounds = {call.Has("start") ? call.Get("start") : Integer(0),
+                                     call.Get("end"),
+                                     call.Has("step") ? call.Get("step") : Integer(1)};
   const DType dtype = ResultType(bounds);
-  const Int length =
-      IsFloating(dtype)
-          ? Int::Truncate(std::ceil((RealNumberOf(bounds[1]) - RealNumberOf(bounds[0])) /
-                                    RealNumberOf(bounds[2])))
-          : CeilDiv(IntOf(bounds[1]) - IntOf(bounds[0]), IntOf(bounds[2]));
-  return Filled(site, Asked(site, {.dtype = dtype}, {length}));
+  const auto at = [&](size_t i) { return NumberOf(bounds[i]).expr; };
+  Dim length;
+  if (!IsFloating(dtype)) {
+    length = CeilDiv(DimOf(bounds[1]) - DimOf(bounds[0]), DimOf(bounds[2]));
+  } else if (call.DTypeOr(dtype) == DType::kInt64) {
+    throw Undetermined{"how it rounds its bounds depends on torch's release"};
+  } else {
+    const auto real = [&](size_t i) {
+      return NumberOf(bounds[i]).type == NumberType::kFloat ? at(i) : Expr("ToFloat", {at(i)});
+    };
+    const Expr span = NumberOf(bounds[0]).expr.Evaluate() == Number(0.0) || at(0) == 0
+                          ? real(1)
+                          : real(1) - real(0);
+    const bool is_unit = at(2) == 1 || at(2) == Expr(Number(1.0));
+    length =
+        Dim(Expr("CeilToInt", {is_unit ? span : Expr("FloatTrueDiv", {span, real(2)})}).Simplify());
+  }
+  return Asked(call, {.dtype = dtype}, {length});
 }
 
-Value Line(Site& site) {
-  return Filled(site,
-                Asked(site, {}, {site.Number(site.Either({"steps", "window_length", "length"}))}));
+Value Line(ShapeContext& call) {
+  const bool is_complex = IsKind(call.Get("start"), Arg::Kind::kComplex) ||
+                          IsKind(call.Get("end"), Arg::Kind::kComplex);
+  return Asked(call, {.dtype = is_complex ? DType::kComplex64 : DType::kFloat32},
+               {call.Size(call.Either({"steps", "window_length", "length"}))});
 }
 
-Value Eye(Site& site) {
-  return Filled(site, Asked(site, {}, {site.Number("n"), site.Number("m", site.Number("n"))}));
+Value Eye(ShapeContext& call) {
+  return Asked(call, {}, {call.Size("n"), call.Size("m", call.Size("n"))});
 }
 
-Value ScalarTensor(Site& site) { return Filled(site, Asked(site, {}, {})); }
+Value ScalarTensor(ShapeContext& call) { return Asked(call, {}, {}); }
 
 void CollectNumbers(const Value& data, std::vector<Value>& numbers) {
   if (!IsSequence(data)) return numbers.push_back(data);
   for (const Value& item : ItemsOf(data)) CollectNumbers(item, numbers);
 }
 
-// torch.tensor, torch.as_tensor and Tensor.new_tensor.
-Value FromData(Site& site) {
-  const bool is_method = site.name() == "new_tensor";
-  const Value data = site.Get(is_method ? 1 : 0);
+// The tensor that torch makes of nested lists, a number or a tensor.
+Shape Holding(const Value& data) {
+  if (data.is_tensor()) return Shape::Of(data).Fresh();
   Sizes sizes;
   Value first = data;
   while (IsSequence(first)) {
@@ -111,45 +117,76 @@ Value FromData(Site& site) {
   }
   std::vector<Value> numbers;
   CollectNumbers(data, numbers);
-  Shape like = data.is_tensor() ? Shape::Of(data) : Shape{.dtype = ResultType(numbers)};
-  if (data.is_tensor()) sizes = like.sizes;
-  const Shape result = Asked(site, is_method ? site.Tensor() : like, sizes);
-  const bool is_same =
-      data.is_tensor() && result.dtype == like.dtype && result.device == like.device;
-  return is_same && site.name() == "as_tensor" ? site.View(data) : Filled(site, result);
+  return Shape{.dtype = ResultType(numbers)}.With(sizes);
 }
 
-Value Overwrite(Site& site) {
-  return Write(site, site.call().is_in_place() ? site.Tensor() : site.Tensor().Fresh());
+Value FromData(ShapeContext& call) { return Asked(call, Holding(call.Get(0))); }
+
+Value AsTensor(ShapeContext& call) {
+  const Value data = call.Get(0);
+  const Shape result = Asked(call, Holding(data));
+  const bool is_same = data.is_tensor() && result.dtype == data.tensor().dtype &&
+                       result.device == data.tensor().device;
+  return is_same ? call.Itself() : result;
 }
 
-Value Multinomial(Site& site) {
-  const Shape input = site.Tensor();
-  const Sizes sizes = Join(Part(input.sizes, 0, -1), {site.Number("num_samples")});
-  return Reduce(site, input, input.With(sizes, DType::kInt64));
+Value NewTensor(ShapeContext& call) {
+  Shape result = Holding(call.Get(1)).As(call.Tensor().dtype);
+  result.device = call.Tensor().device;
+  return Asked(call, result);
+}
+
+Value Multinomial(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return input.With(Join(Part(input.sizes, 0, -1), {call.Size("num_samples")}), DType::kInt64);
 }
 
 }  // namespace
 
-std::vector<RuleRow> FactoryRules() {
-  return {
-      {"empty zeros ones rand randn", FromSizes},
-      {"full", Full},
-      {"randint randperm", RandomIntegers},
-      {"new_empty new_zeros new_ones new_full", New},
-      {"empty_strided new_empty_strided", EmptyStrided},
-      {"empty_permuted", EmptyPermuted},
-      {"empty_like zeros_like ones_like full_like rand_like randn_like randint_like", Like},
-      {"normal", Normal},
-      {"arange", Arange},
-      {"linspace logspace hann_window hamming_window prims::iota", Line},
-      {"eye", Eye},
-      {"scalar_tensor", ScalarTensor},
-      {"tensor as_tensor new_tensor", FromData},
-      {"fill zero uniform random exponential geometric cauchy log_normal normal_functional",
-       Overwrite},
-      {"multinomial", Multinomial},
+void DefineFactories(Definitions& def) {
+  const auto filled = [&](std::string_view names, const BuiltinShapeRule& rule) {
+    return def(names).Shape(rule).Work(FillsResult);
   };
+  filled("zeros ones rand randn", FromSizes);
+  filled("full", Full);
+  filled("randint randperm", RandomIntegers);
+  filled("new_zeros new_ones new_full", New).Is(Trait::kReadsMetadata);
+  filled("zeros_like ones_like full_like rand_like randn_like randint_like", Like)
+      .Is(Trait::kReadsMetadata);
+  filled("arange", Arange);
+  filled(
+      "linspace logspace hann_window hamming_window bartlett_window blackman_window kaiser_window "
+      "prims::iota",
+      Line);
+  filled("eye", Eye);
+  filled("scalar_tensor", ScalarTensor);
+  filled("fill zero uniform random exponential geometric cauchy log_normal normal_functional",
+         FreshLikeFirst);
+  filled("tensor", FromData)
+      .Signature("(data, *, dtype=None, device=None, pin_memory=False) -> Tensor")
+      .FunctionIn("torch.");
+  filled("as_tensor", AsTensor)
+      .Signature("(data, dtype=None, device=None) -> Tensor")
+      .FunctionIn("torch.")
+      .Aliases("data");
+  filled("new_tensor", NewTensor)
+      .Signature(
+          "(Tensor self, data, *, dtype=None, device=None, layout=None, pin_memory=False) -> "
+          "Tensor")
+      .Method()
+      .Is(Trait::kReadsMetadata);
+
+  def("empty").Shape(FromSizes).Work(NoWork);
+  def("empty_strided").Shape(EmptyStrided).Work(NoWork);
+  def("empty_permuted").Shape(EmptyPermuted).Work(NoWork);
+  def("new_empty").Is(Trait::kReadsMetadata).Shape(New).Work(NoWork);
+  def("new_empty_strided").Is(Trait::kReadsMetadata).Shape(EmptyStrided).Work(NoWork);
+  def("empty_like").Is(Trait::kReadsMetadata).Shape(Like).Work(NoWork);
+
+  def("normal").Shape(Normal).Work(MapsAll());
+  def("bernoulli").Shape(ContiguousLikeFirst).Work(MapsAll());
+  def("poisson").Shape(ContiguousLikeFirst).Work(MapsAll());
+  def("multinomial").Shape(Multinomial).Work(ReducesFirst());
 }
 
 }  // namespace fxir::internal::inference

@@ -1,187 +1,216 @@
-// Calls that run nested graphs, and calls that open and close autocast and vmap regions.
+// Calls that run nested graphs, and autocast regions, which may be one.
 
-#include <algorithm>
-#include <tuple>
+#include <optional>
 #include <utility>
 #include <vector>
 
-#include "fxir/passes/analysis/internal/cost/launches.h"
+#include "fxir/passes/operators/internal/defs/def.h"
 
 namespace fxir::internal::inference {
 namespace {
-
-// The positional arguments from `first` on.
-std::vector<Value> Rest(const Site& site, size_t first) {
-  std::vector<Value> values;
-  const Node* node = site.call().node();
-  for (size_t i = first; i < node->num_args(); ++i) {
-    values.push_back(ValueOf(
-        node->arg(i), [&](const Node* input) { return site.context().ValueOfInput(input); }));
-  }
-  return values;
-}
 
 std::vector<Value> Joined(std::vector<Value> head, const std::vector<Value>& tail) {
   head.insert(head.end(), tail.begin(), tail.end());
   return head;
 }
 
-Run& RunAt(Site& site, std::string_view path, const std::vector<Value>& inputs) {
-  return site.step().nested.emplace_back(site.context().RunNested(path, inputs));
-}
-
-// Runs the graph that the argument at `index` fetches.
-Run& RunArgument(Site& site, size_t index, const std::vector<Value>& inputs) {
-  const Arg graph = site.Raw(index);
+// The path of the graph that the argument at `index` fetches.
+std::string_view GraphAt(const ShapeContext& call, size_t index) {
+  const Arg graph = index < call.call().num_args() ? call.call().arg(index) : Arg();
   if (!graph.is_node() || graph.as_node()->op() != Op::kGetAttr) {
     throw Undetermined{"it is given no nested graph"};
   }
-  return RunAt(site, graph.as_node()->target(), inputs);
+  return graph.as_node()->target();
 }
 
-Value CallGraph(Site& site) {
-  const Node* node = site.call().node();
+Value CallGraph(ShapeContext& call) {
+  const Node* node = call.call().node();
   if (!node->kwargs().empty()) throw Undetermined{"it passes keyword arguments to a graph"};
-  return RunAt(site, node->target(), Rest(site, 0)).result;
+  return call.CallGraph(node->target(), 0);
 }
 
-// The graph is the argument at `kGraph`, and its inputs start at `kInputs`.
-template <size_t kGraph, size_t kInputs>
-Value Wrapped(Site& site) {
-  return RunArgument(site, kGraph, Rest(site, kInputs)).result;
+// The graph is the argument at `graph`, and its inputs start at `inputs`.
+BuiltinShapeRule Wrapped(size_t graph, size_t inputs) {
+  return [=](ShapeContext& call) { return call.CallGraph(GraphAt(call, graph), inputs); };
 }
 
-Value AutogradFunction(Site& site) {
-  const std::vector<Value> results = ItemsOf(Wrapped<0, 2>(site));  // And what it saves.
+Value AutogradFunction(ShapeContext& call) {
+  const std::vector<Value> results = ItemsOf(Wrapped(0, 2)(call));  // And what it saves.
+  call.ForgetViews();
   return results.empty() ? Value() : results[0];
 }
 
-Work TotalOf(const Run& run) {
-  Work total;
-  for (const Step& step : run.steps) {
-    total += step.work;
-    for (const Run& nested : step.nested) {
-      if (nested.times > 0) total += TotalOf(nested);
+// What holds of a value that is either `a` or `b`. A size in which they differ depends on data.
+Value Either(const ShapeContext& call, const Value& a, const Value& b) {
+  if (a == b) return a;
+  if (a.is_sequence() && a.items().size() == b.items().size()) {
+    std::vector<Value> items;
+    for (const Value& item : a.items())
+      items.push_back(Either(call, item, b.items()[items.size()]));
+    return Value::Tuple(std::move(items));
+  }
+  if (AsNumber(a) && AsNumber(b) && NumberOf(a).type == NumberOf(b).type)
+    return call.NewNumber(NumberOf(a).type);
+  if (!a.is_tensor() || !b.is_tensor()) return Value();
+  Shape result = Shape::Of(a);
+  const Shape other = Shape::Of(b);
+  if (result.dtype != other.dtype || result.rank() != other.rank()) return Value();
+  const bool are_contiguous = IsProvedContiguous(result) && IsProvedContiguous(other) &&
+                              result.offset.Is(0) && other.offset.Is(0);
+  for (size_t i = 0; i < result.rank(); ++i) {
+    Dim& size = result.sizes[i];
+    if (!Identical(size, other.sizes[i])) size = call.NewSize(Max(size, other.sizes[i]));
+  }
+  return are_contiguous ? result.With(result.sizes) : result.WithUnknownStrides();
+}
+
+Value Cond(ShapeContext& call) {
+  std::vector<Value> results;
+  for (const size_t index : {1, 2}) {
+    Run& branch = call.RunGraph(GraphAt(call, index), ItemsOf(call.Get(3)));
+    branch.is_branch = true;
+    results.push_back(branch.result);
+  }
+  return Either(call, results[0], results[1]);
+}
+
+// torch demands that each round leave a carried tensor's sizes and strides as they are.
+Value WhileLoop(ShapeContext& call) {
+  const auto in_any_round = [&] {
+    std::vector<Value> carried = ItemsOf(call.Get(2));
+    for (Value& value : carried) {
+      if (AsNumber(value)) value = call.NewNumber(NumberOf(value).type);
     }
-  }
-  return total;
-}
-
-// Costs what its dearer branch does.
-Value Cond(Site& site) {
-  const std::vector<Value> operands = ItemsOf(site.Get(3));
-  RunArgument(site, 1, operands);
-  RunArgument(site, 2, operands);
-  std::vector<Run>& branches = site.step().nested;
-  std::ranges::min_element(branches, {}, [](const Run& branch) {
-    const Work work = TotalOf(branch);
-    return std::tuple(work.macs(), work.bytes_moved);
-  })->times = 0;
-  return SameShapes(branches[0].result, branches[1].result) ? branches[0].result : Value();
-}
-
-Value WhileLoop(Site& site) {
-  std::vector<Value> carried = ItemsOf(site.Get(2));
-  for (Value& value : carried) {
-    if (value.is_scalar()) value = UndecidedNumber(NumberType::kInt);
-  }
-  const std::vector<Value> inputs = Joined(carried, ItemsOf(site.Get(3)));
-  RunArgument(site, 0, inputs);
-  RunArgument(site, 1, inputs);
-  site.step().is_priced = false;
-  site.step().reason = "the number of rounds depends on data, and only one is counted";
-  return Value::Tuple(std::move(carried));
-}
-
-// Runs a graph on each row of the argument at `rows`, and stacks all but the carried results.
-Value ForEachRow(Site& site, const std::vector<Value>& carried, size_t rows) {
-  std::vector<Value> inputs = carried;
-  const Int length = site.Tensors(rows)[0].size(0);
-  for (const Shape& tensor : site.Tensors(rows)) inputs.push_back(tensor.Without(0));
-  Run& body = RunArgument(site, 0, Joined(inputs, ItemsOf(site.Get(rows + 1))));
-  body.times = length;
-  std::vector<Value> results = ItemsOf(body.result);
-  for (size_t i = carried.size(); i < results.size(); ++i) {
-    const Shape row = Shape::Of(results[i]);
-    const Shape stacked = row.With(Join({length}, row.sizes));
-    results[i] = Write(site, stacked, {stacked});
+    return carried;
+  };
+  const std::vector<Value> inputs = Joined(in_any_round(), ItemsOf(call.Get(3)));
+  call.RunGraph(GraphAt(call, 0), inputs).times = Dim::Unknown();
+  Run& body = call.RunGraph(GraphAt(call, 1), inputs);
+  body.times = Dim::Unknown();
+  std::vector<Value> results = in_any_round();
+  for (size_t i = 0; i < results.size(); ++i) {
+    const bool is_as_given = i < body.result.items().size() && body.result.items()[i] == results[i];
+    if (!is_as_given) results[i] = WithoutStrides(results[i]);
   }
   return Value::Tuple(std::move(results));
 }
 
-Value Map(Site& site) { return ForEachRow(site, {}, 1); }
-Value Scan(Site& site) { return ForEachRow(site, ItemsOf(site.Get(1)), 2); }
+// Runs a graph on each row of the argument at `rows`, and stacks all but the carried results.
+Value ForEachRow(ShapeContext& call, const std::vector<Value>& carried, size_t rows) {
+  std::vector<Value> inputs = carried;
+  const std::vector<Shape> tensors = call.Tensors(rows);
+  for (const Shape& tensor : tensors) {
+    Shape row = tensor.Without(0);
+    row.offset = Dim::Unknown();
+    inputs.push_back(row);
+  }
+  Run& body = call.RunGraph(GraphAt(call, 0), Joined(inputs, ItemsOf(call.Get(rows + 1))));
+  body.times = tensors[0].size(0);
+  std::vector<Value> results = ItemsOf(body.result);
+  for (size_t i = carried.size(); i < results.size(); ++i) {
+    const Shape row = Shape::Of(results[i]);
+    const Shape stacked = row.With(Join({body.times}, row.sizes));
+    results[i] = IsProvedContiguous(row) ? stacked : call.Usually(stacked);
+  }
+  return Value::Tuple(std::move(results));
+}
+
+Value Map(ShapeContext& call) { return ForEachRow(call, {}, 1); }
+Value Scan(ShapeContext& call) { return ForEachRow(call, ItemsOf(call.Get(1)), 2); }
+
+void StackResults(WorkContext& call, size_t first) {
+  for (size_t i = first; i < call.result().items().size(); ++i)
+    call.Write(call.Output(i), {call.Output(i)});
+}
 
 // The arguments are those of torch.autocast: a device type, a dtype and whether it is enabled.
-Value EnterAutocast(Site& site) {
-  const DType usual = site.Text(0) == "cpu" ? DType::kBFloat16 : DType::kFloat16;
-  const bool is_enabled = site.Number(2, 1) != 0;
-  site.context().modes().autocast.push_back(is_enabled ? std::optional(site.DTypeOr(usual, 1))
-                                                       : std::nullopt);
+Value EnterAutocast(ShapeContext& call) {
+  Modes modes = call.modes();
+  const std::string device_type = call.Text(0);
+  DType dtype = device_type == "cpu" ? DType::kBFloat16 : DType::kFloat16;
+  for (const Modes::AutocastRegion& outer : modes.autocast) {
+    if (outer.device_type == device_type && outer.dtype) dtype = *outer.dtype;
+  }
+  const bool is_enabled = call.Number(2, 1) != 0;
+  modes.autocast.push_back(
+      {device_type, is_enabled ? std::optional(call.DTypeOr(dtype, 1)) : std::nullopt});
+  call.SetModes(std::move(modes));
   return None();
 }
 
-Value ExitAutocast(Site& site) {
-  if (auto& regions = site.context().modes().autocast; !regions.empty()) regions.pop_back();
+Value ExitAutocast(ShapeContext& call) {
+  Modes modes = call.modes();
+  if (!modes.autocast.empty()) modes.autocast.pop_back();
+  call.SetModes(std::move(modes));
   return None();
 }
 
-Value WithAutocast(Site& site) {
-  const std::vector<Value> inputs = Rest(site, 5);
-  EnterAutocast(site);
-  const Value result = RunArgument(site, 4, inputs).result;
-  ExitAutocast(site);
+Value WithAutocast(ShapeContext& call) {
+  const std::string_view path = GraphAt(call, 4);
+  EnterAutocast(call);
+  Value result;
+  try {
+    result = call.CallGraph(path, 5);
+  } catch (const Undetermined&) {
+    call.SetModes(call.modes());
+    throw;
+  }
+  call.SetModes(call.modes());  // Those that this call is in.
   return result;
-}
-
-Value EnterVmap(Site& site) {
-  std::vector<Int>& sizes = site.context().modes().vmap_sizes;
-  if (sizes.size() >= kMaxRank) throw Undetermined{"it is within too many calls of vmap"};
-  sizes.push_back(Max(site.Number(0), 0));
-  return Integer(sizes.size());
-}
-
-Value ExitVmap(Site& site) {
-  std::vector<Int>& sizes = site.context().modes().vmap_sizes;
-  if (sizes.empty()) return Value();
-  sizes.pop_back();
-  return Integer(sizes.size() + 1);
-}
-
-// Within vmap a tensor shows the sizes of one member of the batch.
-Value HideBatch(Site& site) {
-  return site.View(site.Tensor().Without(site.Tensor().Axis(site.Number(1))));
-}
-
-Value ShowBatch(Site& site) {
-  const Shape member = site.Tensor();
-  const size_t axis = WrapAxis(site.Number(3), member.rank() + 1);
-  return site.View(member.With(member.Unsqueezed(axis).Narrowed(axis, 0, site.Number(2)).sizes));
 }
 
 }  // namespace
 
-std::vector<RuleRow> HigherOrderRules() {
-  return {
-      {"call_graph", CallGraph},
-      {"higher_order::wrap higher_order::tag_activation_checkpoint "
-       "higher_order::wrap_activation_checkpoint",
-       Wrapped<0, 1>},
-      {"higher_order::invoke_subgraph", Wrapped<0, 2>},
-      {"higher_order::wrap_with_set_grad_enabled", Wrapped<1, 2>},
-      {"higher_order::wrap_with_autocast", WithAutocast},
-      {"higher_order::autograd_function_apply", AutogradFunction},
-      {"higher_order::cond", Cond},
-      {"higher_order::while_loop", WhileLoop},
-      {"higher_order::map_impl", Map},
-      {"higher_order::scan", Scan},
-      {"_enter_autocast", EnterAutocast},
-      {"_exit_autocast", ExitAutocast},
-      {"_vmap_increment_nesting", EnterVmap},
-      {"_vmap_decrement_nesting", ExitVmap},
-      {"_add_batch_dim", HideBatch},
-      {"_remove_batch_dim", ShowBatch},
+void DefineHigherOrder(Definitions& def) {
+  def("call_graph").Signature("(...) -> Any").Module("torch.fx.GraphModule").Shape(CallGraph);
+  def("Sequential")
+      .Signature("(self) -> Any")
+      .Layer("Sequential")
+      .Aliases("self")
+      .Is(Trait::kRunsChildren);
+
+  const auto higher_order = [&](std::string_view name) {
+    return def(Cat("higher_order::", name)).Signature("(...) -> Any");
   };
+  for (const std::string_view name :
+       {"wrap", "tag_activation_checkpoint", "wrap_activation_checkpoint"}) {
+    higher_order(name).RunsGraphs({0}).Is(Trait::kRegion).Shape(Wrapped(0, 1));
+  }
+  higher_order("wrap_with_set_grad_enabled")
+      .RunsGraphs({1})
+      .Is(Trait::kRegion)
+      .Shape(Wrapped(1, 2));
+  higher_order("wrap_with_autocast").RunsGraphs({4}).Is(Trait::kRegion).Shape(WithAutocast);
+  higher_order("invoke_subgraph").RunsGraphs({0}).Shape(Wrapped(0, 2));
+  higher_order("autograd_function_apply").RunsGraphs({0, 1}).Shape(AutogradFunction);
+  higher_order("hints_wrapper").RunsGraphs({0});
+  higher_order("strict_mode").RunsGraphs({0});
+  higher_order("cond").RunsGraphs({1, 2}).Shape(Cond);
+  higher_order("map_impl").RunsGraphs({0}).Shape(Map).Work([](WorkContext& call) {
+    StackResults(call, 0);
+  });
+  // A loop that never runs returns its arguments.
+  higher_order("while_loop").RunsGraphs({0, 1}).Aliases().Shape(WhileLoop);
+  higher_order("while_loop_stack_output").RunsGraphs({0, 1}).Aliases();
+  higher_order("associative_scan").RunsGraphs({0}).Aliases();
+  higher_order("scan").RunsGraphs({0}).Aliases().Shape(Scan).Work(
+      [](WorkContext& call) { StackResults(call, ItemsOf(call.Get(1)).size()); });
+  // These take an operator and no graph. It writes to copies, but may draw or be there for a check.
+  for (const std::string_view name :
+       {"auto_functionalized", "auto_functionalized_v2", "with_effects"}) {
+    higher_order(name).Aliases().Random().Checks();
+  }
+  higher_order("out_dtype");
+  higher_order("print").Checks();
+
+  const auto autocast = [&](std::string_view name) {
+    return def(name)
+        .Signature("(...) -> Scalar")
+        .FunctionIn("torch.amp.autocast_mode.")
+        .ChangesModes();
+  };
+  autocast("_enter_autocast").Shape(EnterAutocast);
+  autocast("_exit_autocast").Shape(ExitAutocast);
 }
 
 }  // namespace fxir::internal::inference

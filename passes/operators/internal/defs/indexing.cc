@@ -4,47 +4,75 @@
 #include <utility>
 #include <vector>
 
-#include "fxir/passes/analysis/internal/cost/launches.h"
-
+#include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/defs/tensor_syntax.h"
 namespace fxir::internal::inference {
 namespace {
 
-Shape Sliced(const Shape& input, size_t axis, const Value& from, const Value& to, const Value& by) {
-  const Int size = input.size(axis);
-  const auto place = [&](const Value& bound, Int fallback) {
-    const Int index = IsNone(bound) ? fallback : IntOf(bound);
-    return std::clamp<Int>(index < 0 ? index + size : index, 0, size);
-  };
-  const Int step = IsNone(by) ? 1 : IntOf(by);
-  if (step <= 0) Mismatch(input, " cannot be sliced with a step of ", step);
-  const Int start = place(from, 0);
-  const Int length = CeilDiv(Max(place(to, size) - start, 0), step);
-  return input.Narrowed(axis, start, length, length > 1 ? step : 1);
+// ---- Slices.
+
+// Counts a negative index from the end. For one of either sign, min(max(-i, 0), 1) tells which.
+Dim Wrapped(const Dim& index, const Dim& size, const Assumptions& known) {
+  if (known.ProveAtMost(0, index)) return index;
+  return index + size * (known.ProveAtMost(index, -1) ? 1 : Min(Max(-index, 0), 1));
 }
 
-Shape Selected(const Shape& input, size_t axis, const Value& index) {
-  // The sizes do not depend on an index that depends on data.
-  if (IsSymbolic(index) || index.is_tensor()) return input.Without(axis);
-  const Int size = input.size(axis);
-  const Int position = IntOf(index);
-  if (position < -size || position >= size) {
+Shape Sliced(const Shape& input, size_t axis, const Value& from, const Value& to, const Value& by,
+             Assumptions& known) {
+  const Dim size = input.size(axis);
+  known.AssumeAtMost(0, size);
+  const auto place = [&](const Value& bound, const Dim& fallback) {
+    if (IsNone(bound) || DimOf(bound).Is(INT64_MAX)) return IsNone(bound) ? fallback : size;
+    return known.Max(Wrapped(DimOf(bound), size, known), 0);
+  };
+  const Dim step = IsNone(by) ? 1 : DimOf(by);
+  if (IsRefuted(1, step)) Mismatch(input, " cannot be sliced with a step of ", step);
+  const Dim start = place(from, 0);
+  const Dim end = known.Min(size, place(to, size));
+  const Dim length = CeilDiv(start.Is(0) ? end : known.Max(end - start, 0), step);
+  const bool may_overflow = step.is_int() && step.as_int() > INT32_MAX && ProvedAtMost(length, 1);
+  return input.Narrowed(axis, known.Min(start, size), length, may_overflow ? 1 : step);
+}
+
+Shape Selected(const Shape& input, size_t axis, const Value& index, Assumptions& known) {
+  if (index.is_tensor()) return input.Narrowed(axis, Dim::Unknown(), 1).Without(axis);
+  const Dim size = input.size(axis);
+  const Dim position = DimOf(index);
+  if (IsRefuted(-size, position) || IsRefuted(position, size - 1)) {
     Mismatch(input, " has no index ", position, " in dimension ", axis);
   }
-  return input.Narrowed(axis, position % size, 1).Without(axis);
+  known.AssumeAtMost(position, size - 1);
+  return input.Narrowed(axis, Wrapped(position, size, known), 1).Without(axis);
 }
 
-Value Slice(Site& site) {
-  const Shape input = site.Tensor();
-  return site.View(Sliced(input, input.Axis(site.Number("dim")), site.Get("start"), site.Get("end"),
-                          site.Get("step")));
+Value Slice(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return call.View(Sliced(input, input.Axis(call.Number("dim")), call.Get("start"), call.Get("end"),
+                          call.Get("step"), call.known()));
 }
 
-Value Select(Site& site) {
-  const Shape input = site.Tensor();
-  return site.View(Selected(input, input.Axis(site.Number("dim")), site.Get("index")));
+Value Select(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return call.View(
+      Selected(input, input.Axis(call.Number("dim")), call.Get("index"), call.known()));
 }
 
-// A tensor of indices, and the dimension that it indexes.
+Value Narrow(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const size_t axis = input.Axis(call.Number("dim"));
+  const Dim size = input.size(axis);
+  const Dim start =
+      call.IsTensor("start") ? Dim::Unknown() : Wrapped(call.Size("start"), size, call.known());
+  const Dim length = call.Size("length");
+  if (IsRefuted(0, start) || IsRefuted(start + length, size)) {
+    Mismatch(input, " has no ", length, " items from ", start, " on in dimension ", axis);
+  }
+  return call.View(input.Narrowed(axis, start, length));
+}
+
+// ---- Indexing with tensors.
+
+// A tensor of indices or a mask, and the first dimension that it indexes.
 struct Picker {
   size_t axis;
   Shape indices;
@@ -54,40 +82,55 @@ bool IsMask(const Shape& indices) {
   return indices.dtype == DType::kBool || indices.dtype == DType::kUInt8;
 }
 
+size_t DimensionsOf(const Shape& indices) { return IsMask(indices) ? indices.rank() : 1; }
+
 // The indices' common sizes take the place of the dimensions that they index if those are
-// adjacent, and otherwise come first.
-Value Picked(Site& site, const Shape& input, const std::vector<Picker>& pickers) {
+// adjacent, and otherwise come first. A mask stands for the indices at which it is true.
+Selection Picked(const Shape& input, const std::vector<Picker>& pickers, const Assumptions& known,
+                 const std::function<Dim(const Dim&)>& count_true) {
   Sizes common;
-  Int index_bytes = 0;
+  Dim index_bytes = 0;
   Shape rest = input;
-  for (auto picker = pickers.rbegin(); picker != pickers.rend(); ++picker) {
-    if (IsMask(picker->indices)) {
-      Reduce(site, picker->indices, input.With({}));
-      Gather(site, input.Fresh());
-      return Value();
-    }
-    common = Broadcast(picker->indices.sizes, common);
-    index_bytes += picker->indices.bytes();
-    rest = rest.Without(picker->axis);
+  bool are_adjacent = true;
+  bool are_contiguous = true;
+  for (size_t i = pickers.size(); i-- > 0;) {
+    const auto& [axis, indices] = pickers[i];
+    common = Broadcast(IsMask(indices) ? Sizes{count_true(indices.numel())} : indices.sizes, common,
+                       known);
+    index_bytes += indices.bytes();
+    for (size_t k = 0; k < DimensionsOf(indices); ++k) rest = rest.Without(axis);
+    are_adjacent &= i + 1 == pickers.size() || pickers[i + 1].axis == axis + DimensionsOf(indices);
+    are_contiguous &= IsMask(indices) || IsProvedContiguous(indices) || indices.rank() < 2;
   }
-  const bool adjacent =
-      !pickers.empty() && pickers.back().axis - pickers.front().axis + 1 == pickers.size();
-  const size_t place = adjacent ? pickers.front().axis : 0;
-  const Sizes sizes = Join(Join(Part(rest.sizes, 0, place), common), Part(rest.sizes, place));
-  return Gather(site, input.With(sizes), index_bytes);
+  const size_t place = are_adjacent && !pickers.empty() ? pickers.front().axis : 0;
+  const Shape result =
+      input.With(Join(Join(Part(rest.sizes, 0, place), common), Part(rest.sizes, place)));
+  // The result takes its order in memory from those of the indices and the other dimensions.
+  are_contiguous &= rest.rank() < 2 || MemoryOrder({&rest, 1}, rest.sizes) == AllAxes(rest.rank());
+  return {are_contiguous ? result : result.WithUnknownStrides(), false, index_bytes};
 }
 
-Value Index(Site& site) {
-  const std::vector<Value> indices = ItemsOf(site.Get("indices"));
+Selection IndexByList(const Arguments& call, const Assumptions& known,
+                      const std::function<Dim(const Dim&)>& count_true) {
   std::vector<Picker> pickers;
-  for (size_t axis = 0; axis < indices.size(); ++axis) {
-    if (!IsNone(indices[axis])) pickers.push_back({axis, Shape::Of(indices[axis])});
+  size_t axis = 0;
+  for (const Value& indices : ItemsOf(call.Get("indices"))) {
+    if (!IsNone(indices)) pickers.push_back({axis, Shape::Of(indices)});
+    axis += IsNone(indices) ? 1 : DimensionsOf(pickers.back().indices);
   }
-  return Picked(site, site.Tensor(), pickers);
+  return Picked(call.Tensor(), pickers, known, count_true);
 }
 
-bool IsKind(const Value& value, Arg::Kind kind) {
-  return value.is_scalar() && value.scalar().kind() == kind;
+Value IndexTensor(ShapeContext& call) {
+  return IndexByList(call, call.known(), [&](const Dim& most) { return call.NewSize(most); })
+      .result;
+}
+
+// With a mask, it counts as if that picked every element.
+void IndexTensorWork(WorkContext& call) {
+  const Selection selection =
+      IndexByList(call, Assumptions(), [](const Dim& most) { return most; });
+  call.Gather(selection.result, selection.index_bytes);
 }
 
 // The tensor that torch makes of a list that is used as an index.
@@ -108,123 +151,188 @@ size_t Consumed(const Value& part) {
   if (!part.is_known()) throw Undetermined{};
   if (IsKind(part, Arg::Kind::kBool)) throw Undetermined{"it indexes with True or False"};
   if (IsNone(part) || IsKind(part, Arg::Kind::kEllipsis)) return 0;
-  if (!part.is_tensor() && !IsSequence(part)) return 1;
-  const Shape indices = AsIndices(part);
-  return IsMask(indices) ? indices.rank() : 1;
+  return part.is_tensor() || IsSequence(part) ? DimensionsOf(AsIndices(part)) : 1;
 }
 
 // For NumPy's sake, torch reads a short list of slices or lists as it would a tuple.
 std::vector<Value> PartsOf(const Value& index) {
   if (!IsSequence(index)) return {index};
   const std::vector<Value> items = ItemsOf(index);
-  const bool has_only_numbers = std::ranges::all_of(items, [](const Value& item) {
-    return IsKind(item, Arg::Kind::kInt) || IsKind(item, Arg::Kind::kBool);
-  });
+  const bool has_only_numbers =
+      std::ranges::all_of(items, [](const Value& item) { return AsNumber(item).has_value(); });
   const bool is_one_index =
       index.kind() == Value::Kind::kList && (has_only_numbers || items.size() >= 32);
   return is_one_index ? std::vector{index} : items;
 }
 
-Value SetItem(Site& site) {
-  if (!site.IsTensor(0)) throw Undetermined{"it writes to a container"};
-  const Value place = IndexTensor(site, site.Tensor(), site.Get("index"));
-  if (site.step().kernels.empty() && place.is_tensor()) {
-    const Shape target = Shape::Of(place);
-    Write(site, target, site.IsTensor("value") ? std::vector{target} : std::vector<Shape>());
-  }
-  site.step().view_of = nullptr;
-  return None();
-}
+// ---- Gathers.
 
-// Whole rows are copied at full speed.
-Value CopyRows(Site& site, const Shape& result, const Shape& indices) {
-  site.Launch(
-      {Family::kPointwise, result.dtype, result.numel(), 2 * result.bytes() + indices.bytes()});
-  return result;
-}
-
-Value IndexSelect(Site& site) {
-  const Shape input = site.Tensor();
-  const Shape indices = site.Tensor("index");
-  const size_t axis = input.Axis(site.Number("dim"));
+Value IndexSelect(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const size_t axis = input.Axis(call.Number("dim"));
   Sizes sizes = input.sizes;
-  if (!sizes.empty()) sizes[axis] = indices.numel();
-  if (axis == 0) return CopyRows(site, input.With(sizes), indices);
-  return Gather(site, input.With(sizes), indices.bytes());
+  if (!sizes.empty()) sizes[axis] = call.Tensor("index").numel();
+  return input.With(sizes);
 }
 
-Value Embedding(Site& site) {
-  const Shape weight = site.Tensor("weight");
-  const Shape indices = site.Tensor(site.Either({"indices", "self"}));
-  return CopyRows(site, weight.With(Join(indices.sizes, Part(weight.sizes, 1))), indices);
+void CopyRows(const WorkContext& call, const Shape& indices) {
+  call.Add({primitive::Copy{primitive::Copy::Kind::kRows, call.Output(), {}, indices.bytes()}});
+}
+
+void GathersByIndex(WorkContext& call) {
+  call.Gather(call.Output(), call.Tensor(call.Either({"index", "indices"})).bytes());
+}
+
+void IndexSelectWork(WorkContext& call) {
+  call.Tensor().Axis(call.Number("dim")) == 0 ? CopyRows(call, call.Tensor("index"))
+                                              : GathersByIndex(call);
+}
+
+Value GatherElements(ShapeContext& call) { return call.Tensor().With(call.Tensor("index").sizes); }
+
+Value TakeAlongDim(ShapeContext& call) {
+  Shape input = call.Tensor();
+  const Shape indices = call.Tensor("indices");
+  if (!call.Has("dim")) return input.With({indices.numel()});
+  if (input.rank() > 0) input.sizes[input.Axis(call.Number("dim"))] = 1;
+  return input.With(call.Broadcast(input.sizes, indices.sizes));
+}
+
+Shape IndicesOf(const Arguments& call) { return call.Tensor(call.Either({"indices", "self"})); }
+
+Value Embedding(ShapeContext& call) {
+  const Shape weight = call.Tensor("weight");
+  return weight.With(Join(IndicesOf(call).sizes, Part(weight.sizes, 1)));
 }
 
 // ATen's also returns what its backward needs, whose sizes depend on the device.
-Value EmbeddingBag(Site& site) {
-  const Shape weight = site.Tensor("weight");
-  const Shape indices = site.Tensor(site.Either({"indices", "self"}));
-  const Int bags = indices.rank() == 2
+Value EmbeddingBag(ShapeContext& call) {
+  const Shape weight = call.Tensor("weight");
+  const Shape indices = IndicesOf(call);
+  const Dim bags = indices.rank() == 2
                        ? indices.size(0)
-                       : site.Tensor("offsets").numel() - site.Flag("include_last_offset");
-  const Shape result = Reduce(site, weight.With({indices.numel(), weight.size(1)}),
-                              weight.With({bags, weight.size(1)}));
-  if (!site.Text("mode").empty()) return result;
-  return Value::Tuple({result, Value(), Value(), Value()});
+                       : call.Tensor("offsets").numel() - call.Flag("include_last_offset");
+  const Shape result = weight.With({bags, weight.size(1)});
+  return call.Text("mode").empty() ? Value::Tuple({result, Value(), Value(), Value()})
+                                   : Value(result);
 }
 
-Value EmbeddingBackward(Site& site) {
-  const Shape gradient = site.Tensor();
-  site.Count(&Work::other_flops, Gather(site, gradient).numel());
-  return Write(site, gradient.With({site.Number("num_weights"), gradient.size(-1)}));
+void EmbeddingBagWork(WorkContext& call) {
+  const Shape result = call.Output();
+  call.Reduce(result.With({IndicesOf(call).numel(), result.size(1)}), result);
 }
 
-Value GatherElements(Site& site) {
-  const Shape indices = site.Tensor("index");
-  return Gather(site, site.Tensor().With(indices.sizes), indices.bytes());
+Value EmbeddingBackward(ShapeContext& call) {
+  const Shape gradient = call.Tensor();
+  return gradient.With({call.Size("num_weights"), gradient.size(-1)});
 }
 
-Value TakeAlongDim(Site& site) {
-  Shape input = site.Tensor();
-  const Shape indices = site.Tensor("indices");
-  if (!site.Has("dim")) return Gather(site, input.With({indices.numel()}), indices.bytes());
-  if (input.rank() > 0) input.sizes[input.Axis(site.Number("dim"))] = 1;
-  return Gather(site, input.With(Broadcast(input.sizes, indices.sizes)), indices.bytes());
+// ---- Scatters.
+
+Value MaskedScatter(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return input.With(call.Broadcast(input.sizes, call.Tensor("mask").sizes));
 }
 
 // Copies the first argument, unless the call works in place, and overwrites part of it.
-Value Scatter(Site& site) {
-  Shape input = site.Tensor();
-  if (site.Has("mask")) input = input.Expanded(Broadcast(input.sizes, site.Tensor("mask").sizes));
-  const Shape result = site.call().is_in_place() ? input : Write(site, input.Fresh(), {input});
-  const Param source = site.Either({"src", "source", "values", "index", "mask"});
-  Gather(site, site.IsTensor(source) ? site.Tensor(source) : input);
-  return result;
+void ScatterWork(WorkContext& call) {
+  if (!call.call().is_in_place()) call.Write(call.Output(), {call.Tensor()});
+  const Param source = call.Either({"src", "source", "values", "index", "mask"});
+  call.Gather(call.IsTensor(source) ? call.Tensor(source) : call.Output());
 }
 
 // The gradient of a view: zeros of the input's sizes, with `grad_output` in its place.
-Value ViewBackward(Site& site) {
-  const Shape gradient = site.Tensor();
-  Gather(site, gradient);
-  return Write(site, gradient.With(site.Numbers("input_sizes")));
+Value ViewBackward(ShapeContext& call) { return call.Tensor().With(call.SizeList("input_sizes")); }
+
+// Clears the result, and puts each element of the first argument somewhere in it.
+BuiltinWorkRule SpreadsFirst(int flops) {
+  return [=](WorkContext& call) {
+    call.Gather(call.Tensor(), 0, flops);
+    call.Write(call.Output());
+  };
 }
 
-Value OneHot(Site& site) {
-  const Shape input = site.Tensor();
-  const Int classes = site.Number("num_classes", -1);
-  if (classes < 0) throw Undetermined{"the number of classes depends on data"};
-  Gather(site, input);
-  return Write(site, input.With(Join(input.sizes, {classes})));
+Value OneHot(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Dim classes = call.Size("num_classes", -1);
+  return input.With(Join(input.sizes, {classes.Is(-1) ? call.NewSize() : classes}));
 }
 
-// The result's sizes depend on the data. The cost is that of one pass over it.
-Value Filter(Site& site) {
-  Reduce(site, site.Tensor(), site.Tensor());
-  return Value();
+// ---- Results whose sizes depend on data.
+
+// On a CPU the indices of one dimension are neighbours in memory, or not, by torch's release.
+Value Nonzero(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Dim count = call.NewSize(input.numel());
+  if (!call.Flag("as_tuple"))
+    return input.With({count, input.rank()}, DType::kInt64).WithUnknownStrides();
+  const Shape indices = input.With({count}, DType::kInt64).WithUnknownStrides();
+  return Value::Tuple(std::vector<Value>(std::max<size_t>(input.rank(), 1), indices));
+}
+
+Value MaskedSelect(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return input.With(
+      {call.NewSize(Product(call.Broadcast(input.sizes, call.Tensor("mask").sizes)))});
+}
+
+// The cost is that of one pass over the data.
+void Filters(WorkContext& call) { call.Reduce(call.Tensor(), call.Tensor()); }
+
+void DefineEmbeddings(Definitions& def) {
+  def("embedding")
+      .Nn("Embedding",
+          "weight=None, padding_idx=None, max_norm=None, norm_type=2.0, scale_grad_by_freq=False, "
+          "sparse=False",
+          "input->indices")
+      .Writes("weight", "max_norm?")
+      .Is(Trait::kDenseResult)
+      .Shape(Embedding)
+      .Work([](WorkContext& call) { CopyRows(call, IndicesOf(call)); });
+  constexpr std::string_view kBag =
+      "max_norm=None, norm_type=2.0, scale_grad_by_freq=False, mode='mean', sparse=False";
+  constexpr std::string_view kBagEnd = "include_last_offset=False, padding_idx=None";
+  def("embedding_bag")
+      .Functional("embedding_bag", Cat("input->indices, weight, offsets=None, ", kBag,
+                                       ", per_sample_weights=None, ", kBagEnd))
+      .Layer("EmbeddingBag",
+             Cat("input->indices, offsets=None, per_sample_weights=None; weight=None, ", kBag, ", ",
+                 kBagEnd))
+      .Writes("weight, indices", "max_norm?")  // It swaps them if their dtypes suggest so.
+      .Shape(EmbeddingBag)
+      .Work(EmbeddingBagWork);
+  def("_embedding_bag _embedding_bag_forward_only").Shape(EmbeddingBag).Work(EmbeddingBagWork);
+  def("embedding_dense_backward").Shape(EmbeddingBackward).Work(SpreadsFirst(1));
+}
+
+void DefineFilters(Definitions& def) {
+  def("nonzero").Signature("(Tensor self, *, bool as_tuple) -> Any").Shape(Nonzero).Work(Filters);
+  def("argwhere").Shape(Nonzero).Work(Filters);
+  def("masked_select").Shape(MaskedSelect).Work(Filters);
+  const auto unknown = [](ShapeContext& call) { return static_cast<void>(call.Tensor()), Value(); };
+  constexpr std::string_view kUnique =
+      "input, sorted=True, return_inverse=False, return_counts=False, dim=None";
+  constexpr std::string_view kConsecutive =
+      "input, return_inverse=False, return_counts=False, dim=None";
+  def("unique")
+      .Signature(
+          "(Tensor self, bool sorted, bool return_inverse, bool return_counts, int? dim) -> Any")
+      .FunctionIn("torch.", kUnique)
+      .Method("", kUnique)
+      .Shape(unknown)
+      .Work(Filters);
+  def("unique_consecutive")
+      .FunctionIn("torch.", kConsecutive)
+      .Method("", kConsecutive)
+      .Shape(unknown)
+      .Work(Filters);
+  def("_unique _unique2 unique_dim bincount").Shape(unknown).Work(Filters);
 }
 
 }  // namespace
 
-Value IndexTensor(Site& site, const Shape& tensor, const Value& index) {
+Selection Index(const Shape& tensor, const Value& index, Assumptions& known,
+                const std::function<Dim(const Dim& most)>& count_true) {
   const std::vector<Value> parts = PartsOf(index);
   if (parts.size() > 2 * kMaxRank) throw Undetermined{"its index has too many parts"};
   size_t consumed = 0;
@@ -241,41 +349,52 @@ Value IndexTensor(Site& site, const Shape& tensor, const Value& index) {
       axis += tensor.rank() - std::exchange(consumed, tensor.rank());
     } else if (IsKind(part, Arg::Kind::kSlice)) {
       const auto bound = [&](size_t i) { return Value::Scalar(part.scalar()[i]); };
-      view = Sliced(view, axis++, bound(0), bound(1), bound(2));
+      view = Sliced(view, axis++, bound(0), bound(1), bound(2), known);
     } else if (!part.is_tensor() && !IsSequence(part)) {
-      view = Selected(view, axis, part);
+      view = Selected(view, axis, part, known);
     } else if (const Shape indices = AsIndices(part); indices.rank() == 0 && !IsMask(indices)) {
-      view = Selected(view, axis, part);
+      view = Selected(view, axis, part, known);
     } else {
       pickers.push_back({axis, indices});
       axis += Consumed(part);
     }
   }
-  return pickers.empty() ? site.View(view) : Picked(site, view, pickers);
+  return pickers.empty() ? Selection{view} : Picked(view, pickers, known, count_true);
 }
 
-std::vector<RuleRow> IndexingRules() {
-  return {
-      {"slice", Slice},
-      {"select", Select},
-      {"index _unsafe_index", Index},
-      {"setitem", SetItem},
-      {"index_select", IndexSelect},
-      {"embedding", Embedding},
-      {"embedding_bag _embedding_bag _embedding_bag_forward_only", EmbeddingBag},
-      {"embedding_dense_backward", EmbeddingBackward},
-      {"gather take", GatherElements},
-      {"take_along_dim", TakeAlongDim},
-      {"scatter scatter_add scatter_reduce index_put _index_put_impl _unsafe_index_put index_add "
-       "index_copy index_fill index_reduce masked_scatter put slice_scatter select_scatter "
-       "diagonal_scatter as_strided_scatter fill_diagonal",
-       Scatter},
-      {"slice_backward select_backward diagonal_backward unfold_backward", ViewBackward},
-      {"one_hot", OneHot},
-      {"nonzero argwhere masked_select unique _unique _unique2 unique_dim unique_consecutive "
-       "bincount",
-       Filter},
-  };
+void DefineIndexing(Definitions& def) {
+  def("slice").Is(Trait::kView, Trait::kReshape).Shape(Slice);
+  def("narrow").Is(Trait::kView, Trait::kReshape).Shape(Narrow);
+  def("select").Is(Trait::kView).Shape(Select);
+  def("slice_copy").Shape(CopyOf(Slice)).Work(GathersResult);
+  def("narrow_copy").Shape(CopyOf(Narrow)).Work(GathersResult);
+  def("select_copy").Shape(CopyOf(Select)).Work(GathersResult);
+
+  def("index _unsafe_index").Shape(IndexTensor).Work(IndexTensorWork);
+  def("index_select").Shape(IndexSelect).Work(IndexSelectWork);
+  def("gather take").Shape(GatherElements).Work(GathersByIndex);
+  def("take_along_dim").Shape(TakeAlongDim).Work(GathersByIndex);
+
+  def("index_put _index_put_impl _unsafe_index_put index_fill put fill_diagonal")
+      .Shape(FreshLikeFirst)
+      .Work(ScatterWork);
+  def("scatter scatter_add scatter_reduce index_add index_reduce")
+      .Shape(ContiguousLikeFirst)
+      .Work(ScatterWork);
+  def("index_copy")
+      .Autocasts(Autocast::kWidest, Autocast::kNone)
+      .Shape(ContiguousLikeFirst)
+      .Work(ScatterWork);
+  def("masked_scatter").Shape(MaskedScatter).Work(ScatterWork);
+  def("slice_scatter select_scatter diagonal_scatter as_strided_scatter")
+      .Shape(LikeFirstWhereDense)
+      .Work(ScatterWork);
+  def("slice_backward select_backward diagonal_backward unfold_backward")
+      .Shape(ViewBackward)
+      .Work(SpreadsFirst(0));
+  def("one_hot").Shape(OneHot).Work(SpreadsFirst(0));
+  DefineEmbeddings(def);
+  DefineFilters(def);
 }
 
 }  // namespace fxir::internal::inference

@@ -3,99 +3,178 @@
 #include <algorithm>
 #include <bit>
 #include <map>
-#include <string>
 #include <utility>
 #include <vector>
 
-#include "fxir/passes/analysis/internal/cost/launches.h"
-
+#include "fxir/passes/operators/internal/defs/def.h"
 namespace fxir::internal::inference {
 namespace {
 
-// torch.matmul. A vector is a matrix whose added dimension is dropped again.
-Shape MatrixProduct(Site& site, const Shape& left, const Shape& right) {
-  if (left.rank() == 0 || right.rank() == 0 ||
-      left.size(-1) != right.size(right.rank() == 1 ? 0 : -2)) {
-    Mismatch(left, " and ", right, " cannot be multiplied");
+// ---- torch.matmul. A vector is a matrix whose added dimension is dropped again.
+
+struct Matrices {
+  Matrices(const Shape& a, const Shape& b, const Assumptions& known = Assumptions()) {
+    if (a.rank() == 0 || b.rank() == 0) Mismatch(a, " and ", b, " cannot be multiplied");
+    left = a.rank() == 1 ? a.Unsqueezed(0) : a;
+    right = b.rank() == 1 ? b.Unsqueezed(1) : b;
+    batch = Broadcast(Part(left.sizes, 0, -2), Part(right.sizes, 0, -2), known);
   }
-  const Shape a = left.rank() == 1 ? left.Unsqueezed(0) : left;
-  const Shape b = right.rank() == 1 ? right.Unsqueezed(1) : right;
-  const Sizes batch = Broadcast(Part(a.sizes, 0, -2), Part(b.sizes, 0, -2));
-  Gemm gemm{Product(batch), a.size(-2), a.size(-1), b.size(-1), site.ProductType(a.dtype)};
+
+  Shape left, right;
+  Sizes batch;
+};
+
+Shape Multiplied(const ShapeContext& call, const Shape& a, const Shape& b) {
+  const auto [left, right, batch] = Matrices(a, b, call.known());
+  call.RequireEqual(left.size(-1), right.size(-2), a, " and ", b, " cannot be multiplied");
   Sizes sizes = batch;
-  if (left.rank() > 1) sizes.push_back(gemm.m);
-  if (right.rank() > 1) sizes.push_back(gemm.n);
+  if (a.rank() > 1) sizes.push_back(left.size(-2));
+  if (b.rank() > 1) sizes.push_back(right.size(-1));
+  return a.With(sizes, call.DTypeOr(a.dtype, "out_dtype"));
+}
 
-  // An operand is copied unless its batch can be addressed as one dimension.
-  for (const Shape* operand : {&a, &b}) {
-    const Sizes matrix = Part(operand->sizes, -2);
-    const Shape spread = operand->Expanded(Join(batch, matrix));
-    if (!spread.Viewed(Join({gemm.batch}, matrix))) Contiguous(site, spread);
+// `dtype` is the result's, which under autocast is that of the product.
+void Multiply(const WorkContext& call, const Shape& a, const Shape& b,
+              const Dim& addend_bytes = 0) {
+  const auto [left, right, batch] = Matrices(a, b);
+  const DType dtype =
+      ItemSize(a.dtype) < ItemSize(call.Output().dtype) ? a.dtype : call.Output().dtype;
+  primitive::MatrixProduct product{
+      Product(batch), left.size(-2), left.size(-1), right.size(-1), dtype, {}, addend_bytes};
+  for (const Shape& operand : {left, right}) {
+    const Sizes matrix = Part(operand.sizes, -2);
+    product.operands.push_back(
+        {operand.Expanded(Join(batch, matrix)), Join({product.batch}, matrix)});
   }
-  if (b.rank() == 2) gemm.m *= std::exchange(gemm.batch, 1);
-  Multiply(site, gemm);
-  return a.With(sizes, site.DTypeOr(gemm.dtype, "out_dtype"));
+  if (right.rank() == 2) product.m *= std::exchange(product.batch, 1);
+  call.Multiply(std::move(product));
 }
 
-Value Matmul(Site& site) { return MatrixProduct(site, site.Tensor(0), site.Tensor(1)); }
+Value Matmul(ShapeContext& call) { return Multiplied(call, call.Tensor(0), call.Tensor(1)); }
+void MatmulWork(WorkContext& call) { Multiply(call, call.Tensor(0), call.Tensor(1)); }
 
-Value IntegerMatmul(Site& site) { return Shape::Of(Matmul(site)).As(DType::kInt32); }
+Value IntegerMatmul(ShapeContext& call) { return Shape::Of(Matmul(call)).As(DType::kInt32); }
 
-Value AddMatmul(Site& site) {
-  const Shape addend = site.Tensor(0);
-  Shape result = MatrixProduct(site, site.Tensor(1), site.Tensor(2));
-  if (site.name() == "addbmm") result = result.Without(0);
-  static_cast<void>(addend.Expanded(result.sizes));  // Refuses what does not broadcast.
-  site.Count(&Work::other_flops, result.numel());
-  site.Count(&Work::bytes_moved, addend.bytes());
-  return result;
+BuiltinShapeRule AddMatmul(bool sums_batch) {
+  return [=](ShapeContext& call) -> Value {
+    const Shape product = Multiplied(call, call.Tensor(1), call.Tensor(2));
+    const Shape result = sums_batch ? product.With(Part(product.sizes, 1)) : product;
+    static_cast<void>(call.Tensor(0).Expanded(result.sizes));  // Refuses what does not broadcast.
+    return result;
+  };
 }
 
-Value LinearLayer(Site& site) {
-  return Linear(site, site.Tensor(), site.Tensor("weight"), site.Has("bias"));
+void AddMatmulWork(WorkContext& call) {
+  Multiply(call, call.Tensor(1), call.Tensor(2), call.Tensor(0).bytes());
 }
 
-Value LinearBackward(Site& site) {
-  const Shape input = site.Tensor("self");
-  const Shape weight = site.Tensor("weight");
-  const Sizes wanted = site.Numbers("output_mask", 3, 1);
-  const Int rows = Product(Part(input.sizes, 0, -1));
-  if (wanted[0] != 0) Multiply(site, {1, rows, weight.size(0), weight.size(1), input.dtype});
-  if (wanted[1] != 0) Multiply(site, {1, weight.size(0), rows, weight.size(1), input.dtype});
-  return Value::Tuple({wanted[0] != 0 ? Value(input.Fresh()) : None(),
-                       wanted[1] != 0 ? Value(weight.Fresh()) : None(),
-                       wanted[2] != 0 ? Value(weight.With({weight.size(0)})) : None()});
+// A matrix stands for the rows, or the columns, of all groups together. Of two matrices, the
+// groups divide the dimension that is summed.
+Value GroupedMatmul(ShapeContext& call) {
+  const Shape a = call.Tensor(0);
+  const Shape b = call.Tensor(1);
+  Sizes sizes = {a.size(-2), b.size(-1)};
+  if (a.rank() == b.rank())
+    sizes = Join({a.rank() == 3 ? a.size(0) : call.Tensor("offs").numel()}, sizes);
+  const bool is_scaled = call.Takes("scale_a");
+  return call.Usually(
+      a.With(sizes, call.DTypeOr(is_scaled ? DType::kBFloat16 : a.dtype, "out_dtype")));
 }
 
-Value Bilinear(Site& site) {
-  const Shape first = site.Tensor(0);
-  const Shape weight = site.Tensor("weight");
-  if (first.size(-1) != weight.size(1) || site.Tensor(1).size(-1) != weight.size(2)) {
-    Mismatch(first, " and ", site.Tensor(1), " do not fit the weight ", weight);
+void GroupedMatmulWork(WorkContext& call) {
+  const Shape a = call.Tensor(0);
+  const Shape b = call.Tensor(1);
+  const Dim batch = a.rank() == 3 && b.rank() == 3 ? a.size(0) : 1;
+  call.Multiply({batch, a.size(-2), a.size(-1), b.size(-1), a.dtype});
+  // Each group has a matrix of its own to read.
+  const Shape& stacked = a.rank() == 3 ? a : b;
+  if (a.rank() != b.rank()) {
+    const Shape others = stacked.Narrowed(0, 0, Max(stacked.size(0) - 1, 0));
+    call.Add({primitive::Counted{{.bytes_moved = Concrete(others.bytes()).get()}, a.dtype}});
   }
-  const Sizes rows = Part(first.sizes, 0, -1);
-  Multiply(site, {1, Product(rows), weight.size(1), weight.size(0) * weight.size(2), first.dtype});
-  Multiply(site, {Product(rows), weight.size(0), weight.size(2), 1, first.dtype});
-  return first.With(Join(rows, {weight.size(0)}));
 }
 
-// Nothing is summed, so these are no MACs.
-Value Outer(Site& site) {
-  const int first = site.name() == "addr" ? 1 : 0;
-  const std::vector<Value> operands = {site.Get(first), site.Get(first + 1)};
-  return Elementwise(site, {site.Tensor(first).Unsqueezed(1), site.Tensor(first + 1)},
-                     ResultType(operands));
+// ---- Layers.
+
+Value Linear(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Shape weight = call.Tensor("weight");
+  if (input.rank() == 0 || weight.rank() == 0 || weight.rank() > 2) {
+    Mismatch("the input ", input, " does not fit the weight ", weight);
+  }
+  call.RequireEqual(input.size(-1), weight.size(-1), "the input ", input,
+                    " does not fit the weight ", weight);
+  return input.With(Join(Part(input.sizes, 0, -1), Part(weight.sizes, 0, -1)));
 }
 
-// Sums over the dimensions `a_dims` of `a` and `b_dims` of `b`.
-Value Contract(Site& site, Shape a, Shape b, const Sizes& a_dims, const Sizes& b_dims) {
+void LinearWork(WorkContext& call) {
+  const Dim columns = Product(Part(call.Tensor("weight").sizes, 0, -1));
+  call.Linear(call.Tensor(), columns, call.Output().dtype, call.Has("bias"));
+}
+
+Value LinearBackward(ShapeContext& call) {
+  const Shape weight = call.Tensor("weight");
+  const Sizes wanted = call.SizeList("output_mask", 3, 1);
+  const Shape gradients[] = {call.Tensor("self"), weight, weight.With({weight.size(0)})};
+  std::vector<Value> results;
+  for (const Shape& each : gradients) {
+    results.push_back(Concrete(wanted[results.size()]) != 0 ? Value(call.Usually(each.Fresh()))
+                                                            : None());
+  }
+  return Value::Tuple(std::move(results));
+}
+
+void LinearBackwardWork(WorkContext& call) {
+  const Shape input = call.Tensor("self");
+  const Shape weight = call.Tensor("weight");
+  const Sizes wanted = call.SizeList("output_mask", 3, 1);
+  const Dim rows = Product(Part(input.sizes, 0, -1));
+  call.Multiply({1, rows, weight.size(0), weight.size(1), input.dtype}, wanted[0]);
+  call.Multiply({1, weight.size(0), rows, weight.size(1), input.dtype}, wanted[1]);
+}
+
+Value Bilinear(ShapeContext& call) {
+  const Shape first = call.Tensor(0);
+  const Shape second = call.Tensor(1);
+  const Shape weight = call.Tensor("weight");
+  if (Conflict({first.size(-1), second.size(-1)}, Part(weight.sizes, 1))) {
+    Mismatch(first, " and ", second, " do not fit the weight ", weight);
+  }
+  return first.With(Join(Part(first.sizes, 0, -1), {weight.size(0)}));
+}
+
+void BilinearWork(WorkContext& call) {
+  const Shape weight = call.Tensor("weight");
+  const Dim rows = Product(Part(call.Tensor(0).sizes, 0, -1));
+  call.Multiply({1, rows, weight.size(1), weight.size(0) * weight.size(2), weight.dtype});
+  call.Multiply({rows, weight.size(0), weight.size(2), 1, weight.dtype});
+}
+
+// ---- Contractions.
+
+// Of the vectors at `first` and after it. Nothing is summed, so these are no MACs.
+std::vector<Shape> ColumnAndRow(const Arguments& call) {
+  const int first = call.Takes("vec1") ? 1 : 0;
+  return {call.Tensor(first).Unsqueezed(1), call.Tensor(first + 1)};
+}
+
+Value Outer(ShapeContext& call) {
+  std::vector<Shape> operands = ColumnAndRow(call);
+  if (call.Takes("vec1")) operands.insert(operands.begin(), call.Tensor(0));
+  const std::vector<Value> values(operands.begin(), operands.end());
+  return call.Elementwise(operands, ResultType(values));
+}
+
+// The sizes that a sum over paired dimensions leaves of each operand, and its length.
+struct Contraction {
+  Sizes left, right;
+  Dim depth = 1;
+};
+
+Contraction Contract(const Shape& a, const Shape& b, const Ints& a_dims, const Ints& b_dims) {
   if (a_dims.size() != b_dims.size())
     Mismatch("it pairs the dimensions ", a_dims, " with ", b_dims);
-  Int depth = 1;
-  for (size_t i = 0; i < a_dims.size(); ++i) {
-    depth *= Broadcast({a.size(a_dims[i])}, {b.size(b_dims[i])})[0];
-  }
-  const auto rest = [](const Shape& operand, const Sizes& dims) {
+  const auto rest = [](const Shape& operand, const Ints& dims) {
     Sizes sizes;
     for (size_t axis = 0; axis < operand.rank(); ++axis) {
       if (std::ranges::none_of(dims, [&](Int dim) { return operand.Axis(dim) == axis; })) {
@@ -104,65 +183,96 @@ Value Contract(Site& site, Shape a, Shape b, const Sizes& a_dims, const Sizes& b
     }
     return sizes;
   };
-  const DType dtype = site.ProductType(a.dtype);
-  Multiply(site, {1, Product(rest(a, a_dims)), depth, Product(rest(b, b_dims)), dtype});
-  return a.With(Join(rest(a, a_dims), rest(b, b_dims)), dtype);
-}
-
-Value Inner(Site& site) {
-  if (site.Tensor(0).rank() == 0 || site.Tensor(1).rank() == 0) return FindRule("mul")(site);
-  return Contract(site, site.Tensor(0), site.Tensor(1), {-1}, {-1});
-}
-
-Value TensorDot(Site& site) {
-  const Shape a = site.Tensor(0);
-  const Shape b = site.Tensor(1);
-  if (site.Takes("dims_other")) return Contract(site, a, b, site.Numbers(2), site.Numbers(3));
-  if (IsSequence(site.Get(2))) {
-    const std::vector<Value> dims = ItemsOf(site.Get(2));
-    if (dims.size() != 2) throw Undetermined{"its dims are no pair"};
-    return Contract(site, a, b, IntsOf(dims[0]), IntsOf(dims[1]));
+  Contraction contraction{rest(a, a_dims), rest(b, b_dims)};
+  for (size_t i = 0; i < a_dims.size(); ++i) {
+    contraction.depth *= Broadcast({a.size(a_dims[i])}, {b.size(b_dims[i])})[0];
   }
-  Sizes a_dims;
-  Sizes b_dims;
-  const Int count = site.Number(2);
-  for (Int i = 0; i < count; i += 1) {
-    a_dims.push_back(a.Axis(i - count));
-    b_dims.push_back(i);
-  }
-  return Contract(site, a, b, a_dims, b_dims);
+  return contraction;
 }
 
-Value VectorDot(Site& site) {
-  const Shape a = site.Tensor(0);
-  const Shape both = a.With(Broadcast(a.sizes, site.Tensor(1).sizes));
-  const Int dim = site.Number("dim", -1);
-  const Sizes rest = both.rank() == 0 ? Sizes() : both.Without(both.Axis(dim)).sizes;
-  Multiply(site, {Product(rest), 1, both.size(dim), 1, site.ProductType(a.dtype)});
-  return a.With(rest, site.ProductType(a.dtype));
+// Of `inner`, which has no `dims`, and of `tensordot`.
+Contraction ContractionOf(const Arguments& call) {
+  const Shape a = call.Tensor(0);
+  const Shape b = call.Tensor(1);
+  if (call.Takes("dims_other")) return Contract(a, b, call.Numbers(2), call.Numbers(3));
+  if (!call.Has(2))
+    return a.rank() == 0 || b.rank() == 0 ? Contract(a, b, {}, {}) : Contract(a, b, {-1}, {-1});
+  Ints dims[2];
+  if (IsSequence(call.Get(2))) {
+    const std::vector<Value> lists = ItemsOf(call.Get(2));
+    if (lists.size() != 2) throw Undetermined{"its dims are no pair"};
+    for (const size_t i : {0, 1}) {
+      for (const Dim& dim : SizesOf(lists[i])) dims[i].push_back(Concrete(dim));
+    }
+  } else {
+    for (Int i = 0; i < call.Number(2); i += 1) {
+      dims[0].push_back(a.Axis(i - call.Number(2)));
+      dims[1].push_back(i);
+    }
+  }
+  return Contract(a, b, dims[0], dims[1]);
+}
+
+Value Contracted(ShapeContext& call) {
+  const Contraction contraction = ContractionOf(call);
+  const std::vector<Value> operands = {call.Get(0), call.Get(1)};
+  const Shape result =
+      call.Tensor().With(Join(contraction.left, contraction.right), ResultType(operands));
+  return call.Tensor(0).rank() == 0 || call.Tensor(1).rank() == 0 ? result.WithUnknownStrides()
+                                                                  : result;
+}
+
+void ContractionWork(WorkContext& call) {
+  if (call.Tensor(0).rank() == 0 || call.Tensor(1).rank() == 0) return MapsAll()(call);
+  const auto [left, right, depth] = ContractionOf(call);
+  call.Multiply({1, Product(left), depth, Product(right), call.Output().dtype});
+}
+
+Shape BothVectors(const Arguments& call) {
+  return call.Tensor().With(Broadcast(call.Tensor(0).sizes, call.Tensor(1).sizes));
+}
+
+Value VectorDot(ShapeContext& call) {
+  const Shape both = BothVectors(call);
+  return both.rank() == 0 ? both : both.With(both.Without(both.Axis(call.Number("dim", -1))).sizes);
+}
+
+void VectorDotWork(WorkContext& call) {
+  call.Multiply({call.Output().numel(), 1, BothVectors(call).size(call.Number("dim", -1)), 1,
+                 call.Output().dtype});
+}
+
+// ---- Chains.
+
+Value MatrixPower(ShapeContext& call) {
+  const Shape result = call.Tensor().With(call.Tensor().sizes);
+  return call.Number("n") < 0 ? result.WithUnknownStrides() : result;
 }
 
 // By repeated squaring.
-Value MatrixPower(Site& site) {
-  const Shape matrix = site.Tensor();
-  const int64_t exponent = site.Number("n").get();
+void MatrixPowerWork(WorkContext& call) {
+  const int64_t exponent = call.Number("n").get();
   if (exponent < 0) throw Undetermined{"it inverts its matrix"};
   const auto bits = static_cast<uint64_t>(exponent);
   const int products = exponent == 0 ? 0 : std::bit_width(bits) + std::popcount(bits) - 2;
-  for (int i = 0; i < products; ++i) MatrixProduct(site, matrix, matrix);
-  return matrix.With(matrix.sizes);
+  for (int i = 0; i < products; ++i) Multiply(call, call.Tensor(), call.Tensor());
+}
+
+Value MatrixChain(ShapeContext& call) {
+  const std::vector<Shape> chain = call.Tensors(0);
+  Shape result = chain[0].Fresh();
+  for (size_t i = 1; i < chain.size(); ++i) result = Multiplied(call, result, chain[i]);
+  return result;
 }
 
 // torch multiplies a chain in the order that takes the fewest MACs.
-Value MatrixChain(Site& site) {
-  const std::vector<Shape> chain = site.Tensors(0);
+void MatrixChainWork(WorkContext& call) {
+  const std::vector<Shape> chain = call.Tensors(0);
   const size_t count = chain.size();
   if (count > kMaxRank) throw Undetermined{"it has too many matrices"};
-  Sizes sides = {chain.front().rank() == 1 ? 1 : chain.front().size(0)};
+  Ints sides = {chain.front().rank() == 1 ? 1 : Concrete(chain.front().size(0))};
   for (size_t i = 0; i < count; ++i) {
-    if (i > 0 && chain[i].size(0) != sides.back())
-      Mismatch(chain[i - 1], " and ", chain[i], " cannot be multiplied");
-    sides.push_back(i > 0 && chain[i].rank() == 1 ? 1 : chain[i].size(-1));
+    sides.push_back(i > 0 && chain[i].rank() == 1 ? 1 : Concrete(chain[i].size(-1)));
   }
   // For the matrices from i up to j: their least MACs, and where the last product divides them.
   std::map<std::pair<size_t, size_t>, std::pair<Int, size_t>> best;
@@ -174,140 +284,77 @@ Value MatrixChain(Site& site) {
       }
     }
   }
-  const DType dtype = site.ProductType(chain.front().dtype);
   for (std::vector<std::pair<size_t, size_t>> pending = {{0, count}}; !pending.empty();) {
     const auto [i, j] = pending.back();
     pending.pop_back();
     if (j - i < 2) continue;
     const size_t k = best[{i, j}].second;
-    Multiply(site, {1, sides[i], sides[k], sides[j], dtype});
+    call.Multiply({1, sides[i], sides[k], sides[j], call.Output().dtype});
     pending.insert(pending.end(), {{i, k}, {k, j}});
   }
-  return chain.front().With(Join(Part(chain.front().sizes, 0, -1), Part(chain.back().sizes, 1)),
-                            dtype);
-}
-
-// ---- einsum. The dimensions of an ellipsis are labelled -1, -2... from its end.
-
-using Labels = std::vector<int>;
-using Term = std::map<int, Int>;  // The size of each label.
-
-Labels LabelsOf(std::string_view subscripts, Int ellipsis_rank) {
-  Labels labels;
-  for (size_t i = 0; i < subscripts.size(); ++i) {
-    if (subscripts.substr(i).starts_with("...")) {
-      for (Int k = std::exchange(ellipsis_rank, 0); k > 0; k -= 1) {
-        labels.push_back(static_cast<int>(-k.get()));
-      }
-      i += 2;
-    } else {
-      labels.push_back(static_cast<unsigned char>(subscripts[i]));
-    }
-  }
-  return labels;
-}
-
-// Multiplies two terms, summing over the labels that `is_needed` refuses.
-Term MultiplyTerms(Site& site, const Term& a, const Term& b, DType dtype, const auto& is_needed) {
-  Gemm gemm{1, 1, 1, 1, dtype};
-  bool sums = false;
-  Term result = a;
-  result.insert(b.begin(), b.end());
-  for (const auto& [label, size] : result) {
-    const bool in_both = a.contains(label) && b.contains(label);
-    if (is_needed(label)) {
-      (in_both ? gemm.batch : a.contains(label) ? gemm.m : gemm.n) *= size;
-    } else if (in_both) {
-      gemm.k *= size;
-      sums = true;
-    }
-  }
-  std::erase_if(result, [&](const auto& entry) { return !is_needed(entry.first); });
-  if (sums) {
-    Multiply(site, gemm);
-  } else {
-    const Shape product = Shape().With({gemm.batch, gemm.m, gemm.n}, dtype);
-    site.Count(&Work::other_flops, Gather(site, product).numel());
-  }
-  return result;
-}
-
-// Operands are multiplied from left to right, as torch does without opt_einsum.
-Value Einsum(Site& site) {
-  std::string equation = site.Text(0);
-  std::erase(equation, ' ');
-  const std::vector<Shape> operands = site.Tensors(1);
-  if (equation.empty() || operands.size() > kMaxRank) throw Undetermined{"it has no equation"};
-  const size_t arrow = equation.find("->");
-  std::string_view inputs = std::string_view(equation).substr(0, arrow);
-
-  std::vector<Term> terms;
-  Term all;
-  std::map<int, size_t> occurrences;
-  std::map<int, size_t> last_term;
-  DType dtype = operands[0].dtype;
-  for (const Shape& operand : operands) {
-    const std::string_view subscripts = inputs.substr(0, inputs.find(','));
-    inputs.remove_prefix(std::min(inputs.size(), subscripts.size() + 1));
-    const Labels labels = LabelsOf(subscripts, Int(operand.rank()) - subscripts.size() + 3);
-    if (labels.size() != operand.rank()) Mismatch(operand, " does not fit '", subscripts, "'");
-    Term& term = terms.emplace_back();
-    for (size_t i = 0; i < labels.size(); ++i) {
-      Int& size = all.try_emplace(labels[i], 1).first->second;
-      if (size != 1 && operand.sizes[i] != 1 && size != operand.sizes[i]) {
-        Mismatch(operands[0], " and ", operand, " do not fit '", equation, "'");
-      }
-      if (operand.sizes[i] != 1) term[labels[i]] = operand.sizes[i];  // Or it only broadcasts.
-      if (size == 1) size = operand.sizes[i];
-      ++occurrences[labels[i]];
-      last_term[labels[i]] = terms.size() - 1;
-    }
-    dtype = Promote(dtype, operand.dtype);
-  }
-
-  Labels output;
-  if (arrow != std::string::npos) {
-    output = LabelsOf(equation.substr(arrow + 2), all.empty() ? 0 : Max(-all.begin()->first, 0));
-  } else {
-    for (const auto& [label, count] : occurrences) {
-      if (label < 0 || count == 1) output.push_back(label);
-    }
-  }
-  Sizes sizes;
-  for (const int label : output) {
-    if (!all.contains(label)) Mismatch("'", equation, "' asks for a subscript that no input has");
-    sizes.push_back(all[label]);
-  }
-  if (terms.size() == 1) return Reduce(site, operands[0], operands[0].With(sizes));
-
-  dtype = site.ProductType(dtype);
-  Term product = terms[0];
-  for (size_t i = 1; i < terms.size(); ++i) {
-    product = MultiplyTerms(site, product, terms[i], dtype, [&](int label) {
-      return last_term[label] > i || std::ranges::count(output, label) > 0;
-    });
-  }
-  return operands[0].With(sizes, dtype);
 }
 
 }  // namespace
 
-std::vector<RuleRow> MatmulRules() {
-  return {
-      {"matmul mm bmm mv dot vdot _scaled_mm", Matmul},
-      {"_int_mm", IntegerMatmul},
-      {"addmm addmv addbmm baddbmm _addmm_activation", AddMatmul},
-      {"linear", LinearLayer},
-      {"linear_backward", LinearBackward},
-      {"bilinear", Bilinear},
-      {"outer addr", Outer},
-      {"inner", Inner},
-      {"tensordot", TensorDot},
-      {"linalg_vecdot", VectorDot},
-      {"matrix_power linalg_matrix_power", MatrixPower},
-      {"chain_matmul linalg_multi_dot", MatrixChain},
-      {"einsum", Einsum},
+void DefineMatmul(Definitions& def) {
+  def("matmul")
+      .Synonyms("linalg_matmul")
+      .PythonArithmetic("matmul")
+      .Is(Trait::kDenseResult)
+      .Shape(Matmul)
+      .Work(MatmulWork);
+  def("mm bmm").Is(Trait::kDenseResult).Shape(Matmul).Work(MatmulWork);
+  def("mv dot vdot _scaled_mm _scaled_mm_v2").Shape(Matmul).Work(MatmulWork);
+  def("_int_mm").Shape(IntegerMatmul).Work(MatmulWork);
+  def("addmm baddbmm").Is(Trait::kDenseResult).Shape(AddMatmul(false)).Work(AddMatmulWork);
+  def("addmv _addmm_activation").Shape(AddMatmul(false)).Work(AddMatmulWork);
+  def("addbmm").Shape(AddMatmul(true)).Work(AddMatmulWork);
+  def("_grouped_mm")
+      .Functional("grouped_mm", "mat_a->self, mat_b->mat2, *, offs=None, bias=None, out_dtype=None")
+      .Shape(GroupedMatmul)
+      .Work(GroupedMatmulWork);
+  def("_scaled_grouped_mm _scaled_grouped_mm_v2 transformers::grouped_mm_fallback")
+      .Shape(GroupedMatmul)
+      .Work(GroupedMatmulWork);
+
+  constexpr std::string_view kLinear = "input; weight=None, bias=None";
+  def("linear")
+      .Layer("Linear", kLinear)
+      .Layer("modules.linear.NonDynamicallyQuantizableLinear", kLinear)
+      .Is(Trait::kDenseResult)
+      .Shape(Linear)
+      .Work(LinearWork);
+  def("linear_backward").Shape(LinearBackward).Work(LinearBackwardWork);
+  def("bilinear")
+      .Layer("Bilinear", "input1, input2; weight=None, bias=None")
+      .Shape(Bilinear)
+      .Work(BilinearWork);
+
+  const auto outer_work = [](WorkContext& call) {
+    call.Write(call.Output(), ColumnAndRow(call), 1);
   };
+  def("outer").Synonyms("ger").Shape(Outer).Work(outer_work);
+  def("addr").Shape(Outer).Work(outer_work);
+  // Whether autocast reaches the product inside these depends on their operands.
+  def("inner")
+      .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
+      .Shape(Contracted)
+      .Work(ContractionWork);
+  def("tensordot")
+      .Signature("(Tensor self, Tensor other, dims) -> Tensor")
+      .FunctionIn("torch.", "a->self, b->other, dims=2, out=None")
+      .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
+      .Shape(Contracted)
+      .Work(ContractionWork);
+  def("matrix_power linalg_matrix_power")
+      .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
+      .Shape(MatrixPower)
+      .Work(MatrixPowerWork);
+  def("linalg_vecdot").Shape(VectorDot).Work(VectorDotWork);
+  def("chain_matmul linalg_multi_dot")
+      .Autocasts(Autocast::kLower, Autocast::kLower)
+      .Shape(MatrixChain)
+      .Work(MatrixChainWork);
 }
 
 }  // namespace fxir::internal::inference

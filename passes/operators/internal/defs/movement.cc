@@ -1,233 +1,355 @@
 // Operators that copy elements without arithmetic: conversions, joins, repeats and padding.
 
 #include <algorithm>
+#include <string>
 #include <utility>
 #include <vector>
 
-#include "fxir/passes/analysis/internal/cost/launches.h"
+#include "fxir/passes/operators/internal/defs/def.h"
 
 namespace fxir::internal::inference {
 namespace {
 
-// A new tensor like `input`, in the call's memory format, or else in `fallback`.
-Shape Formatted(const Site& site, const Shape& input, std::string_view fallback) {
-  std::string format = site.Text("memory_format");
-  if (format.empty()) format = fallback;
-  if (format == "contiguous_format") return input.With(input.sizes);
-  if (format.starts_with("channels_last")) return LaidOut(input, ChannelsLastOrder(input.rank()));
-  return input.Fresh();
+// ---- Copies and conversions.
+
+Value Clone(ShapeContext& call) { return Formatted(call, call.Tensor(), "preserve_format"); }
+
+// Nothing if there is no telling.
+std::optional<bool> HasAskedFormat(const Arguments& call, const Shape& input) {
+  const bool is_last = call.Text("memory_format").starts_with("channels_last");
+  return IsDenseIn(input, is_last ? ChannelsLastOrder(input.rank()) : AllAxes(input.rank()));
 }
 
-Value Clone(Site& site) {
-  return Write(site, Formatted(site, site.Tensor(), "preserve_format"), {site.Tensor()});
-}
-
-Value MakeContiguous(Site& site) {
-  const Shape input = site.Tensor();
-  const Shape result = Formatted(site, input, "contiguous_format");
-  return SameLayouts(input, result) ? site.View(input) : Value(Write(site, result, {input}));
+Value MakeContiguous(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const std::optional<bool> is_already = HasAskedFormat(call, input);
+  if (is_already == true) return call.Itself();
+  Shape result = Formatted(call, input, "contiguous_format");
+  if (!is_already && !input.offset.Is(0)) result.offset = Dim::Unknown();
+  return result;
 }
 
 // Where a node is among the arguments of `to`, only its value tells which overload is meant.
-Value Convert(Site& site) {
-  const Shape input = site.Tensor();
-  Shape result = Formatted(site, input, "preserve_format");
-  for (size_t i = 1; i < site.call().num_args(); ++i) {
-    const Value value = site.Get(i);
-    if (!value.is_known()) throw Undetermined{};
-    if (value.is_tensor()) {
+Value ConvertedCopy(ShapeContext& call) {
+  Shape result = Formatted(call, call.Tensor(), "preserve_format");
+  for (size_t i = 1; i < call.call().num_args(); ++i) {
+    const Value value = call.Get(i);
+    if (call.IsTensor(i)) {
       result.dtype = value.tensor().dtype;
       result.device = value.tensor().device;
-    } else if (value.is_scalar() && value.scalar().kind() == Arg::Kind::kDType) {
+    } else if (IsKind(value, Arg::Kind::kDType)) {
       result.dtype = value.scalar().as_dtype();
-    } else if (value.is_scalar() &&
-               (value.scalar().is_string() || value.scalar().kind() == Arg::Kind::kDevice)) {
-      if (site.name() == "type") throw Undetermined{"it names the type with a string"};
+    } else if (IsKind(value, Arg::Kind::kString) || IsKind(value, Arg::Kind::kDevice)) {
       result.device = value.scalar().text();
+    } else if (IsKind(value, Arg::Kind::kClass)) {
+      throw Undetermined{"it names the type with a class"};
     }
   }
-  if (site.name() == "type" && !site.Has(1)) return Value();
-  const bool keeps_layout = site.Text("memory_format").empty() ||
-                            site.Text("memory_format") == "preserve_format" ||
-                            SameLayouts(input, result);
-  const bool must_copy = site.name() == "_to_copy" || site.Flag("copy");
-  if (!must_copy && keeps_layout && result.dtype == input.dtype &&
-      input.device.starts_with(result.device)) {
-    return site.View(input);
-  }
-  return Write(site, result, {input});
+  return result;
 }
 
-Value Copy(Site& site) {
-  const Shape target = site.Tensor();
-  const Shape result = site.call().is_in_place() ? target : target.Fresh();
-  return Write(site, result, site.IsTensor(1) ? std::vector{site.Tensor(1)} : std::vector<Shape>());
+Value Convert(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Shape result = Shape::Of(ConvertedCopy(call));
+  if (call.Flag("copy") || result.dtype != input.dtype) return result;
+  if (!input.device.starts_with(result.device))
+    return input.device.empty() ? result.WithUnknownStrides() : result;
+  const std::string format = call.Text("memory_format");
+  if (format.empty() || format == "preserve_format") return call.Itself();
+  // It asks which format the strides suggest, and not whether they are dense in it.
+  const std::optional<bool> is_last = IsChannelsLast(input);
+  if (!is_last) return result.WithUnknownStrides();
+  return *is_last == format.starts_with("channels_last") ? call.Itself() : result;
 }
 
-Value Concatenated(Site& site, std::vector<Shape> tensors, Int dim) {
+// Without an argument it gives the type's name.
+Value ConvertType(ShapeContext& call) {
+  if (!call.Has(1)) return Value();
+  if (!call.Text(1).empty()) throw Undetermined{"it names the type with a string"};
+  return Convert(call);
+}
+
+void CopyWork(WorkContext& call) {
+  call.Write(call.Output(), call.IsTensor(1) ? std::vector{call.Tensor(1)} : std::vector<Shape>());
+}
+
+// ---- Joins.
+
+Value Concatenated(const ShapeContext& call, std::vector<Shape> tensors, Int dim) {
   DType dtype = tensors[0].dtype;
-  for (const Shape& tensor : tensors) dtype = Promote(dtype, tensor.dtype);
+  std::optional<bool> is_last = true;
+  for (const Shape& tensor : tensors) {
+    dtype = Promote(dtype, tensor.dtype);
+    if (const std::optional<bool> each = IsChannelsLast(tensor); each != true && is_last != false)
+      is_last = each;
+  }
   // An empty vector may be joined to anything.
-  const Shape fallback = tensors[0];
-  std::erase_if(tensors, [](const Shape& tensor) { return tensor.sizes == Sizes{0}; });
-  if (tensors.empty()) return fallback.As(dtype);
+  const Shape fallback = tensors[0].With({0}, dtype);
+  std::erase_if(tensors,
+                [](const Shape& tensor) { return tensor.rank() == 1 && tensor.sizes[0].Is(0); });
+  if (tensors.empty()) return fallback;
 
   const Shape& first = tensors[0];
   const size_t axis = first.Axis(dim);
   Sizes sizes = first.Narrowed(axis, 0, 0).sizes;
-  Int bytes = 0;
   for (const Shape& tensor : tensors) {
-    if (tensor.rank() != first.rank() || tensor.Without(axis).sizes != first.Without(axis).sizes) {
+    if (tensor.rank() != first.rank())
       Mismatch(first, " and ", tensor, " cannot be joined in dimension ", axis);
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      sizes[i] = i == axis ? sizes[i] + tensor.sizes[i]
+                           : call.RequireEqual(sizes[i], tensor.sizes[i], first, " and ", tensor,
+                                               " cannot be joined in dimension ", axis);
     }
-    sizes[axis] += tensor.sizes[axis];
-    bytes += tensor.bytes();
   }
-  const bool channels_last = std::ranges::all_of(tensors, &Shape::IsChannelsLast);
-  const Shape result = (channels_last ? first.InSameFormat(sizes) : first.With(sizes)).As(dtype);
-  const bool is_dense = channels_last || std::ranges::all_of(tensors, &Shape::IsContiguous);
-  site.Launch({is_dense ? Family::kConcat : Family::kStrided, dtype, result.numel(),
-               bytes + result.bytes()});
-  return result;
+  const Shape result = first.With(sizes, dtype);
+  if (!is_last) return result.WithUnknownStrides();
+  return *is_last ? LaidOut(result, ChannelsLastOrder(result.rank())) : result;
 }
 
-Value Concatenate(Site& site) { return Concatenated(site, site.Tensors(0), site.Number("dim", 0)); }
-
-Value Stack(Site& site) {
-  std::vector<Shape> tensors = site.Tensors(0);
-  const size_t axis = WrapAxis(site.Number("dim", 0), tensors[0].rank() + 1);
-  for (Shape& tensor : tensors) tensor = tensor.Unsqueezed(axis);
-  return Concatenated(site, std::move(tensors), axis);
+Value Concatenate(ShapeContext& call) {
+  return Concatenated(call, call.Tensors(0), call.Number("dim", 0));
 }
 
-Value StackSideways(Site& site) {
-  const bool is_vertical = site.name() != "hstack";
-  std::vector<Shape> tensors = site.Tensors(0);
-  for (Shape& tensor : tensors) {
-    while (tensor.rank() < (is_vertical ? 2 : 1)) tensor = tensor.Unsqueezed(0);
-  }
-  const Int dim = is_vertical || tensors[0].rank() == 1 ? 0 : 1;
-  return Concatenated(site, std::move(tensors), dim);
+Value Stack(ShapeContext& call) {
+  std::vector<Shape> tensors = call.Tensors(0);
+  const size_t axis = WrapAxis(call.Number("dim", 0), tensors[0].rank() + 1);
+  const bool are_contiguous = std::ranges::all_of(tensors, IsProvedContiguous);
+  for (Shape& tensor : tensors)
+    tensor = tensor.Unsqueezed(axis).With(tensor.Unsqueezed(axis).sizes);
+  const Shape result = Shape::Of(Concatenated(call, std::move(tensors), axis));
+  // It may be a view of a `cat`, which may be channels last.
+  return are_contiguous || result.rank() < 4 ? result : call.Usually(result);
 }
 
-Value Repeat(Site& site) {
-  const Shape input = site.Tensor();
-  Sizes sizes = site.Numbers(1);
-  if (sizes.size() < input.rank()) {
-    if (site.name() != "tile") Mismatch(input, " cannot be repeated by ", sizes);
-    sizes = Join(Sizes(input.rank() - sizes.size(), 1), sizes);
-  }
+BuiltinShapeRule StackSideways(bool is_vertical) {
+  return [=](ShapeContext& call) {
+    std::vector<Shape> tensors = call.Tensors(0);
+    for (Shape& tensor : tensors) {
+      while (tensor.rank() < (is_vertical ? 2 : 1)) tensor = tensor.Unsqueezed(0);
+    }
+    const Int dim = is_vertical || tensors[0].rank() == 1 ? 0 : 1;
+    return Concatenated(call, std::move(tensors), dim);
+  };
+}
+
+void JoinWork(WorkContext& call) {
+  call.Add({primitive::Copy{primitive::Copy::Kind::kJoin, call.Output(), call.Tensors(0)}});
+}
+
+// ---- Repeats and padding.
+
+Shape Repeated(const Shape& input, Sizes counts) {
+  if (counts.size() < input.rank()) Mismatch(input, " cannot be repeated by ", counts);
   for (size_t i = 0; i < input.rank(); ++i)
-    sizes[sizes.size() - input.rank() + i] *= input.sizes[i];
-  return Gather(site, input.With(sizes));
+    counts[counts.size() - input.rank() + i] *= input.sizes[i];
+  return input.With(counts);
 }
 
-Value RepeatInterleave(Site& site) {
-  const Shape input = site.Tensor();
-  Sizes sizes = site.Has("dim") && input.rank() > 0 ? input.sizes : Sizes{input.numel()};
-  Int& size = sizes[WrapAxis(site.Number("dim", 0), sizes.size())];
-  if (site.Has("output_size")) {
-    size = site.Number("output_size");
-  } else if (site.IsTensor("repeats")) {
-    throw Undetermined{"its sizes depend on data"};
-  } else {
-    size *= site.Number("repeats");
-  }
-  return Gather(site, input.With(sizes));
+Value Repeat(ShapeContext& call) { return Repeated(call.Tensor(), call.SizeList(1)); }
+
+Value Tile(ShapeContext& call) {
+  Sizes counts = call.SizeList(1);
+  while (counts.size() < call.Tensor().rank()) counts.insert(counts.begin(), 1);
+  return Repeated(call.Tensor(), counts);
 }
 
-Value Pad(Site& site) {
-  const Shape input = site.Tensor();
-  const Sizes pads = site.Numbers(1);
-  if (pads.size() % 2 != 0 || pads.size() / 2 > input.rank()) {
+Value RepeatInterleave(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  Sizes sizes = call.Has("dim") && input.rank() > 0 ? input.sizes : Sizes{input.numel()};
+  Dim& size = sizes[WrapAxis(call.Number("dim", 0), sizes.size())];
+  size = call.Has("output_size")    ? call.Size("output_size")
+         : call.IsTensor("repeats") ? call.NewSize()
+                                    : size * call.Size("repeats");
+  return input.With(sizes);
+}
+
+Sizes PaddedSizes(const Arguments& call) {
+  const Shape input = call.Tensor();
+  const Sizes pads = call.SizeList(1);
+  if (pads.size() % 2 != 0 || pads.size() / 2 > input.rank())
     Mismatch(input, " cannot be padded by ", pads);
-  }
   Sizes sizes = input.sizes;
   for (size_t i = 0; i < pads.size(); ++i) sizes[sizes.size() - 1 - i / 2] += pads[i];
-  const Shape result = input.InSameFormat(sizes);
-  const std::string mode = site.name() == "pad" ? site.Text("mode") : std::string(site.name());
-  if (!mode.starts_with("constant")) return Gather(site, result);
-  // It fills the result, and copies the input into the middle.
-  if (sizes == input.sizes) return Write(site, input.Fresh(), {input});
-  site.LaunchHelper({Family::kPointwise, result.dtype, result.numel(), result.bytes()});
-  site.Launch({Family::kStrided, result.dtype, input.numel(), input.bytes() + result.bytes()});
-  return result;
+  return sizes;
 }
 
-Value Rearrange(Site& site) { return Gather(site, site.Tensor().Fresh()); }
-
-// One kernel for each dimension.
-Value Roll(Site& site) {
-  const Shape result = Gather(site, site.Tensor().Fresh());
-  site.LaunchHelper({Family::kStrided, result.dtype, result.numel(), 2 * result.bytes(), 0,
-                     Int(site.Numbers("dims").size()) - 1});
-  return result;
-}
-
-Value PixelShuffle(Site& site) {
-  const Shape input = site.Tensor();
-  const Int factor = site.Number(1);
-  const auto [channels, height, width] = std::tuple(input.size(-3), input.size(-2), input.size(-1));
-  const Sizes image = site.name() == "pixel_shuffle"
-                          ? Sizes{channels / (factor * factor), height * factor, width * factor}
-                          : Sizes{channels * factor * factor, height / factor, width / factor};
-  if (Product(image) != channels * height * width) {
-    Mismatch(input, " cannot be shuffled by a factor of ", factor);
+// Where no side grows, it clones a part of the input.
+Value PadWithConstant(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Sizes pads = call.SizeList(1);
+  const Shape padded = input.InSameFormat(PaddedSizes(call));
+  if (IsProvedContiguous(input) ||
+      std::ranges::any_of(pads, [](const Dim& pad) { return ProvedLess(0, pad); })) {
+    return padded;
   }
-  return Gather(site, input.With(Join(Part(input.sizes, 0, -3), image)));
+  const bool is_clone = std::ranges::all_of(pads, [](const Dim& pad) { return pad.Is(0); });
+  return is_clone ? input.Fresh() : call.Usually(padded);
 }
 
-Value DiagonalMatrix(Site& site) {
-  const Shape input = site.Tensor();
-  const Int offset = site.Number(1, 0);
-  if (site.name() == "diag" && input.rank() == 2) {
-    const Int length = Min(input.size(0) + Min(offset, 0), input.size(1) - Max(offset, 0));
-    return Gather(site, input.With({Max(length, 0)}));
-  }
-  const Int side = input.size(-1) + Max(offset, -offset);
-  const size_t row = WrapAxis(site.Number("dim1", -2), input.rank() + 1);
-  const size_t column = WrapAxis(site.Number("dim2", -1), input.rank() + 1);
+Value PadWithOwnElements(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Sizes sizes = PaddedSizes(call);
+  return IsChannelsLast(input) == false ? input.With(sizes)
+                                        : call.Usually(input.InSameFormat(sizes));
+}
+
+void ConstantPadWork(WorkContext& call) {
+  if (Identical(call.Tensor().sizes, call.Output().sizes)) return CopiesFirst(call);
+  call.Add({primitive::Copy{primitive::Copy::Kind::kPad, call.Output(), {call.Tensor()}}});
+}
+
+bool PadsWithConstant(const Arguments& call) { return call.Text("mode") == "constant"; }
+
+// A layer may hold one number for all sides.
+void PadEachSide(Binding& binding) {
+  const Arg padding = binding.module->settings().Get("padding");
+  const std::string& type = binding.module->type().str();
+  const size_t sides = type.ends_with("3d") ? 6 : type.ends_with("2d") ? 4 : 2;
+  if (padding.is_int()) binding.SetValue("pad", List(std::vector<Arg>(sides, padding)));
+}
+
+// ---- Rearranging.
+
+// It joins two slices for each dimension.
+Value Roll(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return IsProvedContiguous(input) ? input.With(input.sizes) : call.Usually(input.Fresh());
+}
+
+void RollWork(WorkContext& call) {
+  const Int passes = std::max<size_t>(call.SizeList("dims").size(), 1);
+  call.Add({primitive::Copy{
+      .kind = primitive::Copy::Kind::kGather, .result = call.Output(), .passes = passes}});
+}
+
+BuiltinShapeRule PixelShuffle(bool grows) {
+  return [=](ShapeContext& call) -> Value {
+    const Shape input = call.Tensor();
+    const Dim factor = call.Size(1);
+    const Sizes from = {input.size(-3), input.size(-2), input.size(-1)};
+    const Sizes to = grows ? Sizes{from[0] / (factor * factor), from[1] * factor, from[2] * factor}
+                           : Sizes{from[0] * factor * factor, from[1] / factor, from[2] / factor};
+    call.RequireEqual(Product(from), Product(to), input, " cannot be shuffled by a factor of ",
+                      factor);
+    const Sizes sizes = Join(Part(input.sizes, 0, -3), to);
+    return IsChannelsLast(input) == false ? input.With(sizes) : call.Usually(input.With(sizes));
+  };
+}
+
+Value DiagonalMatrix(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Dim offset = call.Size(1, 0);
+  const size_t row = WrapAxis(call.Number("dim1", -2), input.rank() + 1);
+  const size_t column = WrapAxis(call.Number("dim2", -1), input.rank() + 1);
   Shape result = input.Without(input.Axis(-1));
   result = result.Unsqueezed(std::min(row, column)).Unsqueezed(std::max(row, column));
-  result.sizes[row] = result.sizes[column] = side;
-  Gather(site, input);
-  return Write(site, input.With(result.sizes));
+  result.sizes[row] = result.sizes[column] = input.size(-1) + Max(offset, -offset);
+  return input.With(result.sizes);
 }
 
-// The gradient of padding, or of anything else whose second argument is the forward input.
-Value LikeForwardInput(Site& site) {
-  return Reduce(site, site.Tensor(), site.Tensor(1).InSameFormat(site.Tensor(1).sizes));
+Value Diag(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  if (input.rank() != 2) return DiagonalMatrix(call);
+  const Dim offset = call.Size(1, 0);
+  return input.With({Max(Min(input.size(0) + Min(offset, 0), input.size(1) - Max(offset, 0)), 0)});
+}
+
+void DiagonalWork(WorkContext& call) {
+  if (call.Output().rank() < call.Tensor().rank()) return GathersResult(call);
+  call.Gather(call.Tensor());
+  call.Write(call.Output());
+}
+
+// `x.float()` is `x.to(torch.float32)`.
+void DefineConversions(Definitions& def) {
+  static constexpr std::pair<std::string_view, std::string_view> kMethods[] = {
+      {"bfloat16", "bfloat16"}, {"bool", "bool"}, {"byte", "uint8"},     {"cdouble", "complex128"},
+      {"cfloat", "complex64"},  {"char", "int8"}, {"double", "float64"}, {"float", "float32"},
+      {"half", "float16"},      {"int", "int32"}, {"long", "int64"},     {"short", "int16"}};
+  Def to = def("to");
+  to.Signature(
+        "(Tensor(a) self, Device? device, ScalarType? dtype=None, bool non_blocking=False, "
+        "bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)")
+      .Method("cpu", "self, memory_format=None; device='cpu'")
+      .Method("cuda", "self, device='cuda', non_blocking=False, memory_format=None")
+      .Is(Trait::kCast, Trait::kLikeOther)
+      .Shape(Convert)
+      .Work(CopiesFirst);
+  for (const auto& [method, dtype] : kMethods) {
+    to.Method(method, Cat("self, *, memory_format=None; dtype=", dtype));
+  }
+  def("_to_copy").Is(Trait::kCast).Shape(ConvertedCopy).Work(CopiesFirst);
+  def("type_as")
+      .Aliases("self")
+      .Is(Trait::kCast, Trait::kLikeOther)
+      .Shape(Convert)
+      .Work(CopiesFirst);
+  def("type")
+      .Signature("(Tensor(a) self, dtype=None, non_blocking=False) -> Tensor(a)")
+      .Method()
+      .Is(Trait::kCast)
+      .Shape(ConvertType)
+      .Work([](WorkContext& call) { call.Has(1) ? CopiesFirst(call) : NoWork(call); });
+  def("prims::convert_element_type").Aliases().Shape(Convert).Work(CopiesFirst);
+}
+
+void DefinePadding(Definitions& def) {
+  Def pad = def("pad");
+  pad.Functional("pad", "input, pad, mode='constant', value=None")
+      .CompleteArguments(PadEachSide)
+      .Shape([](ShapeContext& call) {
+        return PadsWithConstant(call) ? PadWithConstant(call) : PadWithOwnElements(call);
+      })
+      .Work([](WorkContext& call) {
+        PadsWithConstant(call) ? ConstantPadWork(call) : GathersResult(call);
+      });
+  for (const std::string_view n : {"1d", "2d", "3d"}) {
+    pad.Layer(Cat("ZeroPad", n), "input; padding->pad, value=0.0")
+        .Layer(Cat("ConstantPad", n), "input; padding->pad, value")
+        .Layer(Cat("ReflectionPad", n), "input; padding->pad, mode='reflect'")
+        .Layer(Cat("ReplicationPad", n), "input; padding->pad, mode='replicate'")
+        .Layer(Cat("CircularPad", n), "input; padding->pad, mode='circular'");
+    def(Cat("reflection_pad", n, " replication_pad", n))
+        .Shape(PadWithOwnElements)
+        .Work(GathersResult);
+    def(Cat("reflection_pad", n, "_backward replication_pad", n, "_backward"))
+        .Shape(LikeForwardInput)
+        .Work(ReducesFirst());
+  }
+  def("constant_pad_nd").Shape(PadWithConstant).Work(ConstantPadWork);
 }
 
 }  // namespace
 
-std::vector<RuleRow> MovementRules() {
-  return {
-      {"clone lift_fresh_copy", Clone},
-      {"contiguous", MakeContiguous},
-      {"to _to_copy type_as type prims::convert_element_type", Convert},
-      {"copy", Copy},
-      {"cat", Concatenate},
-      {"stack", Stack},
-      {"hstack vstack", StackSideways},
-      {"repeat tile", Repeat},
-      {"repeat_interleave", RepeatInterleave},
-      {"pad constant_pad_nd reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d "
-       "replication_pad2d replication_pad3d",
-       Pad},
-      {"flip fliplr flipud channel_shuffle prims::rev", Rearrange},
-      {"roll", Roll},
-      {"pixel_shuffle pixel_unshuffle", PixelShuffle},
-      {"diag diag_embed", DiagonalMatrix},
-      {"reflection_pad1d_backward reflection_pad2d_backward reflection_pad3d_backward "
-       "replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward "
-       "avg_pool2d_backward avg_pool3d_backward _adaptive_avg_pool2d_backward "
-       "_adaptive_avg_pool3d_backward adaptive_max_pool2d_backward adaptive_max_pool3d_backward "
-       "max_pool2d_with_indices_backward max_pool3d_with_indices_backward max_pool2d_backward "
-       "glu_backward nll_loss_backward nll_loss2d_backward mse_loss_backward huber_loss_backward "
-       "smooth_l1_loss_backward binary_cross_entropy_backward",
-       LikeForwardInput},
+void DefineMovement(Definitions& def) {
+  def("clone").Shape(Clone).Work(CopiesFirst);
+  def("lift_fresh_copy").Shape(ContiguousLikeFirst).Work(CopiesFirst);
+  def("contiguous").Shape(MakeContiguous).Work(CopiesFirst);
+  def("copy").Is(Trait::kWrapsNumbers).Shape(LikeFirstWhereDense).Work(CopyWork);
+  DefineConversions(def);
+
+  const auto join = [&](std::string_view name) {
+    return def(name).Autocasts(Autocast::kWidest, Autocast::kNone).Work(JoinWork);
   };
+  join("cat").Synonyms("concat concatenate").Is(Trait::kDenseResult).Shape(Concatenate);
+  join("stack").Is(Trait::kDenseResult).Shape(Stack);
+  join("hstack").Shape(StackSideways(false));
+  join("vstack").Synonyms("row_stack").Shape(StackSideways(true));
+  def("block_diag").FunctionIn("torch.", "*tensors");
+  def("cartesian_prod").FunctionIn("torch.", "*tensors").Aliases();
+
+  def("repeat").Shape(Repeat).Work(GathersResult);
+  def("tile").Shape(Tile).Work(GathersResult);
+  def("repeat_interleave").Shape(RepeatInterleave).Work(GathersResult);
+  DefinePadding(def);
+
+  def("flip fliplr flipud prims::rev").Shape(FreshLikeFirst).Work(GathersResult);
+  def("roll").Shape(Roll).Work(RollWork);
+  def("channel_shuffle").Layer("ChannelShuffle").Aliases("self").Shape(Roll).Work(GathersResult);
+  def("pixel_shuffle").Layer("PixelShuffle").Shape(PixelShuffle(true)).Work(GathersResult);
+  def("pixel_unshuffle").Layer("PixelUnshuffle").Shape(PixelShuffle(false)).Work(GathersResult);
+  def("diag").Shape(Diag).Work(DiagonalWork);
+  def("diag_embed").Shape(DiagonalMatrix).Work(DiagonalWork);
 }
 
 }  // namespace fxir::internal::inference

@@ -1,139 +1,377 @@
 // Softmax and the normalisation layers, forward and backward.
 
+#include <string>
 #include <utility>
 #include <vector>
 
-#include "fxir/passes/analysis/internal/cost/launches.h"
+#include "fxir/passes/operators/internal/defs/def.h"
 
 namespace fxir::internal::inference {
 namespace {
 
-// Off the CPU, statistics of 16-bit inputs are kept in float32.
-Shape Statistics(const Shape& input, Sizes sizes) {
-  return input.With(std::move(sizes),
-                    input.device == "cpu" ? input.dtype : Accumulator(input.dtype));
+using Kind = primitive::Reduction::Kind;
+
+constexpr const char* kWeights[] = {"weight", "bias", "running_mean", "running_var"};
+
+// Statistics of 16-bit inputs are kept in float32, on a CPU only if the weights are.
+Shape Statistics(const Arguments& call, Sizes sizes) {
+  const Shape input = call.Tensor();
+  DType dtype = input.is_on_cpu() ? input.dtype : Accumulator(input.dtype);
+  for (const char* name : kWeights) {
+    if (call.Has(name)) dtype = Promote(dtype, call.Tensor(name).dtype);
+  }
+  return input.With(std::move(sizes), dtype);
 }
 
-// Counts the weights and running statistics as read, and refuses those of another size.
-void ReadWeights(Site& site, const Shape& input, Int numel) {
-  for (const char* name : {"weight", "bias", "running_mean", "running_var"}) {
-    if (!site.Has(name)) continue;
-    const Shape weight = site.Tensor(name);
-    if (weight.numel() != numel)
-      Mismatch("the input ", input, " does not fit the ", name, " ", weight);
-    site.Count(&Work::bytes_moved, weight.bytes());
+void RequireWeights(const ShapeContext& call, const Shape& input, const Dim& numel) {
+  for (const char* name : kWeights) {
+    if (!call.Has(name)) continue;
+    const Shape weight = call.Tensor(name);
+    call.RequireEqual(weight.numel(), numel, "the input ", input, " does not fit the ", name, " ",
+                      weight);
   }
 }
 
-Value SoftmaxLike(Site& site) {
-  const Shape input = site.Tensor();
-  return Softmax(site, input,
-                 site.Flag("half_to_float") ? DType::kFloat32 : site.DTypeOr(input.dtype));
+Dim WeightBytes(const Arguments& call) {
+  Dim bytes = 0;
+  for (const char* name : kWeights) bytes += call.Has(name) ? call.Tensor(name).bytes() : 0;
+  return bytes;
 }
 
-Value SoftmaxBackward(Site& site) {
-  site.Count(&Work::bytes_moved, site.Tensor("output").bytes());
-  return Softmax(site, site.Tensor(), site.DTypeOr(site.Tensor().dtype, "input_dtype"));
+// ---- Softmax.
+
+Value Softmax(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return input.With(input.sizes,
+                    call.Flag("half_to_float") ? DType::kFloat32 : call.DTypeOr(input.dtype));
 }
 
-Value BatchNorm(Site& site) {
-  const Shape input = site.Tensor();
-  const std::string_view name = site.name();
-  if (input.rank() < 2 && input.numel() == 0) return Value();
-  const Int channels = input.size(1);
-  ReadWeights(site, input, channels);
-  const bool training = site.Flag("training") || name.starts_with("_batch_norm_with_update");
-  if (training) Reduce(site, input, input.With({channels}), 3);
-  const Shape result = input.InSameFormat(input.sizes);
-  const Int planes = result.IsChannelsLast() || input.rank() == 2 ? 0 : input.size(0) * channels;
-  site.Launch({Family::kBatchNorm, input.dtype, input.numel(), 2 * result.bytes(), planes},
-              2 * input.numel());
-  if (name == "batch_norm") return result;
+Value SoftmaxBackward(ShapeContext& call) {
+  const Shape gradient = call.Tensor();
+  return gradient.With(gradient.sizes, call.DTypeOr(gradient.dtype, "input_dtype"));
+}
 
-  const Shape saved = Statistics(input, {training || input.device != "cpu" ? channels : 0});
-  std::vector<Value> results = {result, saved, saved};
-  if (!name.starts_with("native_") && !name.starts_with("_native_")) {
-    results.push_back(input.device == "cpu" ? Value(input.With({0}, DType::kUInt8)) : Value());
+void SoftmaxWork(WorkContext& call) {
+  call.Add({primitive::Reduction{
+      .kind = Kind::kSoftmax,
+      .input = call.Tensor(),
+      .result = call.Output(),
+      .flops = 5,
+      .weight_bytes = call.Has("output") ? call.Tensor("output").bytes() : 0}});
+}
+
+// ---- Batch norm.
+
+// What follows the normalised input in a result.
+enum class Extras : uint8_t { kNone, kStatistics, kStatisticsAndReserve };
+
+BuiltinShapeRule BatchNorm(Extras extras, bool always_trains = false,
+                           bool returns_running = false) {
+  return [=](ShapeContext& call) -> Value {
+    const Shape input = call.Tensor();
+    if (input.rank() < 2 && input.numel().Is(0)) return Value();
+    const Dim channels = input.size(1);
+    RequireWeights(call, input, channels);
+    const Shape same = input.InSameFormat(input.sizes);
+    const Shape result =
+        IsProvedContiguous(input) ? input.With(input.sizes)
+        : input.rank() == 4 && IsProvedDense(input) && IsChannelsLast(input) == true
+            ? same
+            : call.Usually(same);
+    if (extras == Extras::kNone) return result;
+    const bool trains = always_trains || call.Flag("training");
+    const Shape saved = Statistics(call, {trains || !input.is_on_cpu() ? channels : 0});
+    std::vector<Value> results = {result, saved, saved};
+    if (extras == Extras::kStatisticsAndReserve) {
+      results.push_back(input.is_on_cpu() ? Value(input.With({0}, DType::kUInt8)) : Value());
+    }
+    if (returns_running) {
+      results.insert(results.end(),
+                     {call.Tensor("running_mean").Fresh(), call.Tensor("running_var").Fresh()});
+    }
+    return Value::Tuple(std::move(results));
+  };
+}
+
+BuiltinWorkRule BatchNormWork(bool always_trains = false) {
+  return [=](WorkContext& call) {
+    const Shape input = call.Tensor();
+    if (always_trains || call.Flag("training")) call.Reduce(input, input.With({input.size(1)}), 3);
+    call.Add({primitive::Reduction{.kind = Kind::kBatchNorm,
+                                   .input = input,
+                                   .result = call.Output(),
+                                   .flops = 2,
+                                   .weight_bytes = WeightBytes(call)}});
+  };
+}
+
+bool TracksStatistics(const Binding& binding) {
+  return binding.ValueOf("track_running_stats") != Arg(false);
+}
+
+// Without running statistics a layer uses the batch's, in either mode.
+void CompleteBatchNorm(Binding& binding) {
+  const bool has_none = binding.module->is_snapshot() || !TracksStatistics(binding);
+  if (has_none && binding.ValueOf("running_mean").is_none()) binding.SetValue("training", true);
+}
+
+void CompleteInstanceNorm(Binding& binding) {
+  if (!TracksStatistics(binding)) binding.SetValue("use_input_stats", true);
+}
+
+void RefineInstanceNorm(Binding& binding) {
+  if (binding.module != nullptr && binding.ValueOf("running_mean").is_none() &&
+      binding.module->settings().Get("track_running_stats") != Arg(true)) {
+    binding.WriteNothing();
   }
-  if (name.ends_with("_functional")) {
-    results.insert(results.end(), {site.Get("running_mean"), site.Get("running_var")});
+}
+
+// ---- Rows and groups.
+
+// The sizes of the statistics, with one for each row.
+Sizes RowsOf(const ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Sizes row = call.SizeList("normalized_shape");
+  if (row.empty() || Conflict(Part(input.sizes, -Int(row.size())), row)) {
+    Mismatch("the input ", input, " does not end in the normalized shape ", row);
+  }
+  RequireWeights(call, input, Product(row));
+  return Join(Part(input.sizes, 0, -Int(row.size())), Sizes(row.size(), 1));
+}
+
+Value LayerNorm(ShapeContext& call) {
+  RowsOf(call);
+  return ContiguousLikeFirst(call);
+}
+
+Value NativeLayerNorm(ShapeContext& call) {
+  const Shape statistics = Statistics(call, RowsOf(call));
+  return Value::Tuple({ContiguousLikeFirst(call), statistics, statistics});
+}
+
+Value RmsNorm(ShapeContext& call) {
+  const Shape result = Shape::Of(LayerNorm(call));
+  return IsProvedContiguous(call.Tensor()) ? result : call.Usually(result);
+}
+
+Value FusedRmsNorm(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return Value::Tuple({RmsNorm(call), input.With(RowsOf(call), RealOf(Accumulator(input.dtype)))});
+}
+
+void RowNormWork(WorkContext& call) {
+  const Shape input = call.Tensor();
+  call.Add({primitive::Reduction{
+      .kind = Kind::kLayerNorm,
+      .input = input,
+      .result = call.Output(),
+      .flops = 5,
+      .groups = input.numel() / Max(Product(call.SizeList("normalized_shape")), 1),
+      .weight_bytes = WeightBytes(call)}});
+}
+
+// An instance norm has one for each channel.
+Dim GroupsOf(const Arguments& call) {
+  return call.Size(call.Either({"num_groups", "group"}),
+                   call.Tensor().size(std::min<size_t>(call.Tensor().rank(), 2) - 1));
+}
+
+Value InstanceNorm(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return IsProvedContiguous(input) ? input.With(input.sizes)
+                                   : call.Usually(input.InSameFormat(input.sizes));
+}
+
+Value GroupNorm(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Dim groups = GroupsOf(call);
+  call.RequireEqual(input.size(1) % groups, 0, input, " cannot be divided into ", groups,
+                    " groups");
+  RequireWeights(call, input, input.size(1));
+  return InstanceNorm(call);
+}
+
+Value NativeGroupNorm(ShapeContext& call) {
+  const Shape statistics = Statistics(call, {call.Tensor().size(0), GroupsOf(call)});
+  return Value::Tuple({GroupNorm(call), statistics, statistics});
+}
+
+// One pass for each group's statistics, and one to apply them.
+void GroupNormWork(WorkContext& call) {
+  const Shape input = call.Tensor();
+  call.Add({primitive::Reduction{.kind = Kind::kWhole,
+                                 .input = input,
+                                 .result = input.With({input.size(0), GroupsOf(call)}),
+                                 .flops = 3,
+                                 .weight_bytes = WeightBytes(call)}});
+  call.Gather(call.Output(), 0, 2);
+}
+
+// Divides the input by a norm of its own.
+Value Rescale(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Shape result = input.Fresh().As(FloatingOrDefault(input.dtype));
+  return IsProvedContiguous(input) ? result : call.Usually(result);
+}
+
+Value WeightNormInterface(ShapeContext& call) {
+  return Value::Tuple(
+      {Rescale(call), call.Tensor("g").Fresh().As(Accumulator(call.Tensor().dtype))});
+}
+
+void RescaleWork(WorkContext& call) {
+  call.Reduce(call.Tensor(), call.Tensor().With({}), 2);
+  call.Write(call.Output(), {call.Tensor()}, 1);
+}
+
+Shape WeightOfBackward(const Arguments& call) {
+  const Shape input = call.Tensor("self");
+  const Sizes sizes =
+      call.Has("normalized_shape") ? call.SizeList("normalized_shape") : Sizes{input.size(1)};
+  return (call.Has("weight") ? call.Tensor("weight") : input).With(sizes);
+}
+
+Value NormBackward(ShapeContext& call) {
+  const Shape input = call.Tensor("self");
+  const Sizes wanted = call.SizeList("output_mask", 3, 1);
+  const bool is_plain = call.Has("normalized_shape") ||
+                        (IsProvedContiguous(input) && IsProvedContiguous(call.Tensor(0)));
+  const Shape gradient =
+      is_plain ? input.With(input.sizes) : call.Usually(input.InSameFormat(input.sizes));
+  std::vector<Value> results;
+  for (const Shape& each : {gradient, WeightOfBackward(call), WeightOfBackward(call)}) {
+    results.push_back(Concrete(wanted[results.size()]) != 0 ? Value(each) : None());
   }
   return Value::Tuple(std::move(results));
 }
 
-Value NormalizeRows(Site& site) {
-  const Shape input = site.Tensor();
-  const Sizes row = site.Numbers("normalized_shape");
-  if (row.empty() || Part(input.sizes, -Int(row.size())) != row) {
-    Mismatch("the input ", input, " does not end in the normalized shape ", row);
-  }
-  ReadWeights(site, input, Product(row));
-  const Shape result = LayerNorm(site, input, Product(row));
-  const Sizes rows = Join(Part(input.sizes, 0, -Int(row.size())), Sizes(row.size(), 1));
-  if (site.name() == "_fused_rms_norm") {
-    return Value::Tuple({result, input.With(rows, Accumulator(input.dtype))});
-  }
-  if (site.name() != "native_layer_norm") return result;
-  return Value::Tuple({result, Statistics(input, rows), Statistics(input, rows)});
+void NormBackwardWork(WorkContext& call) {
+  const Shape input = call.Tensor("self");
+  call.Reduce(input, WeightOfBackward(call), 4);
+  call.Write(input.Fresh(), {call.Tensor(0), input}, 6);
 }
 
-// One pass for each group's statistics, and one to apply them.
-Value NormalizeGroups(Site& site) {
-  const Shape input = site.Tensor();
-  const bool is_per_channel = site.name() == "instance_norm";
-  const Int groups =
-      is_per_channel ? input.size(1) : site.Number(site.Either({"num_groups", "group"}));
-  if (!is_per_channel) {
-    if (input.size(1) % groups != 0) Mismatch(input, " cannot be divided into ", groups, " groups");
-    ReadWeights(site, input, input.size(1));
+void DefineBatchNorms(Definitions& def) {
+  constexpr std::string_view kState = "running_mean=None, running_var=None, weight=None, bias=None";
+  constexpr std::string_view kRates = "momentum=0.1, eps=1e-05";
+  // Their schemas do not say that they update the running statistics.
+  constexpr std::string_view kRunning = "running_mean, running_var";
+  const auto batch_norm = [&](std::string_view names, const BuiltinShapeRule& rule) {
+    return def(names).Is(Trait::kBatchNorm).Shape(rule).Work(BatchNormWork());
+  };
+  Def batch = batch_norm("batch_norm", BatchNorm(Extras::kNone));
+  batch
+      .Functional("batch_norm",
+                  Cat("input, ", kState, ", training=False, ", kRates, "; cudnn_enabled=True"))
+      .Is(Trait::kDenseResult)
+      .Writes(kRunning, "training")
+      .CompleteArguments(CompleteBatchNorm);
+  Def instance = def("instance_norm");
+  instance
+      .Functional("instance_norm", Cat("input, ", kState, ", use_input_stats=True, ", kRates,
+                                       "; cudnn_enabled=True"))
+      .Writes(kRunning, "use_input_stats")
+      .CompleteArguments(CompleteInstanceNorm)
+      .RefineEffects(RefineInstanceNorm)
+      .Shape(InstanceNorm)
+      .Work(GroupNormWork);
+  const std::string settings =
+      Cat("input; ", kState, ", ", kRates, ", cudnn_enabled=True, training");
+  for (const std::string_view n : {"1d", "2d", "3d"}) {
+    batch.Layer(Cat("BatchNorm", n), Cat(settings, ", track_running_stats=True"));
+    instance.Layer(Cat("InstanceNorm", n),
+                   Cat(settings, "->use_input_stats, track_running_stats=False"));
   }
-  const Shape statistics = Reduce(site, input, input.With({input.size(0), groups}), 3);
-  const Shape result = Gather(site, input.InSameFormat(input.sizes));
-  site.Count(&Work::other_flops, 2 * input.numel());
-  if (site.name() != "native_group_norm") return result;
-  return Value::Tuple({result, statistics, statistics});
-}
+  batch.Layer("SyncBatchNorm", Cat(settings, ", track_running_stats=True"));
 
-// Divides the input by a norm of its own.
-Value Rescale(Site& site) {
-  const Shape input = site.Tensor();
-  Reduce(site, input, input.With({}), 2);
-  const Shape result = Elementwise(site, {input}, input.dtype);
-  if (site.name() != "_weight_norm_interface") return result;
-  return Value::Tuple({result, site.Tensor("g").As(Accumulator(input.dtype))});
-}
-
-Value NormBackward(Site& site) {
-  const Shape input = site.Tensor("self");
-  const Sizes wanted = site.Numbers("output_mask", 3, 1);
-  const Sizes sizes =
-      site.Has("normalized_shape") ? site.Numbers("normalized_shape") : Sizes{input.size(1)};
-  const Shape weight = (site.Has("weight") ? site.Tensor("weight") : input).With(sizes);
-  Reduce(site, input, weight, 4);
-  const Shape result = Write(site, input.InSameFormat(input.sizes), {site.Tensor(0), input}, 6);
-  return Value::Tuple({wanted[0] != 0 ? Value(result) : None(),
-                       wanted[1] != 0 ? Value(weight) : None(),
-                       wanted[2] != 0 ? Value(weight) : None()});
+  batch_norm("native_batch_norm miopen_batch_norm", BatchNorm(Extras::kStatistics))
+      .Writes(kRunning, "training");
+  batch_norm("cudnn_batch_norm", BatchNorm(Extras::kStatisticsAndReserve))
+      .Writes(kRunning, "training");
+  batch_norm("_native_batch_norm_legit _native_batch_norm_legit_no_training",
+             BatchNorm(Extras::kStatistics));
+  batch_norm("_native_batch_norm_legit_functional", BatchNorm(Extras::kStatistics, false, true));
+  batch_norm("_batch_norm_no_update", BatchNorm(Extras::kStatisticsAndReserve));
+  def("_batch_norm_with_update")
+      .Shape(BatchNorm(Extras::kStatisticsAndReserve, true))
+      .Work(BatchNormWork(true));
+  def("_batch_norm_with_update_functional")
+      .Shape(BatchNorm(Extras::kStatisticsAndReserve, true, true))
+      .Work(BatchNormWork(true));
+  def("_batch_norm_impl_index")
+      .Is(Trait::kBatchNorm)
+      .Writes(kRunning, "training")
+      .Work(BatchNormWork());
+  def("batch_norm_gather_stats batch_norm_gather_stats_with_counts batch_norm_update_stats")
+      .Writes(kRunning);
 }
 
 }  // namespace
 
-std::vector<RuleRow> NormalizationRules() {
-  return {
-      {"softmax log_softmax softmin _softmax _log_softmax _safe_softmax gumbel_softmax",
-       SoftmaxLike},
-      {"_softmax_backward_data _log_softmax_backward_data", SoftmaxBackward},
-      {"batch_norm native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_functional "
-       "_native_batch_norm_legit_no_training _batch_norm_with_update _batch_norm_no_update "
-       "_batch_norm_with_update_functional cudnn_batch_norm",
-       BatchNorm},
-      {"layer_norm native_layer_norm rms_norm _fused_rms_norm", NormalizeRows},
-      {"group_norm native_group_norm instance_norm", NormalizeGroups},
-      {"normalize local_response_norm renorm _weight_norm _weight_norm_interface", Rescale},
-      {"native_batch_norm_backward native_layer_norm_backward native_group_norm_backward "
-       "batch_norm_backward",
-       NormBackward},
+void DefineNormalization(Definitions& def) {
+  constexpr std::string_view kSoftmax = "dim=None, _stacklevel=3, dtype=None";
+  const auto softmax = [&](std::string_view names) {
+    return def(names).Shape(Softmax).Work(SoftmaxWork);
   };
+  softmax("softmax")
+      .Synonyms("special_softmax")
+      .Nn("Softmax", kSoftmax)
+      .Layer("Softmax2d", "input; dim=-3")
+      .Is(Trait::kDenseResult, Trait::kKeepsRank);
+  softmax("log_softmax")
+      .Synonyms("special_log_softmax")
+      .Nn("LogSoftmax", kSoftmax)
+      .Is(Trait::kDenseResult, Trait::kKeepsRank);
+  softmax("_softmax _log_softmax _safe_softmax").Is(Trait::kDenseResult);
+  softmax("softmin")
+      .Signature("(Tensor self, int? dim, dtype=None) -> Tensor")
+      .Nn("Softmin", kSoftmax)
+      .Autocasts(Autocast::kNone, Autocast::kFloat32);
+  softmax("gumbel_softmax")
+      .Signature("(Tensor logits, tau=1, hard=False, eps=1e-10, dim=-1) -> Tensor")
+      .Functional("gumbel_softmax")
+      .Random()
+      .Autocasts(Autocast::kNone, Autocast::kFloat32);
+  def("_softmax_backward_data _log_softmax_backward_data").Shape(SoftmaxBackward).Work(SoftmaxWork);
+
+  DefineBatchNorms(def);
+  def("layer_norm")
+      .Nn("LayerNorm", "normalized_shape, weight=None, bias=None, eps=1e-05")
+      .Is(Trait::kDenseResult, Trait::kKeepsRank)
+      .Shape(LayerNorm)
+      .Work(RowNormWork);
+  def("rms_norm")
+      .Nn("RMSNorm", "normalized_shape, weight=None, eps=None")
+      .Is(Trait::kDenseResult, Trait::kKeepsRank)
+      .Shape(RmsNorm)
+      .Work(RowNormWork);
+  def("native_layer_norm").Shape(NativeLayerNorm).Work(RowNormWork);
+  def("_fused_rms_norm").Shape(FusedRmsNorm).Work(RowNormWork);
+  def("group_norm")
+      .Nn("GroupNorm", "num_groups, weight=None, bias=None, eps=1e-05")
+      .Is(Trait::kDenseResult, Trait::kKeepsRank)
+      .Shape(GroupNorm)
+      .Work(GroupNormWork);
+  def("native_group_norm").Shape(NativeGroupNorm).Work(GroupNormWork);
+  def("native_batch_norm_backward native_layer_norm_backward native_group_norm_backward "
+      "batch_norm_backward")
+      .Shape(NormBackward)
+      .Work(NormBackwardWork);
+
+  def("normalize")
+      .Signature("(Tensor self, float p=2.0, dim=1, float eps=1e-12) -> Tensor")
+      .Functional("normalize")
+      .Autocasts(Autocast::kNone, Autocast::kFloat32)
+      .Shape(Rescale)
+      .Work(RescaleWork);
+  def("local_response_norm")
+      .NnOnly("LocalResponseNorm", "size, alpha=0.0001, beta=0.75, k=1.0")
+      .Aliases("self")  // It returns an empty input as it is.
+      .Autocasts(Autocast::kUnknown, Autocast::kFloat32)
+      .Shape(Rescale)
+      .Work(RescaleWork);
+  def("renorm _weight_norm").Shape(Rescale).Work(RescaleWork);
+  def("_weight_norm_interface").Shape(WeightNormInterface).Work(RescaleWork);
 }
 
 }  // namespace fxir::internal::inference

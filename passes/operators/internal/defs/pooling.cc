@@ -1,149 +1,243 @@
 // Operators that change an image's resolution: pooling, interpolation and sampling.
 
-#include <algorithm>
-#include <cmath>
+#include <string>
+#include <utility>
 #include <vector>
 
-#include "fxir/passes/analysis/internal/cost/launches.h"
-
+#include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/defs/windows.h"
 namespace fxir::internal::inference {
 namespace {
 
-// The 2 of "max_pool2d". The input must have that many dimensions after its channels.
-size_t SpatialRank(const Site& site) {
-  const size_t digit = site.name().find_first_of("123");
-  const size_t count = static_cast<size_t>(site.name()[digit] - '0');
-  const Shape input = site.Tensor();
-  if (input.rank() != count + 1 && input.rank() != count + 2) {
-    Mismatch(input, " is no image or batch of images of ", count, " dimensions");
+Shape ImageOf(const Arguments& call, size_t dimensions) {
+  const Shape input = call.Tensor();
+  if (input.rank() != dimensions + 1 && input.rank() != dimensions + 2) {
+    Mismatch(input, " is no image or batch of images of ", dimensions, " dimensions");
   }
-  return count;
+  return input;
 }
 
-Shape Resized(const Shape& input, const Sizes& image) {
-  return input.InSameFormat(Join(Part(input.sizes, 0, input.rank() - image.size()), image));
+// Not every kernel keeps channels last, but for those on a batch of two-dimensional images.
+Shape Resized(const ShapeContext& call, const Shape& input, const Sizes& image) {
+  const Sizes sizes = Join(Part(input.sizes, 0, input.rank() - image.size()), image);
+  if (IsProvedContiguous(input) && IsChannelsLast(input) == false) return input.With(sizes);
+  const Shape result = input.InSameFormat(sizes);
+  return input.rank() == 4 && image.size() == 2 ? result : call.Usually(result);
+}
+
+// The layers and functions return indices when they are asked to.
+bool WantsIndices(const Arguments& call) {
+  if (call.Takes("return_indices")) return call.Flag("return_indices");
+  return Resolver::BindingOf(call.call()).result == Structure::kTensors &&
+         call.call().module() == nullptr &&
+         !call.call().node()->target().str().starts_with("torch.nn.");
+}
+
+void MayReturnIndices(Binding& binding) {
+  if (binding.FindArg("return_indices")) binding.result = Structure::kTensors;
+}
+
+BuiltinShapeRule Pool(size_t dimensions, bool always_has_indices = false) {
+  return [=](ShapeContext& call) -> Value {
+    const Shape input = ImageOf(call, dimensions);
+    Windows windows = WindowsOf(call, call.SizeList("kernel_size", dimensions, 1));
+    auto& [kernel, stride, padding, dilation] = windows;
+    if (call.SizeList("stride").empty()) stride = kernel;
+    Shape reach = input;
+    // In ceil mode the last window may overhang, but may not start in the padding.
+    for (size_t i = 0; i < dimensions && call.Flag("ceil_mode"); ++i) {
+      const Dim window = dilation[i] * (kernel[i] - 1) + 1;
+      reach.sizes[input.rank() - dimensions + i] += Min(stride[i], window - padding[i]) - 1;
+    }
+    const Shape result = Resized(call, input, Placements(call, reach, windows));
+    return always_has_indices || WantsIndices(call) ? WithIndices(result) : Value(result);
+  };
+}
+
+BuiltinShapeRule AdaptivePool(size_t dimensions) {
+  return [=](ShapeContext& call) -> Value {
+    const Shape input = ImageOf(call, dimensions);
+    const Value asked = call.Get("output_size");
+    std::vector<Value> wanted = IsSequence(asked) ? ItemsOf(asked) : std::vector{asked};
+    if (wanted.size() == 1 && IsSequence(wanted[0])) wanted = ItemsOf(Value(wanted[0]));
+    if (wanted.size() == 1) wanted.resize(dimensions, Value(wanted[0]));
+    if (wanted.size() != dimensions) Mismatch(input, " cannot be pooled to ", asked.ToString());
+    Sizes image = Part(input.sizes, -Int(dimensions));
+    for (size_t i = 0; i < dimensions; ++i) {
+      if (!IsNone(wanted[i])) image[i] = DimOf(wanted[i]);
+    }
+    const Shape result = Resized(call, input, image);
+    return WantsIndices(call) ? WithIndices(result) : Value(result);
+  };
 }
 
 // Reads `window` elements for each one that it writes.
-Value Pooled(Site& site, const Shape& result, Int window, bool with_indices) {
-  const Shape indices = result.As(DType::kInt64);
-  const Int reads = result.numel() * window;
-  site.Launch({Family::kPool, result.dtype, reads,
-               site.Tensor().bytes() + result.bytes() + (with_indices ? indices.bytes() : 0)},
-              reads);
-  return with_indices ? Value::Tuple({result, indices}) : Value(result);
+void ReadWindows(const WorkContext& call, const Dim& window) {
+  const Shape result = call.Output();
+  call.Add({primitive::Reduction{
+      .kind = primitive::Reduction::Kind::kWindows,
+      .input = call.Tensor(),
+      .result = result,
+      .reads = result.numel() * window,
+      .other_bytes = call.result().is_sequence() ? call.Output(1).bytes() : 0}});
 }
 
-bool WantsIndices(const Site& site) {
-  if (site.Takes("return_indices")) return site.Flag("return_indices");
-  return site.name().ends_with("_with_indices");
+BuiltinWorkRule PoolWork(size_t dimensions) {
+  return [=](WorkContext& call) {
+    ReadWindows(call, Product(call.SizeList("kernel_size", dimensions, 1)));
+  };
 }
 
-Value Pool(Site& site) {
-  const Shape input = site.Tensor();
-  const size_t count = SpatialRank(site);
-  const Sizes kernel = site.Numbers("kernel_size", count, 1);
-  const Sizes stride = site.Numbers("stride").empty() ? kernel : site.Numbers("stride", count, 1);
-  const Sizes padding = site.Numbers("padding", count, 0);
-  const Sizes dilation = site.Numbers("dilation", count, 1);
-  Sizes image = Part(input.sizes, -Int(count));
-  for (size_t i = 0; i < count; ++i) {
-    const Int room = image[i] + 2 * padding[i] - dilation[i] * (kernel[i] - 1) - 1;
-    // In ceil mode the last window may overhang, but may not start in the padding.
-    image[i] = site.Flag("ceil_mode")
-                   ? Min(CeilDiv(room, stride[i]) + 1, CeilDiv(image[i] + padding[i], stride[i]))
-                   : room / stride[i] + 1;
-    if (image[i] < 1) Mismatch("the input ", input, " is too small for a window of ", kernel);
-  }
-  return Pooled(site, Resized(input, image), Product(kernel), WantsIndices(site));
+BuiltinWorkRule AdaptivePoolWork(size_t dimensions, bool averages) {
+  return [=](WorkContext& call) {
+    const Shape input = call.Tensor();
+    const Shape result = call.Output();
+    if (averages && Product(Part(result.sizes, -Int(dimensions))).Is(1))
+      return call.Reduce(input, result);
+    Dim window = 1;
+    for (Int dim = -Int(dimensions); dim < 0; dim += 1)
+      window *= CeilDiv(input.size(dim), Max(result.size(dim), 1));
+    ReadWindows(call, window);
+  };
 }
 
-Value AdaptivePool(Site& site) {
-  const Shape input = site.Tensor();
-  const size_t count = SpatialRank(site);
-  const Value asked = site.Get("output_size");
-  std::vector<Value> wanted = IsSequence(asked) ? ItemsOf(asked) : std::vector{asked};
-  if (wanted.size() == 1 && IsSequence(wanted[0])) wanted = ItemsOf(wanted[0]);
-  if (wanted.size() == 1) wanted.resize(count, wanted[0]);
-  if (wanted.size() != count) Mismatch(input, " cannot be pooled to ", asked.ToString());
-  Sizes image = Part(input.sizes, -Int(count));
-  Int window = 1;
-  for (size_t i = 0; i < count; ++i) {
-    const Int size = IsNone(wanted[i]) ? image[i] : IntOf(wanted[i]);
-    window *= CeilDiv(std::exchange(image[i], size), Max(size, 1));
-  }
-  const Shape result = Resized(input, image);
-  if (site.name().find("avg") != std::string_view::npos) {
-    return Product(image) == 1 ? Value(Reduce(site, input, result))
-                               : Pooled(site, result, window, false);
-  }
-  // ATen's always returns the indices; the layers and functions only when they are asked to.
-  const Node* node = site.call().node();
-  const bool is_aten =
-      node->op() == Op::kCallFunction && !node->target().str().starts_with("torch.nn.");
-  return Pooled(site, result, window, is_aten || WantsIndices(site));
-}
-
-Value Interpolate(Site& site) {
-  const Shape input = site.Tensor();
+Value Interpolate(ShapeContext& call) {
+  const Shape input = call.Tensor();
   if (input.rank() < 3) Mismatch(input, " is no batch of images");
   const size_t count = input.rank() - 2;
-  const Param size = site.Either({"output_size", "size"});
-  if (site.Has(size)) return Gather(site, Resized(input, site.Numbers(size, count, 1)));
-  const Value given = site.Get(site.Either({"scale_factors", "scale_factor"}));
+  const Param size = call.Either({"output_size", "size"});
+  if (call.Has(size)) return Resized(call, input, call.SizeList(size, count, 1));
+  const Value given = call.Get(call.Either({"scale_factors", "scale_factor"}));
   const std::vector<Value> scales = IsSequence(given) ? ItemsOf(given) : std::vector{given};
-  if (scales.size() != 1 && scales.size() != count) {
+  if (scales.size() != 1 && scales.size() != count)
     Mismatch(input, " cannot be scaled by ", given.ToString());
-  }
   Sizes image = Part(input.sizes, 2);
   for (size_t i = 0; i < count; ++i) {
-    image[i] = Int::Truncate(image[i].real() * RealNumberOf(scales[i % scales.size()]));
+    const Expr scaled =
+        Expr("ToFloat", {image[i].ToExpr()}).Simplify() * NumberOf(scales[i % scales.size()]).expr;
+    image[i] = Dim(Expr("FloorToInt", {scaled}).Simplify());
   }
-  return Gather(site, Resized(input, image));
+  return Resized(call, input, image);
 }
 
-Value InterpolateBackward(Site& site) {
-  return Reduce(site, site.Tensor(), site.Tensor().InSameFormat(site.Numbers("input_size")));
+Value InterpolateBackward(ShapeContext& call) {
+  return Resized(call, call.Tensor(),
+                 Part(call.SizeList("input_size", call.Tensor().rank(), 1), 2));
 }
 
-Value GridSample(Site& site) {
-  const Shape input = site.Tensor();
-  const Shape grid = site.Tensor("grid");
-  if (grid.rank() != input.rank() || grid.size(0) != input.size(0)) {
+Value GridSample(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Shape grid = call.Tensor("grid");
+  if (grid.rank() != input.rank() || Conflict(grid.size(0), input.size(0))) {
     Mismatch("the grid ", grid, " does not fit the input ", input);
   }
-  return Gather(site, input.With(Join(Part(input.sizes, 0, 2), Part(grid.sizes, 1, -1))),
-                grid.bytes());
+  return input.With(Join(Part(input.sizes, 0, 2), Part(grid.sizes, 1, -1)));
 }
 
-Value AffineGrid(Site& site) {
-  const Shape theta = site.Tensor();
-  const Sizes sizes = site.Numbers("size");
-  return Gather(site, theta.With(Join(Join(Part(sizes, 0, 1), Part(sizes, 2)), {theta.size(1)})));
+void GridSampleWork(WorkContext& call) { call.Gather(call.Output(), call.Tensor("grid").bytes()); }
+
+Value AffineGrid(ShapeContext& call) {
+  const Shape theta = call.Tensor();
+  const Sizes sizes = call.SizeList("size");
+  return theta.With(Join(Join(Part(sizes, 0, 1), Part(sizes, 2)), {theta.size(1)}));
+}
+
+void DefinePools(Definitions& def, size_t dimensions) {
+  constexpr std::string_view kWindow = "kernel_size, stride=None, padding=0";
+  const std::string n = Cat(dimensions, "d");
+  const auto pool = [&](std::string_view name) {
+    return def(Cat(name, n)).Shape(Pool(dimensions)).Work(PoolWork(dimensions));
+  };
+  const auto adaptive = [&](std::string_view name, bool averages) {
+    return def(Cat(name, n))
+        .Shape(AdaptivePool(dimensions))
+        .Work(AdaptivePoolWork(dimensions, averages));
+  };
+  pool("max_pool")
+      .Nn(Cat("MaxPool", n), Cat(kWindow, ", dilation=1, ceil_mode=False, return_indices=False"))
+      .Is(Trait::kDenseResult, Trait::kKeepsRank)
+      .RefineEffects(MayReturnIndices);
+  def(Cat("max_pool", n, "_with_indices"))
+      .FunctionIn("torch.nn.functional.",
+                  Cat("input, ", kWindow, ", dilation=1, ceil_mode=False, return_indices=True"))
+      .Shape(Pool(dimensions, true))
+      .Work(PoolWork(dimensions));
+  pool("avg_pool")
+      .Nn(Cat("AvgPool", n),
+          Cat(kWindow, ", ceil_mode=False, count_include_pad=True, divisor_override=None"))
+      .Is(Trait::kDenseResult, Trait::kKeepsRank);
+  pool("lp_pool")
+      .NnOnly(Cat("LPPool", n), "norm_type, kernel_size, stride=None, ceil_mode=False")
+      .Autocasts(Autocast::kUnknown, Autocast::kFloat32);
+  adaptive("adaptive_avg_pool", true)
+      .Nn(Cat("AdaptiveAvgPool", n), "output_size")
+      .Is(Trait::kDenseResult, Trait::kKeepsRank);
+  adaptive("adaptive_max_pool", false)
+      .Nn(Cat("AdaptiveMaxPool", n), "output_size, return_indices=False")
+      .Functional(Cat("adaptive_max_pool", n, "_with_indices"),
+                  "input, output_size, return_indices")
+      .RefineEffects(MayReturnIndices);
+  def(Cat("max_unpool", n))
+      .Signature(
+          "(Tensor self, Tensor indices, kernel_size, stride, padding, output_size) -> Tensor")
+      .FunctionIn("torch.nn.functional.", Cat("input, indices, ", kWindow, ", output_size=None"))
+      .Layer(Cat("MaxUnpool", n), Cat("input, indices, output_size=None; ", kWindow));
+  if (dimensions == 1) return;
+  adaptive("_adaptive_avg_pool", true);
+  def(Cat("avg_pool", n, "_backward _adaptive_avg_pool", n, "_backward adaptive_max_pool", n,
+          "_backward max_pool", n, "_with_indices_backward"))
+      .Shape(LikeForwardInput)
+      .Work(ReducesFirst());
 }
 
 }  // namespace
 
-std::vector<RuleRow> PoolingRules() {
-  return {
-      {"max_pool1d max_pool2d max_pool3d max_pool1d_with_indices max_pool2d_with_indices "
-       "max_pool3d_with_indices avg_pool1d avg_pool2d avg_pool3d lp_pool1d lp_pool2d lp_pool3d",
-       Pool},
-      {"adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d _adaptive_avg_pool2d "
-       "_adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d",
-       AdaptivePool},
-      {"interpolate upsample_nearest1d upsample_nearest2d upsample_nearest3d upsample_linear1d "
-       "upsample_bilinear2d upsample_bicubic2d upsample_trilinear3d _upsample_nearest_exact1d "
-       "_upsample_nearest_exact2d _upsample_nearest_exact3d _upsample_bilinear2d_aa "
-       "_upsample_bicubic2d_aa",
-       Interpolate},
-      {"upsample_nearest1d_backward upsample_nearest2d_backward upsample_nearest3d_backward "
-       "upsample_linear1d_backward upsample_bilinear2d_backward upsample_bicubic2d_backward "
-       "upsample_trilinear3d_backward",
-       InterpolateBackward},
-      {"grid_sample grid_sampler grid_sampler_2d grid_sampler_3d", GridSample},
-      {"affine_grid affine_grid_generator", AffineGrid},
-  };
+void DefinePooling(Definitions& def) {
+  for (const size_t dimensions : {1, 2, 3}) DefinePools(def, dimensions);
+  def("max_pool2d_backward").Shape(LikeForwardInput).Work(ReducesFirst());
+
+  def("interpolate")
+      .NnOnly("Upsample",
+              "size=None, scale_factor=None, mode='nearest', align_corners=None, "
+              "recompute_scale_factor=None, antialias=False")
+      .Functional("upsample")
+      .Functional("upsample_nearest")
+      .Functional("upsample_bilinear",
+                  "input, size=None, scale_factor=None; mode='bilinear', align_corners=True")
+      .Layer("UpsamplingNearest2d")
+      .Layer("UpsamplingBilinear2d",
+             "input; size=None, scale_factor=None, mode='bilinear', align_corners=True")
+      .Autocasts(Autocast::kNone, Autocast::kUnknown)
+      .Shape(Interpolate)
+      .Work(GathersResult);
+  for (const std::string_view name :
+       {"upsample_nearest1d", "upsample_nearest2d", "upsample_nearest3d", "upsample_linear1d",
+        "upsample_bilinear2d", "upsample_bicubic2d", "upsample_trilinear3d",
+        "_upsample_nearest_exact1d", "_upsample_nearest_exact2d", "_upsample_nearest_exact3d",
+        "_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa"}) {
+    def(name).Shape(Interpolate).Work(GathersResult);
+    def(Cat(name, "_backward")).Shape(InterpolateBackward).Work(ReducesFirst());
+  }
+
+  def("grid_sample")
+      .Signature(
+          "(Tensor self, Tensor grid, mode='bilinear', padding_mode='zeros', align_corners=None) "
+          "-> Tensor")
+      .Functional("grid_sample")
+      .Autocasts(Autocast::kFloat32, Autocast::kWidest)
+      .Shape(GridSample)
+      .Work(GridSampleWork);
+  def("grid_sampler grid_sampler_2d grid_sampler_3d").Shape(GridSample).Work(GridSampleWork);
+  def("affine_grid")
+      .Signature("(Tensor theta, int[] size, align_corners=None) -> Tensor")
+      .Functional("affine_grid")
+      .Autocasts(Autocast::kLower, Autocast::kLower)
+      .Shape(AffineGrid)
+      .Work(GathersResult);
+  def("affine_grid_generator")
+      .Autocasts(Autocast::kLower, Autocast::kLower)
+      .Shape(AffineGrid)
+      .Work(GathersResult);
 }
 
 }  // namespace fxir::internal::inference

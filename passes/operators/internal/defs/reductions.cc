@@ -1,241 +1,245 @@
-// Operators that combine the elements along dimensions: sums, extremes, sorts, scans and losses.
+// Operators that combine the elements along dimensions: sums, extremes, sorts, scans and distances.
 
 #include <algorithm>
 #include <bit>
 #include <vector>
 
-#include "fxir/passes/analysis/internal/cost/launches.h"
+#include "fxir/passes/operators/internal/defs/def.h"
 
 namespace fxir::internal::inference {
 namespace {
 
 // `input` without the dimensions that the call names; with none named, without any.
-Shape Reduced(const Site& site, const Shape& input, DType dtype) {
-  const Sizes dims = site.Numbers(site.Either({"dim", "dims"}));
+Shape Reduced(const Arguments& call, DType dtype) {
+  const Shape input = call.Tensor();
+  const Ints dims = call.Numbers(call.Either({"dim", "dims"}));
   std::vector<bool> is_reduced(input.rank() + 1, dims.empty());
   for (const Int dim : dims) is_reduced[input.Axis(dim)] = true;
   Sizes sizes;
   for (size_t i = 0; i < input.rank(); ++i) {
-    if (!is_reduced[i] || site.Flag("keepdim")) sizes.push_back(is_reduced[i] ? 1 : input.sizes[i]);
+    if (!is_reduced[i] || call.Flag("keepdim")) sizes.push_back(is_reduced[i] ? 1 : input.sizes[i]);
   }
   return input.With(sizes, dtype);
 }
 
-// `kResult` gives the result's dtype from the input's, where the call asks for none.
-template <DType (*kResult)(DType), int kFlops = 1>
-Value Reduction(Site& site) {
-  const Shape input = site.Tensor();
-  return Reduce(site, input, Reduced(site, input, kResult(site.DTypeOr(input.dtype))), kFlops);
+// `result_type` gives the result's dtype from the one that the call asks for, or else the input's.
+BuiltinShapeRule Reduction(DType (*result_type)(DType)) {
+  return [=](ShapeContext& call) -> Value {
+    return Reduced(call, result_type(call.DTypeOr(call.Tensor().dtype)));
+  };
 }
 
 DType Kept(DType dtype) { return dtype; }
 DType Position(DType) { return DType::kInt64; }
 DType Truth(DType dtype) { return dtype == DType::kUInt8 ? dtype : DType::kBool; }
 
-DType SumType(const Site& site) {
-  const DType dtype = site.Tensor().dtype;
-  return site.DTypeOr(IsFloating(dtype) || IsComplex(dtype) ? dtype : DType::kInt64);
+DType SumType(const Arguments& call) {
+  const DType dtype = call.Tensor().dtype;
+  return call.DTypeOr(IsFloating(dtype) || IsComplex(dtype) ? dtype : DType::kInt64);
 }
 
-Value Sum(Site& site) {
-  return Reduce(site, site.Tensor(), Reduced(site, site.Tensor(), SumType(site)));
+Value Sum(ShapeContext& call) { return Reduced(call, SumType(call)); }
+
+// torch decomposes a product with a vector into `(a * vector).sum(-1)`, which still takes MACs.
+bool SumsProductWithVector(const WorkContext& call) {
+  const Step* product = call.MakerOf(0);
+  if (product == nullptr || product->call.name() != "mul" || product->operands.size() != 2 ||
+      product->node()->only_user() == nullptr) {
+    return false;
+  }
+  const Shape terms = call.Tensor();
+  const auto is_tensor_of = [&](size_t i, const Sizes& sizes) {
+    return product->operands[i].is_tensor() &&
+           Identical(Shape::Of(product->operands[i]).sizes, sizes);
+  };
+  const Ints dims = call.Numbers("dim");
+  const bool sums_rows = dims.empty() ? terms.rank() == 1
+                                      : dims.size() == 1 && terms.Axis(dims[0]) + 1 == terms.rank();
+  const Sizes row = Part(terms.sizes, -1);
+  return sums_rows && ((is_tensor_of(0, terms.sizes) && is_tensor_of(1, row)) ||
+                       (is_tensor_of(1, terms.sizes) && is_tensor_of(0, row)));
+}
+
+void SumWork(WorkContext& call) {
+  call.Add({primitive::Reduction{.kind = primitive::Reduction::Kind::kWhole,
+                                 .input = call.Tensor(),
+                                 .result = call.Output(),
+                                 .sums_products = SumsProductWithVector(call)}});
 }
 
 // Unlike the others, these two reduce nothing when they are given an empty list.
-Value AnyOrAll(Site& site) {
-  if (!site.Has("dim") || !site.Numbers("dim").empty()) return Reduction<Truth>(site);
-  return Elementwise(site, {site.Tensor()}, Truth(site.Tensor().dtype));
+Value AnyOrAll(ShapeContext& call) {
+  if (!call.Has("dim") || !call.Numbers("dim").empty()) return Reduction(Truth)(call);
+  const Shape input = call.Tensor();
+  return call.Usually(input.With(input.sizes, Truth(input.dtype)));
 }
 
 // `x.std(n)` means a dimension or a flag, according to what the node `n` turns out to be.
-Value Deviation(Site& site) {
-  const Value unbiased = site.Get("unbiased");
-  if (!IsNone(unbiased) && !(unbiased.is_scalar() && unbiased.scalar().is_bool())) return Value();
-  const Shape spread = Shape::Of(Reduction<RealOf, 3>(site));
-  if (!site.name().ends_with("_mean")) return spread;
-  return Value::Tuple({spread, spread.As(site.Tensor().dtype)});
+Value Deviation(ShapeContext& call) {
+  if (call.Has("unbiased") && !IsKind(call.Get("unbiased"), Arg::Kind::kBool)) return Value();
+  return Reduction(RealOf)(call);
 }
 
-Value WithIndices(const Shape& values) { return Value::Tuple({values, values.As(DType::kInt64)}); }
+Value DeviationAndMean(ShapeContext& call) {
+  const Shape spread = Shape::Of(Deviation(call));
+  return Value::Tuple({spread, spread.As(call.Tensor().dtype)});
+}
 
-Value Extreme(Site& site) {
-  if (site.IsTensor("other")) return FindRule("maximum")(site);
-  if (site.Has("other")) {  // A node that turns out to be the dimension.
-    const Shape input = site.Tensor();
-    const Shape rest = input.Without(input.Axis(site.Number("other")));
-    return WithIndices(Reduce(site, input, input.With(rest.sizes)));
+Value Extreme(ShapeContext& call) {
+  if (call.IsTensor("other")) {
+    const std::vector<Value> operands = {call.Get(0), call.Get("other")};
+    return call.Elementwise(call.AllTensors(), ResultType(operands));
   }
-  const Value values = Reduction<Kept>(site);
-  return site.Has("dim") ? WithIndices(Shape::Of(values)) : values;
+  const Shape input = call.Tensor();
+  if (call.Has("other")) {  // A node that turns out to be the dimension.
+    return WithIndices(input.With(input.Without(input.Axis(call.Number("other"))).sizes));
+  }
+  const Shape values = Reduced(call, input.dtype);
+  return call.Has("dim") ? WithIndices(values) : Value(values);
 }
 
-Value MinAndMax(Site& site) {
-  const Value extreme = Reduction<Kept, 2>(site);
+void ExtremeWork(WorkContext& call) { (call.IsTensor("other") ? MapsAll() : ReducesFirst())(call); }
+
+Value MinAndMax(ShapeContext& call) {
+  const Value extreme = Reduction(Kept)(call);
   return Value::Tuple({extreme, extreme});
 }
 
-Value AllEqual(Site& site) {
-  Reduce(site, site.Tensor(), site.Tensor().With({}));
-  return UndecidedNumber(NumberType::kBool);
+// ---- Sorts and scans.
+
+Shape Sorted(const ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const size_t axis = input.Axis(call.Number("dim", -1));
+  if (!call.Has("k") || input.rank() == 0)
+    return IsProvedDense(input) ? input.Fresh() : call.Usually(input.Fresh());
+  call.RequireAtMost(call.Size("k"), input.sizes[axis], input, " has no top ", call.Size("k"));
+  return input.With(input.Narrowed(axis, 0, call.Size("k")).sizes);
 }
 
-// Rounds of a sort or a Fourier transform over `length` elements.
-Int Rounds(Int length) { return std::bit_width(static_cast<uint64_t>(Max(length - 1, 1).get())); }
-
-Value Sort(Site& site) {
-  const Shape input = site.Tensor();
-  const size_t axis = input.Axis(site.Number("dim", -1));
-  Shape values = input.Fresh();
-  if (site.Has("k") && input.rank() > 0) {
-    if (site.Number("k") > input.sizes[axis]) Mismatch(input, " has no top ", site.Number("k"));
-    values = input.With(input.Narrowed(axis, 0, site.Number("k")).sizes);
-  }
-  const Shape indices = values.As(DType::kInt64);
-  const Int comparisons = input.numel() * Rounds(values.size(axis));
-  site.Launch({Family::kStrided, input.dtype, comparisons,
-               input.bytes() + values.bytes() + indices.bytes()},
-              comparisons);
-  return site.name() == "argsort" ? Value(indices) : WithIndices(values);
+void SortWork(WorkContext& call) {
+  const Shape input = call.Tensor();
+  const Shape result = call.Output();
+  const Int kept = Concrete(result.size(call.Number("dim", -1)));
+  const int rounds = std::bit_width(static_cast<uint64_t>(std::max<Int>(kept - 1, 1).get()));
+  call.Add({primitive::Reduction{.kind = primitive::Reduction::Kind::kPairs,
+                                 .input = input,
+                                 .result = result.As(input.dtype),
+                                 .reads = input.numel() * rounds,
+                                 .other_bytes = result.As(DType::kInt64).bytes()}});
 }
 
-Value Scan(Site& site) {
-  const Shape input = site.Tensor();
-  const bool has_indices = site.name() == "cummax" || site.name() == "cummin";
-  const Shape result = input.With(input.sizes, has_indices ? input.dtype : SumType(site));
-  site.Count(&Work::other_flops, Gather(site, result).numel());
-  return has_indices ? WithIndices(result) : Value(result);
+Value Scan(ShapeContext& call) { return call.Tensor().With(call.Tensor().sizes, SumType(call)); }
+Value ScanWithIndices(ShapeContext& call) {
+  return WithIndices(call.Tensor().With(call.Tensor().sizes));
 }
+void ScanWork(WorkContext& call) { call.Gather(call.Output(), 0, 1); }
 
-Value Difference(Site& site) {
-  const Shape input = site.Tensor();
-  const size_t axis = input.Axis(site.Number("dim"));
-  Int length = input.size(axis);
+Value Difference(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const size_t axis = input.Axis(call.Number("dim"));
+  Dim length = input.size(axis);
   DType dtype = input.dtype;
   for (const char* edge : {"prepend", "append"}) {
-    if (!site.Has(edge) || site.Number("n") == 0) continue;
-    length += site.Tensor(edge).size(axis);
-    dtype = Promote(dtype, site.Tensor(edge).dtype);
+    if (!call.Has(edge) || call.Number("n") == 0) continue;
+    length += call.Tensor(edge).size(axis);
+    dtype = Promote(dtype, call.Tensor(edge).dtype);
   }
-  const Shape part = input.Narrowed(axis, 0, Max(length - site.Number("n"), 0));
-  if (length != input.size(axis)) Gather(site, input);
-  return Elementwise(site, {part, part}, dtype);
+  const Shape result =
+      input.With(input.Narrowed(axis, 0, Max(length - call.Number("n"), 0)).sizes, dtype);
+  return IsProvedContiguous(input) ? result : call.Usually(result);
 }
 
-Value Similarity(Site& site) {
-  const DType dtype = FloatingOrDefault(ResultType(std::vector{site.Get(0), site.Get(1)}));
-  const Shape both = Elementwise(site, {site.Tensor(0), site.Tensor(1)}, dtype, 3);
+void DifferenceWork(WorkContext& call) {
+  if (call.Has("prepend") || call.Has("append")) call.Gather(call.Tensor());
+  call.Write(call.Output(), {call.Output(), call.Output()}, 1);
+}
+
+// ---- Distances.
+
+Value Similarity(ShapeContext& call) {
+  const DType dtype = RealOf(FloatingOrDefault(ResultType(std::vector{call.Get(0), call.Get(1)})));
+  const Shape both =
+      call.Tensor().With(call.Broadcast(call.Tensor(0).sizes, call.Tensor(1).sizes), dtype);
   if (both.rank() == 0) return both;
-  const Int dim = site.Number("dim", -1);
-  const Shape rest = both.Narrowed(both.Axis(dim), 0, 1);
-  return Reduce(site, both,
-                both.With(site.Flag("keepdim") ? rest.sizes : rest.Without(both.Axis(dim)).sizes),
-                3);
+  const size_t axis = both.Axis(call.Number("dim", -1));
+  return both.With((call.Flag("keepdim") ? both.Narrowed(axis, 0, 1) : both.Without(axis)).sizes);
 }
 
-Value Distances(Site& site) {
-  const Shape a = site.Tensor();
-  const Shape b = site.IsTensor(1) ? site.Tensor(1) : a;
-  if (a.size(-1) != b.size(-1)) Mismatch(a, " and ", b, " differ in their last dimension");
-  const Sizes batch = Broadcast(Part(a.sizes, 0, -2), Part(b.sizes, 0, -2));
-  const Shape result = a.With(site.IsTensor(1) ? Join(batch, {a.size(-2), b.size(-2)})
-                                               : Sizes{a.size(0) * (a.size(0) - 1) / 2});
-  const Int pairs = result.numel() * a.size(-1);
-  site.Launch({Family::kStrided, a.dtype, pairs, a.bytes() + b.bytes() + result.bytes()},
-              3 * pairs);
-  return result;
+void SimilarityWork(WorkContext& call) {
+  const Shape both = call.Output().With(Broadcast(call.Tensor(0).sizes, call.Tensor(1).sizes));
+  call.Write(both, {call.Tensor(0), call.Tensor(1)}, 3);
+  call.Reduce(both, call.Output(), 3);
 }
 
-// ---- Losses.
-
-Shape ReducedLoss(Site& site, const Shape& each) {
-  if (site.Has("size_average") || site.Has("reduce")) {
-    throw Undetermined{"it uses the deprecated size_average or reduce"};
-  }
-  const std::string text = site.Text("reduction");
-  const bool keeps_each = text.empty() ? site.Number("reduction", 1) == 0 : text == "none";
-  return keeps_each ? each : Reduce(site, each, each.With({}));
+Value Distances(ShapeContext& call) {
+  const Shape a = call.Tensor();
+  if (!call.IsTensor(1)) return a.With({a.size(0) * (a.size(0) - 1) / 2});
+  const Shape b = call.Tensor(1);
+  call.RequireEqual(a.size(-1), b.size(-1), a, " and ", b, " differ in their last dimension");
+  return a.With(
+      Join(call.Broadcast(Part(a.sizes, 0, -2), Part(b.sizes, 0, -2)), {a.size(-2), b.size(-2)}));
 }
 
-Value ElementLoss(Site& site) {
-  const std::vector<Value> operands = {site.Get(0), site.Get(1)};
-  return ReducedLoss(site,
-                     Elementwise(site, {site.Tensor(0), site.Tensor(1)}, ResultType(operands), 3));
-}
-
-Value ClassLoss(Site& site) {
-  const Shape input = site.Tensor();
-  if (site.name().starts_with("cross_entropy")) Softmax(site, input, input.dtype);
-  const Shape each = input.With(input.Without(input.rank() > 1 ? 1 : 0).sizes);
-  const Shape target = site.Tensor("target");
-  if (input.rank() > 1 && target.sizes != each.sizes && target.sizes != input.sizes) {
-    Mismatch("the scores ", input, " do not fit the target ", target);
-  }
-  const Shape loss = ReducedLoss(site, Gather(site, each, target.bytes()));
-  return site.name().ends_with("_forward") ? Value::Tuple({loss, input.With({})}) : Value(loss);
-}
-
-// ---- Fourier transforms. The name says whether an end is real.
-
-Value Fourier(Site& site) {
-  const Shape input = site.Tensor();
-  const std::string_view name = site.name();
-  const bool from_real =
-      name.starts_with("fft_rfft") || (name == "_fft_r2c" && site.Flag("onesided"));
-  const bool to_real = name.starts_with("fft_irfft") || name == "_fft_c2r";
-  const Sizes lengths = site.Numbers(site.Either({"s", "n"}));
-  Sizes dims = site.Numbers("dim");
-  if (dims.empty()) {
-    for (Int i = lengths.empty() ? input.rank() : lengths.size(); i > 0; i -= 1) dims.push_back(-i);
-  }
-  if (input.rank() == 0 || (!lengths.empty() && lengths.size() != dims.size())) {
-    Mismatch(input, " cannot be transformed to ", lengths, " in the dimensions ", dims);
-  }
-  Sizes sizes = input.sizes;
-  Int& last = sizes[input.Axis(dims.back())];
-  if (to_real) last = site.Number("last_dim_size", 2 * (last - 1));
-  Int rounds = 0;
-  for (size_t i = 0; i < dims.size(); ++i) {
-    Int& size = sizes[input.Axis(dims[i])];
-    if (!lengths.empty() && lengths[i] != -1) size = lengths[i];
-    rounds += Rounds(size);
-  }
-  if (from_real) last = last / 2 + 1;
-  const DType complex = ComplexOf(input.dtype);
-  const Shape result = Gather(site, input.With(sizes, to_real ? RealOf(complex) : complex));
-  site.Count(&Work::other_flops, 5 * rounds * Min(result.numel(), input.numel()));
-  return result;
+void DistancesWork(WorkContext& call) {
+  const Shape a = call.Tensor();
+  call.Add({primitive::Reduction{.kind = primitive::Reduction::Kind::kPairs,
+                                 .input = a,
+                                 .result = call.Output(),
+                                 .flops = 3,
+                                 .reads = call.Output().numel() * a.size(-1),
+                                 .other_bytes = (call.IsTensor(1) ? call.Tensor(1) : a).bytes()}});
 }
 
 }  // namespace
 
-std::vector<RuleRow> ReductionRules() {
-  return {
-      {"sum nansum prod", Sum},
-      {"mean nanmean amax amin prims::sum prims::amax prims::amin", Reduction<Kept>},
-      {"logsumexp", Reduction<FloatingOrDefault, 3>},
-      {"norm linalg_norm linalg_vector_norm linalg_matrix_norm frobenius_norm",
-       Reduction<RealOf, 2>},
-      {"argmax argmin count_nonzero", Reduction<Position>},
-      {"any all", AnyOrAll},
-      {"var std var_mean std_mean prims::var", Deviation},
-      {"max min median nanmedian mode kthvalue", Extreme},
-      {"aminmax", MinAndMax},
-      {"equal allclose", AllEqual},
-      {"sort argsort topk", Sort},
-      {"cumsum cumprod logcumsumexp cummax cummin", Scan},
-      {"diff", Difference},
-      {"cosine_similarity pairwise_distance", Similarity},
-      {"cdist _cdist_forward pdist _pdist_forward", Distances},
-      {"mse_loss l1_loss smooth_l1_loss huber_loss kl_div soft_margin_loss binary_cross_entropy "
-       "binary_cross_entropy_with_logits",
-       ElementLoss},
-      {"cross_entropy_loss nll_loss nll_loss_nd nll_loss2d nll_loss_forward "
-       "nll_loss2d_forward",
-       ClassLoss},
-      {"fft_fft fft_fft2 fft_fftn fft_ifft fft_ifft2 fft_ifftn fft_rfft fft_rfft2 fft_rfftn "
-       "fft_irfft fft_irfft2 fft_irfftn _fft_r2c _fft_c2r _fft_c2c",
-       Fourier},
-  };
+void DefineReductions(Definitions& def) {
+  def("sum").Shape(Sum).Work(SumWork);
+  def("nansum prod").Shape(Sum).Work(ReducesFirst());
+  def("mean nanmean amax amin prims::sum prims::amax prims::amin")
+      .Shape(Reduction(Kept))
+      .Work(ReducesFirst());
+  def("logsumexp").Shape(Reduction(FloatingOrDefault)).Work(ReducesFirst(3));
+  constexpr std::string_view kNorm =
+      "input, p='fro', dim=None, keepdim=False, out=None, dtype=None";
+  def("norm")
+      .FunctionIn("torch.", kNorm)
+      .Method("", kNorm)
+      .Shape(Reduction(RealOf))
+      .Work(ReducesFirst(2));
+  def("linalg_norm linalg_vector_norm linalg_matrix_norm frobenius_norm")
+      .Shape(Reduction(RealOf))
+      .Work(ReducesFirst(2));
+  def("argmax argmin count_nonzero").Shape(Reduction(Position)).Work(ReducesFirst());
+  def("any all").Shape(AnyOrAll).Work(ReducesFirst());
+  def("var std prims::var").Shape(Deviation).Work(ReducesFirst(3));
+  def("var_mean std_mean").Shape(DeviationAndMean).Work(ReducesFirst(3));
+  def("max min median nanmedian mode kthvalue").Shape(Extreme).Work(ExtremeWork);
+  def("aminmax").Shape(MinAndMax).Work(ReducesFirst(2));
+  def("equal allclose")
+      .Shape([](ShapeContext& call) { return call.NewNumber(NumberType::kBool); })
+      .Work([](WorkContext& call) { call.Reduce(call.Tensor(), call.Tensor().With({})); });
+
+  def("sort topk")
+      .Shape([](ShapeContext& call) { return WithIndices(Sorted(call)); })
+      .Work(SortWork);
+  def("argsort")
+      .Shape([](ShapeContext& call) -> Value { return Sorted(call).As(DType::kInt64); })
+      .Work(SortWork);
+  def("cumsum cumprod logcumsumexp").Shape(Scan).Work(ScanWork);
+  def("cummax cummin").Shape(ScanWithIndices).Work(ScanWork);
+  def("diff").Shape(Difference).Work(DifferenceWork);
+
+  def("cosine_similarity").Layer("CosineSimilarity").Shape(Similarity).Work(SimilarityWork);
+  def("pairwise_distance")
+      .Layer("PairwiseDistance", "x1, x2; norm->p=2.0, eps=1e-06, keepdim=False")
+      .Autocasts(Autocast::kNone, Autocast::kFloat32)
+      .Shape(Similarity)
+      .Work(SimilarityWork);
+  def("cdist")
+      .FunctionIn("torch.", "x1, x2, p=2.0, compute_mode=None")
+      .Shape(Distances)
+      .Work(DistancesWork);
+  def("_cdist_forward pdist _pdist_forward").Shape(Distances).Work(DistancesWork);
 }
 
 }  // namespace fxir::internal::inference

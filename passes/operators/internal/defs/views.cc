@@ -4,119 +4,159 @@
 #include <utility>
 #include <vector>
 
-#include "fxir/passes/analysis/internal/cost/launches.h"
-
+#include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/defs/tensor_syntax.h"
 namespace fxir::internal::inference {
 namespace {
 
-// `sizes` with its -1 worked out, so that it has `numel` elements.
-Sizes Completed(Sizes sizes, Int numel, const Shape& input) {
-  const Sizes asked = sizes;
-  if (const auto free = std::ranges::find(sizes, Int(-1)); free != sizes.end()) {
-    *free = 1;
-    const Int rest = Product(sizes);
-    *free = rest > 0 ? numel / rest : 0;
+// ---- New sizes.
+
+// `sizes` with its -1 worked out, so that it has as many elements as `given`.
+Sizes Completed(const ShapeContext& call, const Sizes& asked, Sizes given, const Shape& input) {
+  Sizes sizes = asked;
+  const Dim numel = Product(given);
+  const auto free = std::ranges::find_if(sizes, [](const Dim& size) { return size.Is(-1); });
+  if (free != sizes.end()) {
+    // Sizes that stand on both sides cancel, however complex they are.
+    Dim rest = 1;
+    for (const Dim& size : sizes) {
+      const auto twin =
+          std::ranges::find_if(given, [&](const Dim& n) { return Identical(n, size); });
+      if (twin != given.end() && !size.Is(0)) {
+        given.erase(twin);
+      } else if (&size != &*free) {
+        rest *= size;
+      }
+    }
+    *free = rest.Is(0) ? 0 : Product(given) / rest;
   }
-  if (Product(sizes) != numel || std::ranges::any_of(sizes, [](Int size) { return size < 0; })) {
-    Mismatch(input, " cannot be reshaped to ", asked);
-  }
+  for (const Dim& size : sizes)
+    call.RequireAtMost(0, size, input, " cannot be reshaped to ", asked);
+  call.RequireEqual(Product(sizes), numel, input, " cannot be reshaped to ", asked);
   return sizes;
 }
 
-Value Reshaped(Site& site, const Shape& input, const Sizes& asked) {
-  const Sizes sizes = Completed(asked, input.numel(), input);
-  if (const std::optional<Shape> view = input.Viewed(sizes)) return site.View(*view);
-  // Inferred strides can differ from a device's, so a `view` that they forbid is no mismatch.
-  if (site.name().find("view") != std::string_view::npos) return site.View(input.With(sizes));
-  return Write(site, input.With(input.sizes), {input}).With(sizes);
+Value Reshaped(const ShapeContext& call, const Shape& input, const Sizes& sizes) {
+  const auto [is_view, result] = Reshape(input, sizes);
+  // It fails unless there is a view. Inferred strides may not be the device's, so that is no
+  // mismatch.
+  if (call.call().has(Trait::kView) || call.call().has(Trait::kViewCopy)) {
+    return call.View(is_view == true ? result : result.WithUnknownStrides());
+  }
+  return is_view == true ? call.View(result) : result;
 }
 
-Value Reshape(Site& site) {
-  const Shape input = site.Tensor();
-  const Value target = site.Get(1);
-  if (target.is_tensor()) return Reshaped(site, input, Shape::Of(target).sizes);
+// The last dimension takes up the difference in size.
+Value Reinterpreted(const ShapeContext& call, Shape input, DType dtype) {
+  const Dim from = ItemSize(input.dtype);
+  const Dim to = ItemSize(dtype);
+  if (Identical(from, to)) return call.View(input.As(dtype));
+  if (input.rank() == 0) Mismatch(input, " cannot be viewed as ", DTypeName(dtype));
+  for (Dim& stride : input.strides) stride = stride * from / to;
+  input.strides.back() = 1;
+  input.sizes.back() = input.sizes.back() * from / to;
+  input.offset = input.offset * from / to;
+  return call.View(input.As(dtype));
+}
+
+Value ReshapeTo(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Value target = call.Get(1);
   const Value first =
       IsSequence(target) && ItemsOf(target).size() == 1 ? ItemsOf(target)[0] : target;
-  if (!first.is_scalar() || first.scalar().kind() != Arg::Kind::kDType) {
-    return Reshaped(site, input, IntsOf(target));
-  }
-  const DType dtype = first.scalar().as_dtype();
-  if (ItemSize(dtype) == ItemSize(input.dtype)) return site.View(input.As(dtype));
-  const Int last = input.size(-1) * ItemSize(input.dtype) / ItemSize(dtype);
-  return site.View(input.With(Join(Part(input.sizes, 0, -1), {last}), dtype));
+  if (IsKind(first, Arg::Kind::kDType))
+    return Reinterpreted(call, input, first.scalar().as_dtype());
+  const Sizes asked = target.is_tensor() ? Shape::Of(target).sizes : SizesOf(target);
+  return Reshaped(call, input, Completed(call, asked, input.sizes, input));
 }
 
-Value Flatten(Site& site) {
-  const Shape input = site.Tensor();
-  const size_t first = input.Axis(site.Number("start_dim", 0));
-  const size_t last = input.Axis(site.Number("end_dim", -1));
+Value Flatten(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const size_t first = input.Axis(call.Number("start_dim", 0));
+  const size_t last = input.Axis(call.Number("end_dim", -1));
   if (first > last) Mismatch(input, " cannot be flattened from ", first, " to ", last);
   const Sizes merged = {Product(Part(input.sizes, first, last + 1))};
-  return Reshaped(site, input,
+  return Reshaped(call, input,
                   Join(Join(Part(input.sizes, 0, first), merged), Part(input.sizes, last + 1)));
 }
 
-Value Ravel(Site& site) {
-  const Shape input = site.Tensor();
-  if (input.IsContiguous()) return Flatten(site);
-  return Write(site, input.With(input.sizes), {input}).With({input.numel()});
+Value Ravel(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const std::optional<bool> is_contiguous = IsDenseIn(input, AllAxes(input.rank()));
+  if (is_contiguous == true) return Flatten(call);
+  Shape result = input.With({input.numel()});
+  if (!is_contiguous && !input.offset.Is(0)) result.offset = Dim::Unknown();
+  return result;
 }
 
-Value Unflatten(Site& site) {
-  const Shape input = site.Tensor();
-  const size_t axis = input.Axis(site.Number(1));
-  const Sizes parts = Completed(site.Numbers(2), input.size(axis), input);
-  return Reshaped(site, input,
-                  Join(Join(Part(input.sizes, 0, axis), parts), Part(input.sizes, axis + 1)));
+Value Unflatten(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const size_t axis = input.Axis(call.Number(1));
+  const Sizes parts = Completed(call, call.SizeList(2), {input.size(axis)}, input);
+  Shape result = input.Without(axis);
+  Dim stride = input.strides[axis];
+  for (size_t i = parts.size(); i-- > 0; stride *= parts[i]) {
+    result.sizes.insert(result.sizes.begin() + axis, parts[i]);
+    result.strides.insert(result.strides.begin() + axis, stride);
+  }
+  return call.View(result);
 }
 
-Value Alias(Site& site) { return site.View(site.Get(0)); }
+Value Alias(ShapeContext& call) { return call.View(call.Get(0)); }
 
-Value Squeeze(Site& site) {
-  const Shape input = site.Tensor();
-  std::vector<bool> chosen(input.rank() + 1, !site.Has(1));
-  for (const Int dim : site.Numbers(1)) chosen[input.Axis(dim)] = true;
+Value Squeeze(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  std::vector<bool> chosen(input.rank() + 1, !call.Has(1));
+  for (const Int dim : call.Numbers(1)) chosen[input.Axis(dim)] = true;
   Shape result = input;
   for (size_t i = input.rank(); i-- > 0;) {
-    if (chosen[i] && input.sizes[i] == 1) result = result.Without(i);
+    const Dim& size = input.sizes[i];
+    if (!chosen[i] || ProvedUnequal(size, 1) || call.known().ProveAtMost(2, size)) continue;
+    if (!call.known().ProveEqual(size, 1)) {
+      throw Undetermined{Cat("its rank depends on whether ", Describe(size), " is 1")};
+    }
+    result = result.Without(i);
   }
-  return site.View(result);
+  return call.View(result);
 }
 
-Value Unsqueeze(Site& site) {
-  const Shape input = site.Tensor();
-  return site.View(input.Unsqueezed(WrapAxis(site.Number("dim"), input.rank() + 1)));
+Value Unsqueeze(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return call.View(input.Unsqueezed(WrapAxis(call.Number("dim"), input.rank() + 1)));
 }
 
-Value Permute(Site& site) {
-  const Shape input = site.Tensor();
+// ---- New orders.
+
+Value Permute(ShapeContext& call) {
+  const Shape input = call.Tensor();
   Axes order;
-  for (const Int dim : site.Numbers(1)) order.push_back(input.Axis(dim));
-  return site.View(input.Permuted(order));
+  for (const Int dim : call.Numbers(1)) order.push_back(input.Axis(dim));
+  return call.View(input.Permuted(order));
 }
 
-Value Swapped(Site& site, Int first, Int second) {
-  const Shape input = site.Tensor();
+Shape Swapped(const Shape& input, Int first, Int second) {
   Axes order = AllAxes(input.rank());
   if (input.rank() > 1) std::swap(order[input.Axis(first)], order[input.Axis(second)]);
-  return site.View(input.Permuted(order));
+  return input.Permuted(order);
 }
 
-Value Transpose(Site& site) { return Swapped(site, site.Number(1), site.Number(2)); }
-Value TransposeMatrices(Site& site) { return Swapped(site, -2, -1); }
-
-Value ReverseAxes(Site& site) {
-  Axes order = AllAxes(site.Tensor().rank());
-  std::ranges::reverse(order);
-  return site.View(site.Tensor().Permuted(order));
+Shape Reversed(const Shape& input) {
+  const Axes order = AllAxes(input.rank());
+  return input.Permuted(Axes(order.rbegin(), order.rend()));
 }
 
-Value MoveAxes(Site& site) {
-  const Shape input = site.Tensor();
-  const Sizes from = site.Numbers(1);
-  const Sizes to = site.Numbers(2);
+Value Transpose(ShapeContext& call) {
+  return call.View(Swapped(call.Tensor(), call.Number(1), call.Number(2)));
+}
+Value TransposeMatrices(ShapeContext& call) { return call.View(Swapped(call.Tensor(), -2, -1)); }
+Value ReverseAxes(ShapeContext& call) { return call.View(Reversed(call.Tensor())); }
+
+Value MoveAxes(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Ints from = call.Numbers(1);
+  const Ints to = call.Numbers(2);
   if (from.size() != to.size()) Mismatch("it moves the dimensions ", from, " to ", to);
-  if (input.rank() == 0) return site.View(input);
+  if (input.rank() == 0) return call.View(input);
   const size_t vacant = input.rank();
   Axes order(input.rank(), vacant);
   for (size_t i = 0; i < from.size(); ++i) order[input.Axis(to[i])] = input.Axis(from[i]);
@@ -124,240 +164,233 @@ Value MoveAxes(Site& site) {
     const auto place = std::ranges::find(order, vacant);
     if (place != order.end() && std::ranges::count(order, axis) == 0) *place = axis;
   }
-  return site.View(input.Permuted(order));
+  return call.View(input.Permuted(order));
 }
 
-Value Expand(Site& site) {
-  return site.View(
-      site.Tensor().Expanded(site.IsTensor(1) ? site.Tensor(1).sizes : site.Numbers(1)));
+// ---- Views that repeat elements.
+
+Sizes TargetSizes(const Arguments& call) {
+  return call.IsTensor(1) ? call.Tensor(1).sizes : call.SizeList(1);
 }
 
-Value BroadcastInDim(Site& site) {
-  Shape result = site.Tensor();
-  const Sizes sizes = site.Numbers(1);
-  const Sizes kept = site.Numbers(2);
+Value Expand(ShapeContext& call) { return call.View(call.Tensor().Expanded(TargetSizes(call))); }
+
+Value BroadcastInDim(ShapeContext& call) {
+  Shape result = call.Tensor();
+  const Sizes sizes = call.SizeList(1);
+  const Ints kept = call.Numbers(2);
   for (size_t i = 0; i < sizes.size(); ++i) {
     if (std::ranges::count(kept, Int(i)) == 0) result = result.Unsqueezed(i);
   }
-  return site.View(result.Expanded(sizes));
+  return call.View(result.Expanded(sizes));
 }
 
-Value BroadcastTensors(Site& site) {
-  const std::vector<Shape> tensors = site.Tensors(0);
+Value BroadcastTensors(ShapeContext& call) {
+  const std::vector<Shape> tensors = call.Tensors(0);
   Sizes sizes;
-  for (const Shape& tensor : tensors) sizes = Broadcast(sizes, tensor.sizes);
+  for (const Shape& tensor : tensors) sizes = call.Broadcast(sizes, tensor.sizes);
   std::vector<Value> results;
   for (const Shape& tensor : tensors) results.push_back(tensor.Expanded(sizes));
-  return Value::List(std::move(results));
+  return call.Views(std::move(results));
 }
 
-Value Meshgrid(Site& site) {
-  const std::vector<Shape> tensors = site.Tensors(0);
+Value Meshgrid(ShapeContext& call) {
+  const std::vector<Shape> tensors = call.Tensors(0);
   if (tensors.size() > kMaxRank) throw Undetermined{"it is given too many tensors"};
   Axes axes = AllAxes(tensors.size());
-  if (site.Text("indexing") == "xy" && axes.size() > 1) std::swap(axes[0], axes[1]);
+  if (call.Text("indexing") == "xy" && axes.size() > 1) std::swap(axes[0], axes[1]);
   Sizes sizes;
   for (const size_t axis : axes) sizes.push_back(tensors[axis].numel());
   std::vector<Value> results;
   for (size_t i = 0; i < tensors.size(); ++i) {
-    Sizes line(sizes.size(), 1);
-    line[axes[i]] = tensors[i].numel();
-    results.push_back(tensors[i].With(line).Expanded(sizes));
+    Shape grid = tensors[i];
+    grid.sizes = sizes;
+    grid.strides.assign(sizes.size(), 0);
+    grid.strides[axes[i]] = tensors[i].rank() == 0 ? 1 : tensors[i].strides[0];
+    results.push_back(grid);
   }
-  return Value::List(std::move(results));
+  return call.Views(std::move(results));
 }
 
-Value Narrow(Site& site) {
-  const Shape input = site.Tensor();
-  const size_t axis = input.Axis(site.Number("dim"));
-  const Int start = site.Number("start") + (site.Number("start") < 0 ? input.size(axis) : 0);
-  const Int length = site.Number("length");
-  if (start < 0 || start + length > input.size(axis)) {
-    Mismatch(input, " has no ", length, " items from ", start, " on in dimension ", axis);
-  }
-  return site.View(input.Narrowed(axis, start, length));
-}
-
-Value Diagonal(Site& site) {
-  const Shape input = site.Tensor();
-  const size_t row = input.Axis(site.Number("dim1"));
-  const size_t column = input.Axis(site.Number("dim2"));
-  if (row == column) Mismatch("a diagonal of ", input, " needs two dimensions");
-  const Int offset = site.Number("offset");
-  Shape result = input.Without(std::max(row, column)).Without(std::min(row, column));
-  const Int length = Min(input.sizes[row] + Min(offset, 0), input.sizes[column] - Max(offset, 0));
-  result.sizes.push_back(Max(length, 0));
-  result.strides.push_back(input.strides[row] + input.strides[column]);
-  result.offset += offset >= 0 ? offset * input.strides[column] : -offset * input.strides[row];
-  return site.View(result);
-}
-
-Value Unfold(Site& site) {
-  const Shape input = site.Tensor();
-  const size_t axis = input.Axis(site.Number("dimension"));
-  const Int size = site.Number("size");
-  const Int step = site.Number("step");
-  if (size > input.size(axis)) Mismatch(input, " has no window of ", size, " in dimension ", axis);
-  if (input.rank() == 0) return site.View(input.With({size}));
+Value Unfold(ShapeContext& call) {
+  const Shape given = call.Tensor();
+  const Shape input = given.rank() == 0 ? given.Unsqueezed(0) : given;
+  const size_t axis = input.Axis(call.Number("dimension"));
+  const Dim size = call.Size("size");
+  const Dim step = call.Size("step");
+  call.RequireAtMost(size, input.size(axis), given, " has no window of ", size, " in dimension ",
+                     axis);
+  if (given.rank() == 0) return call.View(input.Narrowed(0, 0, size));
   Shape result = input.Narrowed(axis, 0, (input.sizes[axis] - size) / step + 1, step);
   result.sizes.push_back(size);
   result.strides.push_back(input.strides[axis]);
-  return site.View(result);
+  return call.View(result);
 }
 
-Value AsStrided(Site& site) {
-  Shape result = site.Tensor();
-  result.sizes = site.Numbers("size");
-  result.strides = site.Numbers("stride");
-  result.offset = site.Number("storage_offset", result.offset);
+Value AsStrided(ShapeContext& call) {
+  Shape result = call.Tensor();
+  result.sizes = call.SizeList("size");
+  result.strides = call.SizeList("stride");
+  result.offset = call.Size("storage_offset", result.offset);
   if (result.strides.size() != result.rank()) {
     Mismatch("the sizes ", result.sizes, " do not fit the strides ", result.strides);
   }
-  return site.View(result);
+  return call.View(result);
 }
 
-Value Resize(Site& site) {
-  return site.View(site.Tensor().With(site.IsTensor(1) ? site.Tensor(1).sizes : site.Numbers(1)));
+// ---- Parts.
+
+Value Diagonal(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const size_t row = input.Axis(call.Number("dim1"));
+  const size_t column = input.Axis(call.Number("dim2"));
+  if (row == column) Mismatch("a diagonal of ", input, " needs two dimensions");
+  const Dim down = Max(-call.Size("offset"), 0);
+  const Dim right = Max(call.Size("offset"), 0);
+  Shape result = input.Without(std::max(row, column)).Without(std::min(row, column));
+  result.sizes.push_back(Max(Min(input.sizes[row] - down, input.sizes[column] - right), 0));
+  result.strides.push_back(input.strides[row] + input.strides[column]);
+  if (!result.sizes.back().Is(0))
+    result.offset += down * input.strides[row] + right * input.strides[column];
+  return call.View(result);
 }
 
-Value ViewAsReal(Site& site) {
-  const Shape input = site.Tensor();
+Shape AsPairs(const Shape& input) {
   Shape result = input.As(RealOf(input.dtype));
-  for (Int& stride : result.strides) stride *= 2;
+  for (Dim& stride : result.strides) stride *= 2;
   result.offset *= 2;
   result.sizes.push_back(2);
   result.strides.push_back(1);
-  return site.View(result);
+  return result;
 }
 
-Value ViewAsComplex(Site& site) {
-  const Shape input = site.Tensor();
-  if (input.size(-1) != 2) Mismatch(input, " does not end in pairs");
+Shape ComplexPart(const Shape& input, int part) {
+  return IsComplex(input.dtype)
+             ? AsPairs(input).Narrowed(input.rank(), part, 1).Without(input.rank())
+             : input;
+}
+
+Value ViewAsReal(ShapeContext& call) { return call.View(AsPairs(call.Tensor())); }
+
+Value ViewAsComplex(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  call.RequireEqual(input.size(-1), 2, input, " does not end in pairs");
   Shape result = input.Without(input.rank() - 1).As(ComplexOf(input.dtype));
-  for (Int& stride : result.strides) stride = stride / 2;
+  for (Dim& stride : result.strides) stride = stride / 2;
   result.offset = result.offset / 2;
-  return site.View(result);
+  return call.View(result);
 }
 
-Value ComplexPart(Site& site) {
-  const Shape input = site.Tensor();
-  if (!IsComplex(input.dtype)) return site.View(input);
-  return Shape::Of(ViewAsReal(site)).Without(input.rank());
+// It may be a copy, if the tensor is only marked as conjugated or negated.
+Value Resolved(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return IsComplex(input.dtype) && !IsProvedDense(input) ? Value(input.WithUnknownStrides())
+                                                         : call.View(input);
 }
 
-// ---- Splitting.
-
-Value Pieces(Site& site, const Sizes& lengths) {
-  const Shape input = site.Tensor();
-  const size_t axis = input.Axis(site.Number("dim", 0));
-  std::vector<Value> pieces;
-  Int start = 0;
-  for (const Int length : lengths) {
-    pieces.push_back(input.Narrowed(axis, start, length));
-    start += length;
-  }
-  if (start != input.size(axis)) {
-    Mismatch(input, " cannot be split into ", lengths, " in dimension ", axis);
-  }
-  return site.View(Value::List(std::move(pieces)));
-}
-
-Sizes Repeated(Int count, Int length) {
-  if (count < 0) Mismatch("it asks for ", count, " pieces");
-  if (count > kMaxItems) throw Undetermined{"it makes too many pieces"};
-  return Sizes(static_cast<size_t>(count.get()), length);
-}
-
-Int SplitSize(const Site& site) { return site.Tensor().size(site.Number("dim", 0)); }
-
-Value EvenPieces(Site& site, Int length) {
-  const Int size = SplitSize(site);
-  Sizes lengths = Repeated(size / length, length);
-  if (size % length != 0) lengths.push_back(size % length);
-  return Pieces(site, lengths);
-}
-
-Value Split(Site& site) {
-  if (IsSequence(site.Get(1))) return Pieces(site, site.Numbers(1));
-  return SplitSize(site) == 0 ? Pieces(site, {0}) : EvenPieces(site, site.Number(1));
-}
-
-Value Chunk(Site& site) {
-  if (SplitSize(site) == 0) return Pieces(site, Repeated(site.Number(1), 0));
-  return EvenPieces(site, CeilDiv(SplitSize(site), site.Number(1)));
-}
-
-Value TensorSplit(Site& site) {
-  const Int size = SplitSize(site);
-  if (!IsSequence(site.Get(1))) {
-    const Int count = site.Number(1);
-    return Pieces(site, Join(Repeated(size % count, size / count + 1),
-                             Repeated(count - size % count, size / count)));
-  }
-  Sizes lengths;
-  Int start = 0;
-  for (const Int cut : Join(site.Numbers(1), {size})) {
-    const Int end = std::clamp<Int>(cut < 0 ? cut + size : cut, 0, size);
-    if (end < start) throw Undetermined{"its indices do not ascend"};
-    lengths.push_back(end - std::exchange(start, end));
-  }
-  return Pieces(site, lengths);
-}
-
-Value Unbind(Site& site) {
-  const size_t axis = site.Tensor().Axis(site.Number("dim", 0));
-  std::vector<Value> pieces = ItemsOf(Pieces(site, Repeated(SplitSize(site), 1)));
-  for (Value& piece : pieces) piece = Shape::Of(piece).Without(axis);
-  return Value::List(std::move(pieces));
-}
-
-// `view_copy` and its like, which functionalised graphs call in place of views.
-Value CopyOfView(Site& site) {
-  const std::string_view name = site.name();
-  const Shape view = Shape::Of(FindRule(name.substr(0, name.rfind("_copy")))(site));
-  site.step().view_of = nullptr;
-  return Write(site, view.With(view.sizes), {view});
+// The functional form gives a new tensor.
+Value Resize(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Sizes sizes = TargetSizes(call);
+  if (!call.call().is_in_place() || call.Has("memory_format"))
+    return input.With(sizes).WithUnknownStrides();
+  if (Identical(sizes, input.sizes)) return input;
+  Shape result = input.With(sizes);
+  result.offset = input.offset;
+  return Conflict(sizes, input.sizes) && !IsSymbolic(input) && !IsSymbolic(result)
+             ? result
+             : result.WithUnknownStrides();
 }
 
 }  // namespace
 
-std::vector<RuleRow> ViewRules() {
-  return {
-      {"view _unsafe_view reshape _reshape_alias view_as reshape_as", Reshape},
-      {"flatten", Flatten},
-      {"ravel", Ravel},
-      {"unflatten", Unflatten},
-      {"alias detach identity data lift_fresh requires_grad conj _conj resolve_conj resolve_neg "
-       "_neg_view",
-       Alias},
-      {"squeeze", Squeeze},
-      {"unsqueeze", Unsqueeze},
-      {"permute", Permute},
-      {"transpose", Transpose},
-      {"t mT mH adjoint", TransposeMatrices},
-      {"numpy_T matrix_H T H", ReverseAxes},
-      {"movedim", MoveAxes},
-      {"expand expand_as broadcast_to", Expand},
-      {"prims::broadcast_in_dim", BroadcastInDim},
-      {"broadcast_tensors", BroadcastTensors},
-      {"meshgrid", Meshgrid},
-      {"narrow", Narrow},
-      {"diagonal", Diagonal},
-      {"unfold", Unfold},
-      {"as_strided", AsStrided},
-      {"resize resize_as", Resize},
-      {"view_as_real", ViewAsReal},
-      {"view_as_complex", ViewAsComplex},
-      {"real imag", ComplexPart},
-      {"split split_with_sizes unsafe_split unsafe_split_with_sizes", Split},
-      {"chunk unsafe_chunk", Chunk},
-      {"tensor_split", TensorSplit},
-      {"unbind", Unbind},
-      {"view_copy alias_copy detach_copy squeeze_copy unsqueeze_copy permute_copy transpose_copy "
-       "t_copy expand_copy narrow_copy diagonal_copy unfold_copy as_strided_copy slice_copy "
-       "select_copy",
-       CopyOfView},
+Value ViewByAttribute(const Shape& tensor, std::string_view name) {
+  if (name == "T" || name == "H") return Reversed(tensor);
+  if (name == "mT" || name == "mH") return Swapped(tensor, -2, -1);
+  if (name == "real" || name == "imag") return ComplexPart(tensor, name == "real" ? 0 : 1);
+  return name == "data" ? Value(tensor) : Value();
+}
+
+void DefineViews(Definitions& def) {
+  const auto view = [&](std::string_view names, const BuiltinShapeRule& rule) {
+    return def(names).Is(Trait::kView).Shape(rule);
   };
+  // With the `NAME_copy` that functionalised graphs call in its place.
+  const auto with_copy = [&](std::string_view name, const BuiltinShapeRule& rule) {
+    def(Cat(name, "_copy")).Shape(CopyOf(rule)).Work(GathersResult);
+    return view(name, rule);
+  };
+  with_copy("view", ReshapeTo).Is(Trait::kReshape);
+  view("_unsafe_view", ReshapeTo).Is(Trait::kReshape);
+  view("view_as", ReshapeTo).Is(Trait::kReshape, Trait::kLikeOther);
+  def("reshape").Is(Trait::kReshape).Shape(ReshapeTo).Work(CopiesFirst);
+  def("reshape_as").Is(Trait::kReshape, Trait::kLikeOther).Shape(ReshapeTo).Work(CopiesFirst);
+  def("flatten")
+      .Layer("Flatten", "input; start_dim=1, end_dim=-1")
+      .Is(Trait::kReshape)
+      .Shape(Flatten)
+      .Work(CopiesFirst);
+  def("ravel").Is(Trait::kReshape).Shape(Ravel).Work(CopiesFirst);
+  view("unflatten", Unflatten).Layer("Unflatten", "input; dim, unflattened_size->sizes");
+  with_copy("squeeze", Squeeze).Is(Trait::kReshape);
+  with_copy("unsqueeze", Unsqueeze);
+  def("atleast_1d atleast_2d atleast_3d").FunctionIn("torch.").Aliases();
+
+  with_copy("alias", Alias);
+  with_copy("detach", Alias);
+  def("data").Aliases().Shape(Alias);
+  def("conj _conj _neg_view").Shape(Alias);
+  def("resolve_conj resolve_neg").Shape(Resolved).Work(NoWork);
+  def("lift_fresh").Shape(FirstItself);
+  def("identity")
+      .Signature("(self) -> Any")
+      .Layer("Identity")
+      .Aliases("self")
+      .Is(Trait::kKeepsRank)
+      .Shape(FirstItself);
+
+  with_copy("permute", Permute);
+  with_copy("transpose", Transpose).Synonyms("swapaxes swapdims");
+  with_copy("t", TransposeMatrices);
+  view("mT mH adjoint", TransposeMatrices);
+  view("numpy_T matrix_H", ReverseAxes);
+  view("movedim", MoveAxes).Synonyms("moveaxis");
+
+  with_copy("expand", Expand).Is(Trait::kOverlaps, Trait::kReshape);
+  view("broadcast_to", Expand).Is(Trait::kOverlaps, Trait::kReshape);
+  view("expand_as", Expand).Is(Trait::kOverlaps, Trait::kReshape, Trait::kLikeOther);
+  def("prims::broadcast_in_dim").Is(Trait::kOverlaps).Shape(BroadcastInDim);
+  def("broadcast_tensors")
+      .FunctionIn("torch.", "*tensors")
+      .Aliases()
+      .Is(Trait::kOverlaps)
+      .Shape(BroadcastTensors)
+      .Work(NoWork);
+  def("meshgrid")
+      .FunctionIn("torch.", "*tensors, indexing=None")
+      .Aliases()
+      .Is(Trait::kOverlaps)
+      .Shape(Meshgrid)
+      .Work(NoWork);
+  with_copy("unfold", Unfold).Is(Trait::kOverlaps);
+  with_copy("as_strided", AsStrided).Is(Trait::kOverlaps);
+  view("_reshape_alias", AsStrided).Is(Trait::kOverlaps);
+  def("prims::as_strided").Is(Trait::kOverlaps).Shape(AsStrided);
+
+  with_copy("diagonal", Diagonal);
+  view("linalg_diagonal", Diagonal);
+  with_copy("view_as_real", ViewAsReal);
+  with_copy("view_as_complex", ViewAsComplex);
+  def("real").Shape([](ShapeContext& call) { return call.View(ComplexPart(call.Tensor(), 0)); });
+  view("imag", [](ShapeContext& call) { return call.View(ComplexPart(call.Tensor(), 1)); });
+
+  def("resize").Shape(Resize);
+  def("resize_as").Is(Trait::kLikeOther).Shape(Resize);
+  def("requires_grad").Is(Trait::kInPlaceView).Shape(Alias);
+  def("_resize_output").Is(Trait::kInPlaceView);
+  // Their schemas do not say that the first argument comes to share memory with the second.
+  def("set").Aliases();
+  def("set_data shallow_copy_data").Aliases().Is(Trait::kInPlaceView);
 }
 
 }  // namespace fxir::internal::inference

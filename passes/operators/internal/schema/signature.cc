@@ -193,6 +193,18 @@ const Parameter* Signature::Find(std::string_view name) const {
   return nullptr;
 }
 
+std::string Describe(const Signature& signature) {
+  std::string text;
+  bool has_star = false;
+  for (const Parameter& parameter : signature.parameters) {
+    if (parameter.is_fixed) continue;
+    Append(text, text.empty() ? "" : ", ", parameter.is_keyword_only && !has_star ? "*, " : "",
+           parameter.is_variadic ? "*" : "", parameter.name, parameter.default_value ? "=..." : "");
+    has_star |= parameter.is_keyword_only || parameter.is_variadic;
+  }
+  return Cat("(", text, ")");
+}
+
 std::vector<std::string_view> SplitList(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
   while (!Trim(text).empty()) {

@@ -1,4 +1,4 @@
-// Lists of parameters, read from torch's schemas and from the rows of the table.
+// Lists of parameters, read from torch's schemas and from the definitions of the table.
 
 #ifndef FXIR_PASSES_OPERATORS_INTERNAL_SCHEMA_SIGNATURE_H_
 #define FXIR_PASSES_OPERATORS_INTERNAL_SCHEMA_SIGNATURE_H_
@@ -49,8 +49,8 @@ enum class Structure : uint8_t {
   kAnything,
   kImmutable,  // Holds no memory: a number, a size, a dtype.
   kTensor,
-  kTensors,  // A flat sequence.
-  kOutside,  // Anything, but whatever it holds came from the caller.
+  kTensors,      // A flat sequence.
+  kCallerOwned,  // Of unknown type. It may alias the graph's inputs, but no intermediate.
 };
 
 struct Signature {
@@ -70,6 +70,9 @@ Signature ParseSchema(std::string_view schema);
 // Reads a spelling's "input, p=0.5, training->train=True; fixed=1". A `!` after the first name
 // marks an in-place form. Throws kInvalidArgument.
 Signature ParseParameters(std::string_view parameters);
+
+// For messages: "(self, other, *, alpha=...)".
+std::string Describe(const Signature& signature);
 
 // The trimmed parts of `text` between separators that are outside brackets and quotes.
 std::vector<std::string_view> SplitList(std::string_view text, char separator = ',');

@@ -15,26 +15,11 @@ struct Registry {
   std::shared_ptr<const Table> table;
 };
 
-// Never destroyed: a row's rules may belong to a plugin or an interpreter that is gone by then.
+// Never destroyed: a definition's rules may belong to a plugin or an interpreter that is gone by
+// then.
 Registry& TheRegistry() {
   static Registry& registry = *new Registry;
   return registry;
-}
-
-// A name under torch.ops, taken apart.
-struct OpsName {
-  std::string_view space;
-  std::string name;           // "add", "prims::sum"
-  std::string_view overload;  // Empty for a packet.
-};
-
-std::optional<OpsName> ParseOpsName(std::string_view function) {
-  if (!Consume(function, "torch.ops.")) return std::nullopt;
-  const std::vector<std::string_view> parts = SplitList(function, '.');
-  if (parts.size() != 2 && parts.size() != 3) return std::nullopt;
-  return OpsName{parts[0],
-                 parts[0] == "aten" ? std::string(parts[1]) : Cat(parts[0], "::", parts[1]),
-                 parts.size() == 3 ? parts[2] : ""};
 }
 
 // The name of the functional form, if `name` is one of ATen's in-place forms.
@@ -76,41 +61,18 @@ bool WritesAnything(const Signature& signature) {
   return std::ranges::any_of(signature.parameters, &Parameter::is_written);
 }
 
-// What torch keeps beside a custom operator's schema follows it as a note: "... # random checks".
-Overload ReadOverload(std::string_view schema) {
-  const std::vector<std::string_view> parts = SplitList(schema, '#');
-  const std::string_view note = parts.size() > 1 ? parts[1] : "";
-  Overload overload{ParseSchema(parts.empty() ? schema : parts[0])};
-  overload.is_random =
-      note.find("random") != note.npos || HasParameterOfType(overload.signature, Type::kGenerator);
-  overload.checks = note.find("checks") != note.npos;
-  return overload;
-}
-
-Overload ReadOverload(const GeneratedSchema& schema) {
-  static constexpr std::pair<Flag, Trait> kTags[] = {{Flag::kCore, Trait::kCore},
-                                                     {Flag::kPointwise, Trait::kPointwise},
-                                                     {Flag::kReduction, Trait::kReduction},
-                                                     {Flag::kViewCopy, Trait::kViewCopy},
-                                                     {Flag::kInPlaceView, Trait::kInPlaceView},
-                                                     {Flag::kDynamicShape, Trait::kDynamicShape}};
-  Overload overload = ReadOverload(schema.signature);
-  overload.name = schema.overload.empty() ? "default" : schema.overload;
-  for (const auto& [flag, trait] : kTags) {
-    overload.traits[static_cast<size_t>(trait)] = schema.Has(flag);
-  }
-  overload.is_random |= schema.Has(Flag::kRandom);
-  if (schema.Has(Flag::kMayAlias)) {
-    for (Parameter& parameter : overload.signature.parameters) {
-      parameter.is_aliased |= parameter.type == Type::kTensor;
-    }
-  }
-  return overload;
+AutocastPolicy AutocastOf(const GeneratedSchema& schema) {
+  const Autocast on_gpu = schema.Has(Flag::kAutocastsLower)       ? Autocast::kLower
+                          : schema.Has(Flag::kAutocastsToFloat32) ? Autocast::kFloat32
+                          : schema.Has(Flag::kAutocastsToWidest)  ? Autocast::kWidest
+                                                                  : Autocast::kNone;
+  if (!schema.Has(Flag::kAutocastsOnCpu)) return {Autocast::kNone, on_gpu};
+  return {on_gpu == Autocast::kLower ? on_gpu : Autocast::kFloat32, on_gpu};
 }
 
 void AddOwnOverloads(Callee& callee) {
-  for (const std::string& schema : callee.row->signatures) {
-    callee.overloads.push_back(ReadOverload(schema));
+  for (const std::string& schema : callee.definition->signatures) {
+    callee.overloads.push_back(ParseOverload(schema));
   }
 }
 
@@ -128,6 +90,67 @@ void AddFlag(const std::string& flag, Signature& signature) {
 }
 
 }  // namespace
+
+std::optional<OpsName> ParseOpsName(std::string_view function) {
+  if (!Consume(function, "torch.ops.")) return std::nullopt;
+  const std::vector<std::string_view> parts = SplitList(function, '.');
+  if (parts.size() != 2 && parts.size() != 3) return std::nullopt;
+  return OpsName{parts[0],
+                 parts[0] == "aten" ? std::string(parts[1]) : Cat(parts[0], "::", parts[1]),
+                 parts.size() == 3 ? parts[2] : ""};
+}
+
+Overload ParseOverload(std::string_view schema) {
+  const std::vector<std::string_view> parts = SplitList(schema, '#');
+  Overload overload{ParseSchema(parts.empty() ? schema : parts[0])};
+  overload.is_random =
+      HasNote(schema, "random") || HasParameterOfType(overload.signature, Type::kGenerator);
+  overload.checks = HasNote(schema, "checks");
+  return overload;
+}
+
+Overload ReadOverload(const GeneratedSchema& schema) {
+  static constexpr std::pair<Flag, Trait> kTags[] = {{Flag::kCore, Trait::kCore},
+                                                     {Flag::kPointwise, Trait::kPointwise},
+                                                     {Flag::kReduction, Trait::kReduction},
+                                                     {Flag::kViewCopy, Trait::kViewCopy},
+                                                     {Flag::kInPlaceView, Trait::kInPlaceView},
+                                                     {Flag::kDynamicShape, Trait::kDynamicShape}};
+  Overload overload = ParseOverload(schema.signature);
+  overload.autocast = AutocastOf(schema);
+  overload.name = schema.overload.empty() ? "default" : schema.overload;
+  for (const auto& [flag, trait] : kTags) {
+    overload.traits[static_cast<size_t>(trait)] = schema.Has(flag);
+  }
+  overload.is_random |= schema.Has(Flag::kRandom);
+  if (schema.Has(Flag::kMayAlias)) {
+    for (Parameter& parameter : overload.signature.parameters) {
+      parameter.is_aliased |= parameter.type == Type::kTensor;
+    }
+  }
+  return overload;
+}
+
+bool HasNote(std::string_view schema, std::string_view word) {
+  if (schema.find('#') == schema.npos) return false;
+  const std::vector<std::string_view> parts = SplitList(schema, '#');
+  return parts.size() > 1 && parts[1].find(word) != std::string_view::npos;
+}
+
+std::vector<std::string> ParameterNames(const Definition& definition) {
+  std::vector<std::string> names;
+  const auto collect = [&](const Signature& signature) {
+    for (const Parameter& parameter : signature.parameters) names.push_back(parameter.passed_as);
+  };
+  for (const std::string& schema : definition.signatures) collect(ParseOverload(schema).signature);
+  for (const std::string& name : {definition.name, definition.name + "_"}) {
+    for (const GeneratedSchema& schema : FindGeneratedSchemas(name))
+      collect(ParseSchema(schema.signature));
+  }
+  for (const Spelling& spelling : definition.spellings)
+    collect(ParseParameters(spelling.parameters));
+  return names;
+}
 
 std::string NormalFunctionName(std::string_view name) {
   static constexpr std::pair<std::string_view, std::string_view> kPrefixes[] = {
@@ -147,63 +170,95 @@ std::string NormalFunctionName(std::string_view name) {
   return name.find('.') == name.npos ? Cat("builtins.", name) : WithModernPrefix(name);
 }
 
+std::string OperatorSpelledBy(bool is_layer, std::string_view spelling, std::string_view schema) {
+  const Callees callees =
+      Table::Current()->Find(is_layer ? Spelling::Kind::kModule : Spelling::Kind::kFunction,
+                             is_layer ? PublicClassName(spelling) : spelling, schema);
+  return callees.empty() ? "" : callees.front()->name;
+}
+
 std::shared_ptr<const Table> Table::Current() {
   Registry& registry = TheRegistry();
   const std::lock_guard lock(registry.mutex);
   if (registry.table == nullptr) {
     auto table = std::make_shared<Table>();
-    for (const auto rows : {AtenRows, NnRows, PythonRows, TraitRows}) {
-      for (const Operator& row : rows()) table->Add(Row::Of(row));
-    }
+    for (const Operator& builtin : BuiltinOperators())
+      table->Add(std::move(Definition::Of(builtin)));
     registry.table = std::move(table);
   }
   return registry.table;
 }
 
-void Table::Register(const Row& row) {
+void Table::Register(const Definition& definition) {
   // Keeps the old table, and a rule that only it holds, from being destroyed under the lock.
   const std::shared_ptr<const Table> earlier = Current();
   Registry& registry = TheRegistry();
   const std::lock_guard lock(registry.mutex);
   auto table = std::make_shared<Table>();
-  table->rows_ = registry.table->rows_;
+  table->definitions_ = registry.table->definitions_;
   table->spellings_ = registry.table->spellings_;
-  table->Add(row);
+  table->synonyms_ = registry.table->synonyms_;
+  table->Add(definition);
   try {
-    table->Check(row);
+    table->Check(definition);
   } catch (const Error& error) {
-    throw Error(error.code(), Cat("cannot register the operator '", row.name, "': ", error.what()));
+    throw Error(error.code(),
+                Cat("cannot register the operator '", definition.name, "': ", error.what()));
   }
   registry.table = std::move(table);
 }
 
-void Table::Add(const Row& row) {
-  std::shared_ptr<const Row>& entry = rows_[row.name];
-  auto merged = entry ? std::make_shared<Row>(*entry) : std::make_shared<Row>();
-  merged->Extend(row);
-  entry = std::move(merged);
-  for (const Spelling& spelling : row.spellings) {
-    spellings_[Key(spelling.kind, spelling.name)] = {row.name, spelling.parameters};
+void Table::Add(Definition definition) {
+  definition.name = std::string(PreferredName(definition.name));
+  for (const std::string& synonym : definition.synonyms) synonyms_[synonym] = definition.name;
+  for (const Spelling& spelling : definition.spellings) {
+    spellings_[Key(spelling.kind, spelling.name)] = {definition.name, spelling.parameters};
   }
+  std::shared_ptr<const Definition>& entry = definitions_[definition.name];
+  if (entry != nullptr) {
+    const Definition later = std::exchange(definition, *entry);
+    definition.Extend(later);
+  }
+  entry = std::make_shared<const Definition>(std::move(definition));
 }
 
-void Table::Check(const Row& row) const {
-  if (row.name.empty()) throw Error(ErrorCode::kInvalidArgument, "it needs a name");
-  std::vector<std::string> names = {"*"};
-  const auto collect = [&](const Signature& signature) {
-    for (const Parameter& parameter : signature.parameters) names.push_back(parameter.passed_as);
-  };
-  for (const std::string& schema : rows_.at(row.name)->signatures) collect(ParseSchema(schema));
-  for (const GeneratedSchema& schema : FindGeneratedSchemas(row.name)) {
-    collect(ParseSchema(schema.signature));
-  }
-  const bool has_signature = names.size() > 1;
-  for (const Spelling& spelling : row.spellings) collect(ParseParameters(spelling.parameters));
-  if (!has_signature) return;  // A stored schema may yet have any name.
+std::string_view Table::PreferredName(std::string_view name) const {
+  const auto found = synonyms_.find(Piece(name));
+  return found == synonyms_.end() ? name : std::string_view(found->second);
+}
 
-  std::vector<std::string> lists = row.aliases;
-  lists.push_back(row.random_condition.value_or(""));
-  for (const Row::Write& write : row.writes)
+std::shared_ptr<const Definition> Table::DefinitionOf(std::string_view name) const {
+  name = PreferredName(name);
+  if (const auto entry = definitions_.find(Piece(name)); entry != definitions_.end())
+    return entry->second;
+  auto blank = std::make_shared<Definition>();
+  blank->name = name;
+  return blank;
+}
+
+std::vector<std::string> Table::Names() const {
+  std::vector<std::string> names;
+  for (const auto& [name, definition] : definitions_) names.push_back(name);
+  for (const GeneratedSchema& schema : AllGeneratedSchemas()) {
+    names.emplace_back(
+        PreferredName(FunctionalName(schema.name).value_or(std::string(schema.name))));
+  }
+  std::sort(names.begin(), names.end());
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+void Table::Check(const Definition& definition) const {
+  if (definition.name.empty()) throw Error(ErrorCode::kInvalidArgument, "it needs a name");
+  const std::shared_ptr<const Definition> merged = DefinitionOf(definition.name);
+  std::vector<std::string> names = ParameterNames(*merged);
+  names.emplace_back("*");
+  // A stored schema may yet have any name.
+  if (merged->signatures.empty() && FindGeneratedSchemas(merged->name).empty()) return;
+
+  std::vector<std::string> lists = definition.aliases;
+  lists.push_back(definition.random_condition.value_or(""));
+  for (const Definition::Write& write : definition.writes)
     lists.insert(lists.end(), {write.parameters, write.condition});
   for (const std::string& list : lists) {
     for (std::string_view name : SplitList(list)) {
@@ -227,7 +282,7 @@ Callees Table::Find(Spelling::Kind kind, std::string_view name, std::string_view
       if (!callees.empty()) found_.emplace(key, callees);
     }
   }
-  // The stored schema comes after the table's, but before a row that only brings rules.
+  // The stored schema comes after the table's, but before a definition that only brings rules.
   if (auto stored = FromStoredSchema(key.second, schema)) {
     const auto place = std::ranges::find_if(callees, &Callee::has_unknown_effects);
     callees.insert(place, std::move(stored));
@@ -237,7 +292,7 @@ Callees Table::Find(Spelling::Kind kind, std::string_view name, std::string_view
 
 Callees Table::Look(const Key& key) const {
   if (const auto entry = spellings_.find(key); entry != spellings_.end()) {
-    return {FromRow(key, entry->second)};
+    return {FromDefinition(key, entry->second)};
   }
   if (key.first == Spelling::Kind::kFunction) return LookInTorch(key.second);
   if (key.first == Spelling::Kind::kMethod) return FromSchemas(key.second, Flag::kMethod);
@@ -249,8 +304,9 @@ Callees Table::LookInTorch(std::string_view function) const {
     if (Callees found = FromSchemas(ops->name, std::nullopt, ops->overload); !found.empty()) {
       return found;
     }
-    if (ops->space == "aten" || ops->space == "prims" || !rows_.contains(ops->name)) return {};
-    return {FromRow({Spelling::Kind::kFunction, std::string(function)}, {ops->name, ""})};
+    if (ops->space == "aten" || ops->space == "prims" || !definitions_.contains(ops->name))
+      return {};
+    return {FromDefinition({Spelling::Kind::kFunction, std::string(function)}, {ops->name, ""})};
   }
   if (!Consume(function, "torch.")) return {};
   if (Consume(function, "Tensor.")) return Look({Spelling::Kind::kMethod, std::string(function)});
@@ -268,10 +324,9 @@ Callees Table::LookInTorch(std::string_view function) const {
 Callee Table::NewCallee(std::string_view spelled) const {
   const std::optional<std::string> functional = FunctionalName(spelled);
   Callee callee;
-  callee.name = PreferredName(functional ? *functional : spelled);
+  callee.definition = DefinitionOf(functional ? *functional : spelled);
+  callee.name = callee.definition->name;
   callee.is_in_place = functional.has_value();
-  const auto entry = rows_.find(callee.name);
-  callee.row = entry == rows_.end() ? std::make_shared<const Row>() : entry->second;
   return callee;
 }
 
@@ -306,11 +361,11 @@ Callees Table::FromSchemas(std::string_view name, std::optional<Flag> needed,
   return callees;
 }
 
-std::shared_ptr<const Callee> Table::FromRow(const Key& key, const Meaning& meaning) const {
+std::shared_ptr<const Callee> Table::FromDefinition(const Key& key, const Meaning& meaning) const {
   const auto& [kind, name] = key;
   auto callee = std::make_shared<Callee>();
   callee->name = meaning.operator_name;
-  callee->row = rows_.at(callee->name);
+  callee->definition = definitions_.at(callee->name);
   callee->is_method = kind == Spelling::Kind::kMethod;
   callee->is_python_operator = name.starts_with(callee->is_method ? "__" : "operator.");
   AddOwnOverloads(*callee);
@@ -318,17 +373,17 @@ std::shared_ptr<const Callee> Table::FromRow(const Key& key, const Meaning& mean
     callee->overloads.push_back(ReadOverload(schema));
   }
   if (callee->overloads.empty()) {
-    callee->overloads.push_back(ReadOverload("(...)"));
+    callee->overloads.push_back(ParseOverload("(...)"));
     callee->has_unknown_effects = true;
   }
 
   if (meaning.parameters.empty()) {
     for (Overload& overload : callee->overloads)
-      AddFlag(callee->row->in_place_flag, overload.signature);
+      AddFlag(callee->definition->in_place_flag, overload.signature);
   } else {
     callee->spelling = ParseParameters(meaning.parameters);
     callee->is_in_place = WritesAnything(*callee->spelling);
-    AddFlag(callee->row->in_place_flag, *callee->spelling);
+    AddFlag(callee->definition->in_place_flag, *callee->spelling);
   }
   return callee;
 }
@@ -340,11 +395,12 @@ std::shared_ptr<const Callee> Table::FromStoredSchema(std::string_view function,
   auto callee = std::make_shared<Callee>(NewCallee(ops->name));
   callee->is_exact = true;
   try {
-    callee->overloads.push_back(ReadOverload(schema));
+    callee->overloads.push_back(ParseOverload(schema));
   } catch (const Error&) {
     return nullptr;  // The operator is then unknown, which is always safe.
   }
   Overload& overload = callee->overloads.front();
+  overload.name = ops->overload;
   for (const GeneratedSchema& sibling : FindGeneratedSchemas(ops->name)) {
     overload.is_random |= sibling.Has(Flag::kRandom);
   }
@@ -352,7 +408,7 @@ std::shared_ptr<const Callee> Table::FromStoredSchema(std::string_view function,
   // A call that neither returns nor writes is there for something that its schema does not tell.
   const Signature& signature = overload.signature;
   const bool has_no_purpose = signature.returns_nothing && !WritesAnything(signature) &&
-                              !callee->row->checks && !callee->row->changes_modes;
+                              !callee->definition->checks && !callee->definition->changes_modes;
   const bool has_state = HasParameterOfType(signature, Type::kObject) && ops->space != "quantized";
   callee->has_unknown_effects = has_no_purpose || has_state || HasHiddenEffects(ops->space);
   return callee;

@@ -1,0 +1,224 @@
+// Arithmetic, comparisons and mathematical functions, element by element. They differ only in the
+// dtype that they give.
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/defs/python_numbers.h"
+namespace fxir::internal::inference {
+namespace {
+
+// The parameters at which a number takes part in promotion, unlike `alpha` or `eps`.
+constexpr std::array<std::string_view, 7> kOperandNames = {"self", "other", "exponent", "min",
+                                                           "max",  "x",     "n"};
+
+DType CommonType(const Arguments& call) {
+  std::vector<Value> promoted;
+  for (size_t i = 0; i < call.call().num_args(); ++i) {
+    const Value value = call.Get(i);
+    const std::string_view name = call.call().arg_name(i);
+    if (name == "condition" || IsNone(value)) continue;
+    if (value.is_tensor() || std::ranges::count(kOperandNames, name) > 0) promoted.push_back(value);
+  }
+  return ResultType(promoted);
+}
+
+// `result_type` gives the result's dtype from the operands' common one.
+BuiltinShapeRule Promoting(DType (*result_type)(DType)) {
+  return [result_type](ShapeContext& call) -> Value {
+    const std::vector<Shape> tensors = call.AllTensors();
+    return call.Elementwise(tensors, result_type(CommonType(call)));
+  };
+}
+
+DType Same(DType dtype) { return dtype; }
+DType Boolean(DType) { return DType::kBool; }
+DType BoolAsLong(DType dtype) { return dtype == DType::kBool ? DType::kInt64 : dtype; }
+DType RealFloating(DType dtype) { return RealOf(FloatingOrDefault(dtype)); }
+DType Widest(DType dtype) { return IsComplex(dtype) ? DType::kComplex128 : DType::kFloat64; }
+
+Value Divide(ShapeContext& call) {
+  return Promoting(call.Has("rounding_mode") ? Same : FloatingOrDefault)(call);
+}
+
+Value PhysicalConjugate(ShapeContext& call) {
+  return IsComplex(call.Tensor().dtype) ? Promoting(Same)(call) : call.Itself();
+}
+
+// With a condition alone it gives the indices at which that holds.
+Value Where(ShapeContext& call) {
+  if (call.Has("self")) return Promoting(Same)(call);
+  const Shape condition = call.Tensor();
+  const Shape indices = condition.With({call.NewSize(condition.numel())}, DType::kInt64);
+  return Value::Tuple(
+      std::vector<Value>(std::max<size_t>(condition.rank(), 1), indices.WithUnknownStrides()));
+}
+
+void WhereWork(WorkContext& call) {
+  call.Has("self") ? MapsAll()(call) : call.Reduce(call.Tensor(), call.Tensor());
+}
+
+// It fills a contiguous copy.
+Value MaskedFill(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return input.With(call.Broadcast(input.sizes, call.Tensor("mask").sizes));
+}
+
+Value Frexp(ShapeContext& call) {
+  const Shape mantissa = call.Tensor().Fresh();
+  return Value::Tuple({mantissa, mantissa.As(DType::kInt32)});
+}
+
+Value Search(ShapeContext& call) {
+  const Shape values = call.IsTensor("self") ? call.Tensor("self") : call.Tensor().With({});
+  return values.With(values.sizes, call.Flag("out_int32") ? DType::kInt32 : DType::kInt64);
+}
+
+void SearchWork(WorkContext& call) {
+  const Shape result = call.Output();
+  call.Write(result, {call.IsTensor("self") ? call.Tensor("self") : result}, 1);
+}
+
+// Of two sequences `a + b` and `a * n` hold the items, and so does `a | b` of sets and dicts.
+void MayJoinContainers(Binding& binding) {
+  const auto is_float = [](const Slot& slot) { return slot.value.is_float(); };
+  if (binding.overloading == Overloading::kArithmetic &&
+      std::ranges::none_of(binding.args, is_float)) {
+    binding.overloading = Overloading::kJoin;
+  }
+}
+
+void MayJoinUnlessNumberIsAdded(Binding& binding) {
+  if (binding.uses.size() >= 2 || binding.has_sequence) MayJoinContainers(binding);
+}
+
+void DefinePythonOperators(Definitions& def) {
+  const auto arithmetic = [&](std::string_view name, std::string_view word,
+                              std::string_view function) {
+    return def(name)
+        .PythonArithmetic(word)
+        .Is(Trait::kPointwise)
+        .Shape(OrOnNumbers(function, Promoting(Same)));
+  };
+  arithmetic("add", "add", "Add")
+      .Is(Trait::kCommutative, Trait::kWrapsNumbers)
+      .RefineEffects(MayJoinUnlessNumberIsAdded);
+  arithmetic("sub", "sub", "Sub").Synonyms("subtract").Is(Trait::kWrapsNumbers);
+  arithmetic("mul", "mul", "Mul")
+      .Synonyms("multiply")
+      .Is(Trait::kCommutative, Trait::kWrapsNumbers)
+      .RefineEffects(MayJoinContainers);
+  arithmetic("floor_divide", "floordiv", "FloorDiv").Is(Trait::kWrapsNumbers);
+  arithmetic("remainder", "mod", "PythonMod");
+  arithmetic("bitwise_and", "and", "BitwiseFn_bitwise_and")
+      .Synonyms("__and__")
+      .Is(Trait::kCommutative);
+  arithmetic("bitwise_or", "or", "BitwiseFn_bitwise_or")
+      .Synonyms("__or__")
+      .Is(Trait::kCommutative)
+      .RefineEffects(MayJoinContainers);
+  arithmetic("bitwise_xor", "xor", "BitwiseFn_bitwise_xor")
+      .Synonyms("__xor__")
+      .Is(Trait::kCommutative);
+  arithmetic("bitwise_left_shift", "lshift", "LShift").Synonyms("__lshift__");
+  arithmetic("bitwise_right_shift", "rshift", "RShift").Synonyms("__rshift__");
+  def("div")
+      .Synonyms("divide true_divide")
+      .PythonArithmetic("truediv")
+      .Method("__div__", "self, other")
+      .Method("__rdiv__", "a->other, b->self")
+      .Is(Trait::kPointwise, Trait::kWrapsNumbers)
+      .Shape(OrOnNumbers("IntTrueDiv", Divide));
+  def("pow")
+      .PythonArithmetic("pow", "exponent")
+      .Function("builtins.pow", "self, exponent")
+      .Shape(OrOnNumbers("Pow", Promoting(Same)));
+
+  const auto comparison = [&](std::string_view name, std::string_view function) {
+    return def(name)
+        .PythonOperator(name, "self, other")
+        .Is(Trait::kPointwise)
+        .Shape(OrOnNumbers(function, Promoting(Boolean)));
+  };
+  comparison("eq", "Eq").Is(Trait::kCommutative);
+  comparison("ne", "Ne").Synonyms("not_equal").Is(Trait::kCommutative);
+  comparison("lt", "Lt").Synonyms("less");
+  comparison("le", "Le").Synonyms("less_equal");
+  comparison("gt", "Gt").Synonyms("greater");
+  comparison("ge", "Ge").Synonyms("greater_equal");
+
+  def("neg")
+      .Synonyms("negative")
+      .PythonOperator("neg", "self")
+      .Is(Trait::kPointwise)
+      .Shape(OrOnNumbers("Neg", Promoting(Same)));
+  def("positive").PythonOperator("pos", "self").Shape(OrOnNumbers("Identity", FirstItself));
+  def("abs")
+      .Synonyms("absolute")
+      .PythonOperator("abs", "self")
+      .Function("builtins.abs", "self")
+      .Is(Trait::kPointwise)
+      .Shape(OrOnNumbers("Abs", Promoting(RealOf)));
+  def("bitwise_not")
+      .PythonOperator("invert", "self")
+      .PythonOperator("inv", "self")
+      .Shape(OrOnNumbers("Invert", Promoting(Same)));
+}
+
+}  // namespace
+
+void DefineArithmetic(Definitions& def) {
+  DefinePythonOperators(def);
+
+  // torch leaves its tag off some of these.
+  const auto pointwise = [&](std::string_view names, DType (*result_type)(DType)) {
+    return def(names).Is(Trait::kPointwise).Shape(Promoting(result_type));
+  };
+  pointwise(
+      "fmod maximum minimum fmax fmin clamp_min clamp_max addcmul addcdiv lerp ceil floor round "
+      "frac sign sgn gcd lcm hypot nextafter heaviside nan_to_num _conj_physical logaddexp "
+      "logaddexp2 prims::add prims::sub prims::mul prims::div prims::neg prims::pow prims::maximum "
+      "prims::minimum prims::sqrt prims::rsqrt prims::exp prims::log prims::tanh",
+      Same);
+  pointwise("prims::fma", Same).Signature("(Tensor a, Tensor b, Tensor c) -> Tensor");
+  pointwise("rsub", Same).Is(Trait::kWrapsNumbers);
+  pointwise("clamp", Same).Synonyms("clip");
+  pointwise("trunc", Same).Synonyms("fix");
+
+  pointwise(
+      "cos cosh sin sinh sinc tan exp exp2 expm1 log log10 log1p log2 logit sqrt rsqrt reciprocal "
+      "erfc erfinv lgamma digamma polygamma mvlgamma i0 igamma igammac deg2rad rad2deg copysign "
+      "xlogy ldexp native_dropout_backward special_entr special_erfc special_erfcx special_erfinv "
+      "special_exp2 special_expm1 special_gammaln special_i0 special_i0e special_i1 special_i1e "
+      "special_log1p special_log_ndtr special_logit special_ndtr special_ndtri special_xlog1py "
+      "special_xlogy special_zeta",
+      FloatingOrDefault);
+  for (const std::string_view name : {"acos", "acosh", "asin", "asinh", "atan", "atanh", "atan2"}) {
+    pointwise(name, FloatingOrDefault).Synonyms(Cat("arc", name.substr(1)));
+  }
+  pointwise("erf", FloatingOrDefault).Synonyms("special_erf");
+  pointwise("sigmoid", FloatingOrDefault).Synonyms("special_expit").Nn("Sigmoid");
+  pointwise("tanh", FloatingOrDefault).Nn("Tanh");
+  pointwise("softsign", FloatingOrDefault).NnOnly("Softsign");
+  pointwise("tanhshrink", FloatingOrDefault).NnOnly("Tanhshrink");
+
+  pointwise(
+      "isnan isinf isfinite isposinf isneginf isreal isclose signbit logical_and logical_or "
+      "logical_xor logical_not",
+      Boolean);
+  pointwise("angle", RealFloating);
+  pointwise("square", BoolAsLong).Autocasts(Autocast::kNone, Autocast::kFloat32);
+  pointwise("float_power", Widest);
+  pointwise("complex polar", ComplexOf);
+
+  def("conj_physical").Aliases().Shape(PhysicalConjugate);
+  def("where").Shape(Where).Work(WhereWork);
+  def("masked_fill").Shape(MaskedFill).Work(MapsAll());
+  def("tril triu").Shape(ContiguousLikeFirst).Work(MapsAll());
+  def("frexp").Shape(Frexp);
+  def("bucketize searchsorted").Shape(Search).Work(SearchWork);
+}
+
+}  // namespace fxir::internal::inference

@@ -1,0 +1,83 @@
+// Shape rules and work rules that several families of operators share.
+
+#include <string>
+#include <utility>
+
+#include "fxir/passes/operators/internal/defs/def.h"
+
+namespace fxir::internal::inference {
+
+Value FreshLikeFirst(ShapeContext& call) { return call.Tensor().Fresh(); }
+
+Value ContiguousLikeFirst(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return input.With(input.sizes);
+}
+
+Value LikeFirstWhereDense(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return IsProvedDense(input) ? input : input.WithUnknownStrides();
+}
+
+Value LikeForwardInput(ShapeContext& call) {
+  const Shape input = call.Tensor(1);
+  return IsProvedContiguous(input) ? input.With(input.sizes)
+                                   : call.Usually(input.InSameFormat(input.sizes));
+}
+
+Value FirstItself(ShapeContext& call) { return call.Itself(); }
+
+Value ReturnsNothing(ShapeContext&) { return None(); }
+
+Value WithIndices(const Shape& values) { return Value::Tuple({values, values.As(DType::kInt64)}); }
+
+Shape Formatted(const Arguments& call, const Shape& input, std::string_view fallback) {
+  std::string format = call.Text("memory_format");
+  if (format.empty()) format = fallback;
+  if (format == "contiguous_format") return input.With(input.sizes);
+  if (format.starts_with("channels_last")) return LaidOut(input, ChannelsLastOrder(input.rank()));
+  return input.Fresh();
+}
+
+BuiltinShapeRule CopyOf(BuiltinShapeRule view) {
+  return [view = std::move(view)](ShapeContext& call) {
+    const Value views = view(call);
+    call.ForgetViews();
+    return MapTensors(views, [](const Value& each) -> Value {
+      const Shape shape = Shape::Of(each);
+      return shape.With(shape.sizes);
+    });
+  };
+}
+
+void NoWork(WorkContext&) {}
+
+void FillsResult(WorkContext& call) { call.Write(call.Output()); }
+
+// A reshape copies in the input's sizes, and then views the copy.
+void CopiesFirst(WorkContext& call) {
+  const Shape input = call.Tensor();
+  const Shape result = call.Output();
+  call.Write(Identical(input.sizes, result.sizes) ? result : result.With(input.sizes), {input});
+}
+
+void GathersResult(WorkContext& call) {
+  MapTensors(call.result(), [&](const Value& tensor) {
+    call.Gather(Shape::Of(tensor));
+    return tensor;
+  });
+}
+
+BuiltinWorkRule MapsAll(int flops) {
+  return [flops](WorkContext& call) { call.Write(call.Output(), call.AllTensors(), flops); };
+}
+
+BuiltinWorkRule MapsFirst(int flops) {
+  return [flops](WorkContext& call) { call.Write(call.Output(), {call.Tensor()}, flops); };
+}
+
+BuiltinWorkRule ReducesFirst(int flops) {
+  return [flops](WorkContext& call) { call.Reduce(call.Tensor(), call.Output(), flops); };
+}
+
+}  // namespace fxir::internal::inference
