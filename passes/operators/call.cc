@@ -42,7 +42,7 @@ bool Call::is_python_operator() const { return is_known() && binding_->callee->i
 size_t Call::num_args() const { return binding_->args.size(); }
 std::string_view Call::arg_name(size_t index) const { return SlotAt(node_, *binding_, index).name; }
 std::optional<size_t> Call::FindArg(std::string_view name) const { return binding_->FindArg(name); }
-Effects Call::effects() const { return binding_->effects; }
+const Effects& Call::effects() const { return binding_->effects; }
 const Module* Call::module() const { return binding_->module; }
 
 Arg Call::arg(size_t index) const {

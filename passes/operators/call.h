@@ -84,7 +84,7 @@ class Call {
   std::optional<size_t> FindArg(std::string_view name) const;
 
   // Through nested graphs and higher-order operators. Empty for a node that is no call.
-  Effects effects() const;
+  const Effects& effects() const;
 
   // The layer or nested graph that a call_module names, known or not. Otherwise null.
   const Module* module() const;

@@ -82,7 +82,7 @@ def test_each_size_that_depends_on_data_is_a_symbol_of_its_own():
 
 def test_the_command_takes_names_for_sizes(cli):
     text = str(fxir.from_fx(fx.symbolic_trace(lambda x: x.flatten(1))).graph)
-    written = cli("opt", "-", "--input", "batch,3,h,w", "--format", "brief", input=text).stdout
+    written = cli("opt", "-", "--input", "batch,3,h,w", "--format", "exact", input=text).stdout
     assert "float32[batch, 3*h*w]" in written
 
 
