@@ -17,6 +17,7 @@
 #include "fxir/passes/transforms/fold_batch_norm.h"
 #include "fxir/passes/transforms/inline.h"
 #include "fxir/passes/transforms/simplify.h"
+#include "fxir/passes/transforms/specialize.h"
 #include "fxir/passes/transforms/topological_sort.h"
 #include "fxir/passes/transforms/unused_state.h"
 
@@ -41,6 +42,8 @@ std::vector<Pass> BuiltinPasses() {
        BuiltinPass{FoldBatchNorm}},
       {"simplify", "Remove eval-mode dropout, identity layers and other no-ops",
        BuiltinPass{Simplify}},
+      {"specialize", "Fix the inputs' sizes, and replace size arithmetic by constants",
+       BuiltinPass{[](GraphModule& module) { return Specialize(module); }}},
   };
 }
 

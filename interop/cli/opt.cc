@@ -14,6 +14,7 @@
 #include "fxir/interop/cli/rules.h"
 #include "fxir/interop/cli/sizes.h"
 #include "fxir/passes/pipeline.h"
+#include "fxir/passes/transforms/specialize.h"
 
 namespace fxir::cli {
 namespace {
@@ -59,7 +60,7 @@ class OptCommand final : public Command {
     std::vector<Pass> passes = rules_.ReadPasses();
     for (Pass& pass : FindPasses(absl::StrJoin(passes_, ","))) passes.push_back(std::move(pass));
     const std::shared_ptr<GraphModule> module = input_.Read();
-    if (!sizes_.empty()) RecordShapes(*module, sizes_.Read());
+    if (!sizes_.empty()) ApplySizes(*module, passes);
     for (const PassReport& report : RunPasses(*module, passes)) {
       if (quiet_) continue;
       std::cerr << absl::StrFormat("%-*s %8d %-7s %10.3f ms\n", LongestName(passes), report.name,
@@ -71,6 +72,18 @@ class OptCommand final : public Command {
   }
 
  private:
+  // They are the options of `specialize` where that is to run, and are otherwise only recorded.
+  void ApplySizes(GraphModule& module, std::vector<Pass>& passes) const {
+    const ShapeOptions sizes = sizes_.Read();
+    if (std::ranges::count(passes, "specialize", &Pass::name) == 0) RecordShapes(module, sizes);
+    for (Pass& pass : passes) {
+      if (pass.name != "specialize") continue;
+      pass.run = [sizes](GraphModule& each) {
+        return Specialize(each, {sizes.dims, sizes.inputs});
+      };
+    }
+  }
+
   Input input_;
   Output output_;
   RuleFlags rules_;

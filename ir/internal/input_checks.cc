@@ -257,20 +257,27 @@ int64_t BoundOr(const std::optional<Number>& bound, int64_t fallback) {
 
 }  // namespace
 
-Contracts ContractsFromChecks(const GraphModule& gm) {
+std::optional<Guards> FindGuards(const GraphModule& gm) {
   const Module* guards = gm.FindSubmodule(kGuardsModule);
-  if (guards == nullptr) {
+  if (guards == nullptr) return std::nullopt;
+  const Arg list = guards->settings().Get("guards");
+  const Node* call = FindGuardsCall(gm.graph());
+  if (call == nullptr || list.kind() != Arg::Kind::kObject || list.reference() != "fxir.guards") {
+    return std::nullopt;
+  }
+  return Guards{call, list};
+}
+
+Contracts ContractsFromChecks(const GraphModule& gm) {
+  if (gm.FindSubmodule(kGuardsModule) == nullptr) {
     const bool has_hook = gm.hooks().Contains("_export_input_checks") &&
                           gm.settings().Get("validate_inputs") != Arg(false);
     return has_hook ? ContractsFromExportedValues(gm.graph()) : Contracts();
   }
-  const Arg list = guards->settings().Get("guards");
-  const Node* call = FindGuardsCall(gm.graph());
-  if (call == nullptr || list.kind() != Arg::Kind::kObject || list.reference() != "fxir.guards") {
-    return {};
-  }
-  GuardReader reader(call);
-  for (const Arg& guard : list) {  // A condition and its message.
+  const std::optional<Guards> guards = FindGuards(gm);
+  if (!guards) return {};
+  GuardReader reader(guards->call);
+  for (const Arg& guard : guards->list) {
     if (guard.size() > 0 && guard[0].kind() == Arg::Kind::kSymbolic) {
       reader.Assume(guard[0].as_symbolic().expr);
     }

@@ -4,6 +4,7 @@
 #ifndef FXIR_IR_INTERNAL_INPUT_CHECKS_H_
 #define FXIR_IR_INTERNAL_INPUT_CHECKS_H_
 
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,13 @@
 namespace fxir::internal {
 
 using Contracts = std::vector<std::pair<Node*, InputContract>>;
+
+// Export's guards, where they can be read and are called before anything else.
+struct Guards {
+  const Node* call;
+  Arg list;  // Each item is a condition and its message.
+};
+std::optional<Guards> FindGuards(const GraphModule& gm);
 
 // What the module's own checks let through: its guards, or else export's hook. Ranks and dtypes are
 // the recorded ones. Empty, in O(1), if it has no checks that can be read.

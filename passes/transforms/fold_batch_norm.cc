@@ -14,8 +14,10 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/internal/state/state_uses.h"
+#include "fxir/passes/transforms/internal/added_checks.h"
 #include "fxir/passes/transforms/internal/fold_sites.h"
 
 namespace fxir {
@@ -76,6 +78,13 @@ class Folder {
       const Module* layer = internal::SubmoduleOf(site.node);
       if (is_new && layer != nullptr) folded.layer = WithWeights(*layer, *folded.map);
       folds.emplace_back(&site, &folded);
+    }
+
+    absl::flat_hash_set<const Node*> checked;
+    for (const auto& [site, folded] : folds) {
+      if (site->input_to_check == nullptr || !checked.insert(site->rank_source).second) continue;
+      internal::AssertRank(site->input_to_check, site->map.weight.sizes().size(), site->node,
+                           "fold_batch_norm");
     }
 
     size_t count = 0;
@@ -203,9 +212,12 @@ PassResult FoldBatchNorm(GraphModule& module) {
   const internal::WrittenWeights written(module);
   internal::StateUses uses;
   module.ForEachGraph([&](const std::string&, const GraphModule& each) { uses.AddGraph(each); });
+  internal::ProvedValues proved(module);
+  internal::ProvedValues examples = internal::ProvedValues::ForExamples(module);
   PassResult result;
   module.ForEachGraph([&](const std::string&, GraphModule& each) {
-    result.changes += Folder(each, uses).Run(internal::FindFoldSites(each, written));
+    result.changes +=
+        Folder(each, uses).Run(internal::FindFoldSites(each, written, proved, examples));
   });
   return result;
 }

@@ -14,7 +14,8 @@ namespace fxir {
 // those; the batch norms' own stay in the table for RemoveUnusedState.
 //
 // It leaves alone weights that are inputs, have no data or may be written, and a batch norm whose
-// channels are not provably the layer's: after Linear or Conv1d that takes a known rank.
+// channels are not provably the layer's: after Linear or Conv1d that takes a known rank. Where
+// only the recorded examples show that rank, it adds an assert.
 //
 // Counts the batch norms removed. O(size + weights), with nested graphs.
 PassResult FoldBatchNorm(GraphModule& module);

@@ -1,18 +1,24 @@
 // A call that returns the values of its input returns that very tensor, a view of it, or a copy.
 // The first can always go. A view can unless it or its source may be reshaped in place. A copy can
 // only where no write, no caller and no later view can tell it from its source.
+//
+// Sizes, dtypes and strides count only as far as they are proved; no recorded value is read.
 
 #include "fxir/passes/transforms/simplify.h"
 
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
-#include "fxir/passes/analysis/internal/shapes/inferred.h"
+#include "absl/container/flat_hash_map.h"
+#include "fxir/passes/analysis/internal/shapes/proved.h"
 #include "fxir/passes/internal/edit/sweep_state.h"
 
 namespace fxir {
 namespace {
+
+using internal::Evaluation;
 
 struct NoOp {
   enum class Result : uint8_t { kSameTensor, kView, kCopy };
@@ -59,19 +65,94 @@ Node* InputOf(const Call& call) {
   return call.num_args() > 0 && call.arg(0).is_node() ? call.arg(0).as_node() : nullptr;
 }
 
+// `x[:n]` or `x[..., :]`: an index that only cuts dimensions.
+bool IsSlicing(const Arg& index) {
+  if (index.kind() == Arg::Kind::kTuple) return std::ranges::all_of(index, IsSlicing);
+  return index.kind() == Arg::Kind::kSlice || index == Arg::Ellipsis();
+}
+
+// Whether a result with the sizes and dtype of the input is a view of all of it.
+bool OnlyResizes(const Call& call) {
+  const std::string_view name = call.name();
+  return call.has(Trait::kReshape) || name == "slice" || name == "narrow" ||
+         (name == "getitem" && IsSlicing(call.arg("index")));
+}
+
+bool KeepsType(const Evaluation& each) {
+  const Value input = each.Input();
+  return input.is_tensor() && internal::inference::SameShapes(input, each.result());
+}
+
+// `view` also takes a dtype, and whether that changes anything depends on the input's.
+bool KeepsSizes(const Evaluation& each) {
+  const auto is_dtype = [](const Value& value) {
+    return internal::inference::IsKind(value, Arg::Kind::kDType);
+  };
+  const auto names_dtype = [](const internal::Slot& slot) {
+    const Arg& value = slot.value;
+    return (value.size() == 1 ? value[0] : value).kind() == Arg::Kind::kDType;
+  };
+  const bool reinterprets =
+      std::ranges::any_of(each.step.operands, is_dtype) ||
+      std::ranges::any_of(internal::Resolver::BindingOf(each.step.call).args, names_dtype);
+  return KeepsType(each) && (!reinterprets || each.has_fixed_dtypes);
+}
+
+bool ReturnsInputItself(const Evaluation& each) {
+  return each.has_fixed_strides && each.step.outcome.is_base_itself;
+}
+
+// Whether the input has the strides and offset of the result, and cannot be lazily conjugated.
+bool KeepsStrides(const Evaluation& each) {
+  if (!each.has_fixed_strides || !KeepsType(each)) return false;
+  const TensorType before = each.Input().tensor();
+  const TensorType& after = each.result().tensor();
+  return before.strides && before.strides == after.strides && before.offset == 0 &&
+         after.offset == 0 && !IsComplex(before.dtype);
+}
+
+// Adding zero turns -0.0 into 0.0, and multiplying a complex infinity by one gives NaN.
+bool KeepsValues(const Evaluation& each, bool adds) {
+  if (!KeepsType(each)) return false;
+  const DType dtype = each.result().tensor().dtype;
+  // Autocast computes some calls, such as `pow`, in float32.
+  const bool may_widen = internal::MayBeAutocast(each.step.call);
+  const bool is_wide = each.has_fixed_dtypes && ItemSize(dtype) >= 4;
+  return !IsComplex(dtype) && !(IsFloating(dtype) && (adds || (may_widen && !is_wide)));
+}
+
+bool HasNeutralOperand(const Call& call) {
+  const std::string_view name = call.name();
+  if (name == "mul" || name == "div") {
+    return IsNumber(call.arg("other"), 1) && call.arg("rounding_mode").is_none();
+  }
+  if (name == "sub" || name == "add") {
+    return IsNumber(call.arg("other"), 0) && IsNumber(call.arg("alpha"), 1);
+  }
+  return name == "pow" && IsNumber(call.arg("exponent"), 1);
+}
+
+// Empty unless it names one device. "cuda" is whichever is current.
+std::string_view DeviceIn(const Arg& arg) {
+  const std::string_view name =
+      arg.is_string() || arg.kind() == Arg::Kind::kDevice ? arg.text() : "";
+  return name == "cpu" || name.find(':') != name.npos ? name : "";
+}
+
 class Simplifier {
  public:
-  explicit Simplifier(GraphModule& module)
-      : graph_(module.graph()), sweep_(graph_), inferred_(module) {}
+  Simplifier(Graph& graph, internal::ProvedValues& proved)
+      : graph_(graph), sweep_(graph), proved_(proved) {}
 
   size_t Run() {
     const size_t before = graph_.size();
     for (Node* node : sweep_.originals()) {
       const Call call = sweep_.Resolve(node);
       Node* input = InputOf(call);
+      if (input != nullptr && call.name() == "_assert_tensor_metadata") asserts_[input] = node;
       if (input == nullptr || !call.effects().is_pure()) continue;
       std::optional<NoOp> no_op = ForAnyInput(call, input);
-      if (!no_op) no_op = ForTheseTypes(call, input);
+      if (!no_op) no_op = ForProvedValues(call, input);
       if (no_op && CanGo(node, *no_op)) Remove(node, input, *no_op);
     }
     return before - graph_.size();
@@ -103,50 +184,55 @@ class Simplifier {
     return std::nullopt;
   }
 
-  std::optional<NoOp> ForTheseTypes(const Call& call, Node* input) {
-    std::optional<Result> result;
-    if (call.has(Trait::kReshape)) {
-      result = Result::kView;
-    } else if (call.has(Trait::kCast) && !sweep_.IsFreshlyAllocated(call.node()) &&
-               KeepsFormat(call) &&
-               (call.arg("copy").is_none() || call.arg("copy") == Arg(false))) {
-      result = Result::kSameTensor;
-    } else if (IsNeutralArithmetic(call, input)) {
-      result = Result::kCopy;
-    }
-    if (!result || !KeepsType(call.node(), input)) return std::nullopt;
-    // `x.data = y` may have given the input another type than the recorded one.
-    if (*result == Result::kSameTensor && sweep_.IsReshapedBefore(input, call.node()))
-      return std::nullopt;
-    return NoOp{input, *result};
-  }
-
-  // Adding zero turns -0.0 into 0.0, and multiplying a complex infinity by one gives NaN.
-  static bool IsNeutralArithmetic(const Call& call, const Node* input) {
-    if (!input->value().is_tensor() || IsComplex(input->value().tensor().dtype)) return false;
-    const std::string_view name = call.name();
-    if (name == "mul" || name == "div") {
-      return IsNumber(call.arg("other"), 1) && call.arg("rounding_mode").is_none();
-    }
-    if (name == "sub" || (name == "add" && !IsFloating(input->value().tensor().dtype))) {
-      return IsNumber(call.arg("other"), 0) && IsNumber(call.arg("alpha"), 1);
-    }
-    return name == "pow" && IsNumber(call.arg("exponent"), 1);
-  }
-
-  // A symbolically traced graph takes other inputs than its example. One of ATen overloads, or of
-  // torch.compile, is only valid for the shapes that it records.
-  bool KeepsType(const Node* node, const Node* input) {
-    const bool is_fixed = !node->target().details().schema.empty() ||
-                          node->meta().value_key == ValueKey::kExampleValue;
-    if (!is_fixed || !node->value().is_tensor() || !input->value().is_tensor()) return false;
-    const auto same = [](const TensorType* a, const TensorType* b) {
-      return a != nullptr && b != nullptr && a->dtype == b->dtype && a->sizes == b->sizes &&
-             a->device == b->device;
+  std::optional<NoOp> ForProvedValues(const Call& call, Node* input) {
+    const Node* node = call.node();
+    if (OnlyResizes(call) && proved_.Always(node, KeepsSizes)) return NoOp{input, Result::kView};
+    const auto keeps_values = [&](const Evaluation& each) {
+      return KeepsValues(each, /*adds=*/call.name() == "add");
     };
-    // The record knows the symbols, and inference whether an edit has outdated it.
-    return same(&node->value().tensor(), &input->value().tensor()) &&
-           same(inferred_.Of(node), inferred_.Of(input));
+    if ((HasNeutralOperand(call) && proved_.Always(node, keeps_values)) ||
+        (call.name() == "clone" && proved_.Always(node, KeepsStrides))) {
+      return NoOp{input, Result::kCopy};
+    }
+    const bool is_same = call.name() == "contiguous" ? proved_.Always(node, ReturnsInputItself)
+                                                     : IsIdleCast(call, input);
+    // `x.data = y` may have given the input another type since.
+    if (!is_same || sweep_.IsReshapedBefore(input, node)) return std::nullopt;
+    return NoOp{input, Result::kSameTensor};
+  }
+
+  // No contract promises a device, nor the dtype of a weight. But export asserts both ahead of each
+  // cast, and a tensor is on the device that its maker names.
+  bool IsIdleCast(const Call& call, const Node* input) {
+    const auto is_off = [](const Arg& flag) { return flag.is_none() || flag == Arg(false); };
+    if (!call.has(Trait::kCast) || !KeepsFormat(call) || !is_off(call.arg("copy")) ||
+        !is_off(call.arg("pin_memory")) || sweep_.IsFreshlyAllocated(call.node())) {
+      return false;
+    }
+    const auto asserted = [&](std::string_view name) {
+      const auto found = asserts_.find(input);
+      return found != asserts_.end() ? sweep_.Resolve(found->second).arg(name) : Arg();
+    };
+    const Arg layout = call.arg("layout");
+    if (!layout.is_none() && layout != asserted("layout")) return false;
+    const Arg device = call.arg("device");
+    if (!device.is_none()) {
+      const Arg known = asserted("device");
+      const Arg actual = known.is_none() ? sweep_.Resolve(input).arg("device") : known;
+      if (DeviceIn(device).empty() || DeviceIn(device) != DeviceIn(actual)) return false;
+    }
+    const Arg dtype = call.arg("dtype");
+    if (dtype.is_none() && !device.is_none()) return true;
+    if (dtype.kind() == Arg::Kind::kDType && dtype == asserted("dtype")) return true;
+    // A node may turn out to be a tensor or a device, which would move the input.
+    const auto keeps_dtype = [&](const Evaluation& each) {
+      const auto& operands = each.step.operands;
+      return each.has_fixed_dtypes && KeepsType(each) &&
+             (operands.size() == 1 ? dtype.kind() == Arg::Kind::kDType
+                                   : operands.size() == 2 && internal::inference::IsKind(
+                                                                 operands[1], Arg::Kind::kDType));
+    };
+    return proved_.Always(call.node(), keeps_dtype);
   }
 
   // A copy fills a storage of its own, and has any lazy conjugation carried out. `view`,
@@ -157,12 +243,7 @@ class Simplifier {
     const Call call = sweep_.Resolve(source);
     const bool is_dense =
         call.has(Trait::kDenseResult) || call.has(Trait::kPointwise) || call.has(Trait::kReduction);
-    if (is_dense && sweep_.IsFreshlyAllocated(source)) return true;
-    if (!KeepsType(copy, source)) return false;
-    const TensorType& before = source->value().tensor();
-    const TensorType& after = copy->value().tensor();
-    return before.strides && before.strides == after.strides && before.offset == after.offset &&
-           !IsComplex(before.dtype);
+    return (is_dense && sweep_.IsFreshlyAllocated(source)) || proved_.Always(copy, KeepsStrides);
   }
 
   bool CanGo(const Node* node, const NoOp& no_op) {
@@ -190,15 +271,18 @@ class Simplifier {
 
   Graph& graph_;
   internal::SweepState sweep_;
-  internal::InferredTypes inferred_;
+  internal::ProvedValues& proved_;
+  absl::flat_hash_map<const Node*, const Node*> asserts_;  // The latest on each tensor's metadata.
 };
 
 }  // namespace
 
 PassResult Simplify(GraphModule& module) {
   PassResult result;
-  module.ForEachGraph(
-      [&](const std::string&, GraphModule& each) { result.changes += Simplifier(each).Run(); });
+  internal::ProvedValues proved(module);
+  module.ForEachGraph([&](const std::string&, GraphModule& each) {
+    result.changes += Simplifier(each.graph(), proved).Run();
+  });
   return result;
 }
 

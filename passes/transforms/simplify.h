@@ -9,9 +9,9 @@
 namespace fxir {
 
 // Removes dropout in eval mode, identity layers, views of a whole tensor and transposes that
-// cancel, and copies that nothing, the backward pass included, can tell from their source. Where a
-// front end fixed the graph to its shapes, as torch.export and torch.compile do, it also removes
-// reshapes and conversions that change nothing, and `x * 1`. The table stays as it is.
+// cancel, and copies that nothing, the backward pass included, can tell from their source. Where
+// the contract proves that they change nothing, it also removes reshapes, slices, conversions and
+// `x * 1`. The table stays as it is.
 //
 // Counts the nodes removed. O(size), with nested graphs.
 PassResult Simplify(GraphModule& module);

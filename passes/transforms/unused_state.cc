@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "fxir/passes/analysis/internal/shapes/contracts.h"
 #include "fxir/passes/analysis/internal/state/state_uses.h"
 
 namespace fxir {
@@ -90,6 +91,7 @@ size_t RemoveMembers(Module& module, const StateUses& uses, const Kept& kept) {
 PassResult RemoveUnusedState(GraphModule& module) {
   module.ForEachModule([](const std::string&, Module&) {});  // Refuses a table that is too deep.
   if (module.has_custom_call()) return {};
+  internal::ClearLapsedContracts(module);
   const StateUses uses = FindUses(module);
   Kept kept;
   KeepOtherPaths(module, uses, kept);

@@ -19,13 +19,17 @@ std::string Around(std::vector<std::string> calls, const std::string& result = "
 
 const std::string kWithout = Program("x", {"s = .sin(%x)", "e = .exp(%s)"}, "e", kTable);
 
-// As torch.compile records it.
-void SimplifyCompiled(GraphModule& module) {
-  for (Node* node : module.graph().nodes()) {
-    node->SetMeta({.value = node->value(), .value_key = ValueKey::kExampleValue});
-  }
-  Simplify(module);
+// Promises the inputs as they are recorded.
+auto SimplifyWith(InputContract::Level level) {
+  return [=](GraphModule& module) {
+    for (Node* node : module.graph().FindNodes(Op::kPlaceholder)) {
+      node->SetContract({node->value(), level});
+    }
+    Simplify(module);
+  };
 }
+const auto kWithSizes = SimplifyWith(InputContract::Level::kSizes);
+const auto kWithStrides = SimplifyWith(InputContract::Level::kStrides);
 
 TEST(Simplify, RemovesWhatDoesNothingToAnyInput) {
   for (const char* call :
@@ -93,20 +97,32 @@ TEST(Simplify, KeepsAViewThatTheCallerCouldReshapeApartFromItsSource) {
       Program("x", {"s = .sin(%x)", "q = .permute(%s, 0, 1)"}, "(s, q)"));
 }
 
-TEST(Simplify, TrustsShapesOnlyWhereTheGraphIsFixedToThem) {
+TEST(Simplify, TrustsOnlyTheShapesThatArePromised) {
   for (const char* call :
-       {".view(%s, 2, 3)", ".float(%s)", "operator.mul(%s, 1)", ".sub(%s, 0.0)"}) {
+       {".view(%s, 2, 3)", "torch.ops.aten.slice.Tensor(%s, 0, 0, 5)", ".narrow(%s, 1, 0, 3)",
+        ".float(%s)", "operator.mul(%s, 1)", ".sub(%s, 0.0)"}) {
     SCOPED_TRACE(call);
     const std::string text = Around({absl::StrCat("y : float32[2, 3] = ", call)});
     ExpectUnchanged(Simplify, text);
-    ExpectBecomes(SimplifyCompiled, text, kWithout);
+    ExpectBecomes(kWithSizes, text, kWithout);
   }
 }
 
+TEST(Simplify, TrustsOnlyTheStridesThatArePromised) {
+  const std::string text =
+      Program("x : float32[2, 3][3, 1]", {"s = .sin(%x)", "y = .contiguous(%s)", "e = .exp(%y)"},
+              "e", kTable);
+  ExpectUnchanged(kWithSizes, text);
+  ExpectBecomes(kWithStrides, text, kWithout);
+}
+
 TEST(Simplify, KeepsWhatOnlySeemsNeutral) {
-  ExpectUnchanged(SimplifyCompiled, Around({"y : float32[2, 3] = .add(%s, 0)"}));      // -0.0 + 0
-  ExpectUnchanged(SimplifyCompiled, Around({"y : float32[2, 3] = .view(%s, 3, 2)"}));  // Outdated.
-  ExpectUnchanged(SimplifyCompiled,
+  ExpectUnchanged(kWithSizes, Around({"y = .cpu(%s)"}));
+  ExpectUnchanged(kWithSizes, Around({"y = .type_as(%s, %x)"}));
+  ExpectUnchanged(kWithSizes, Around({"o = torch.ones(2)", "y = .float(%o)"}));
+  ExpectUnchanged(kWithSizes, Around({"y : float32[2, 3] = .add(%s, 0)"}));      // -0.0 + 0
+  ExpectUnchanged(kWithSizes, Around({"y : float32[2, 3] = .view(%s, 3, 2)"}));  // Outdated.
+  ExpectUnchanged(kWithSizes,
                   Around({"n : int64[2, 3] = .long(%s)", "y : float32[2, 3] = .mul(%n, 1.0)"}));
 }
 

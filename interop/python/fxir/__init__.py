@@ -21,7 +21,7 @@ from fxir._api.operators import (
 )
 from fxir._api.passes import backend, list_passes, register_pass
 from fxir._api.rewrite import Match, apply_rules, explain_pattern, find_pattern, replace_pattern
-from fxir._api.shapes import CallShapes, Shape, Shapes, infer_shapes, record_shapes
+from fxir._api.shapes import CallShapes, Shape, Shapes, infer_shapes, record_shapes, specialize
 from fxir._api.split import split, split_supported
 from fxir._error import ArgumentError, Error
 from fxir._extension import load_plugin
@@ -83,6 +83,7 @@ __all__ = [
     "resolve_call",
     "runtime",
     "save",
+    "specialize",
     "split",
     "split_supported",
     "structural_hash",

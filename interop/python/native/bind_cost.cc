@@ -14,6 +14,7 @@
 #include "fxir/interop/python/native/shapes.h"
 #include "fxir/passes/analysis/cost.h"
 #include "fxir/passes/analysis/internal/shapes/size_flags.h"
+#include "fxir/passes/transforms/specialize.h"
 
 namespace fxir::python {
 namespace {
@@ -88,6 +89,10 @@ void BindCost(nb::module_& m) {
   m.def("record_shapes", [](GraphModule& module, const ShapeOptions& options) {
     const auto kept = KeepAlive(module);
     return RecordShapes(module, options);
+  });
+  m.def("specialize", [](GraphModule& module, const ShapeOptions& options) {
+    const auto kept = KeepAlive(module);
+    return Specialize(module, {options.dims, options.inputs}).changes;
   });
   m.def(
       "estimate_cost",

@@ -29,13 +29,6 @@ std::optional<Arg> ItemOf(const Arg& value, const Node* user) {
   return value[index < 0 ? index + size : index];
 }
 
-// Whether FX's source needs a variable for the first argument of `node`: `1 += n` and `1.real` are
-// no Python.
-bool NeedsNodeFirst(const Node* node) {
-  return node->op() == Op::kCallMethod || CallsFunction(node, "builtins.getattr") ||
-         (node->op() == Op::kCallFunction && node->target().str().starts_with("operator.i"));
-}
-
 // Whether `value`, which is no node, can be written out wherever `node` is used. A list that
 // several nodes see must be one object.
 bool CanStandFor(const Arg& value, const Node* node) {

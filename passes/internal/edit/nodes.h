@@ -22,6 +22,13 @@ inline bool TakesItem(const Node* node) {
          node->num_operands() == 1 && node->arg(0).is_node() && node->arg(1).is_int();
 }
 
+// Whether FX's source needs a variable for the first argument of `node`: `1 += n` and `1.real` are
+// no Python.
+inline bool NeedsNodeFirst(const Node* node) {
+  return node->op() == Op::kCallMethod || CallsFunction(node, "builtins.getattr") ||
+         (node->op() == Op::kCallFunction && node->target().str().starts_with("operator.i"));
+}
+
 // For a node in which a pass has put a constant in place of a node. FX's code generator writes
 // `(-3) ** n` without the brackets, so such a power becomes a call of `pow`.
 inline void ProtectNegativeBase(Node* node) {

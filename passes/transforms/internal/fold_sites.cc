@@ -8,7 +8,6 @@
 #include <string_view>
 #include <utility>
 
-#include "fxir/passes/analysis/internal/shapes/inferred.h"
 #include "fxir/passes/internal/edit/sweep_state.h"
 
 namespace fxir::internal {
@@ -42,8 +41,9 @@ Node* NodeIn(const Arg& arg) { return arg.is_node() ? arg.as_node() : nullptr; }
 
 class SiteFinder {
  public:
-  SiteFinder(const GraphModule& module, const WrittenWeights& written)
-      : sweep_(module.graph()), written_(written), inferred_(module) {}
+  SiteFinder(const GraphModule& module, const WrittenWeights& written, ProvedValues& proved,
+             ProvedValues& examples)
+      : sweep_(module.graph()), written_(written), proved_(proved), examples_(examples) {}
 
   std::vector<FoldSite> Run() {
     std::vector<FoldSite> sites;
@@ -62,20 +62,14 @@ class SiteFinder {
  private:
   struct Rank {
     size_t proved = 0;             // For any input, as far as that is plain to see. Otherwise 0.
-    bool follows_reshape = false;  // Something that it is computed from may be reshaped in place.
+    const Node* source = nullptr;  // The earliest node that is sure to have the same rank.
   };
 
   void FindRanks() {
     if (std::exchange(ranks_are_found_, true)) return;
     for (const Node* node : sweep_.originals()) {
       const Call call = sweep_.Resolve(node);
-      Rank rank;
-      for (size_t i = 0; i < node->num_operands(); ++i) {
-        const Node* input = node->operand(i);
-        rank.follows_reshape |=
-            ranks_[input].follows_reshape ||
-            (input->op() != Op::kGetAttr && sweep_.IsReshapedBefore(input, node));
-      }
+      Rank rank{.source = node};
       if (call.name() == "flatten") {
         rank.proved = call.arg("start_dim") == Arg(1) && call.arg("end_dim") == Arg(-1) ? 2 : 0;
       } else if (call.has(Trait::kReshape)) {
@@ -84,14 +78,13 @@ class SiteFinder {
         rank.proved = sizes.is_sequence() && sizes.size() > 1 ? sizes.size() : 0;
       } else if (call.num_args() > 0 && KeepsRank(call)) {
         const Node* input = NodeIn(call.arg(0));
-        if (input != nullptr && !sweep_.IsReshapedBefore(input, node))
-          rank.proved = ranks_[input].proved;
+        if (input != nullptr && !sweep_.IsReshapedBefore(input, node)) rank = ranks_[input];
       }
       ranks_[node] = rank;
     }
   }
 
-  bool HasChannelsOnAxisOne(const FoldSite& site, const Node* norm) {
+  bool HasChannelsOnAxisOne(FoldSite& site, const Node* norm) {
     const size_t wanted = site.map.weight.sizes().size();
     // A matrix product takes only matrices, and ATen's general convolution only a batch.
     if (site.kind == Kind::kAddmm || site.kind == Kind::kMm) return true;
@@ -104,11 +97,13 @@ class SiteFinder {
     FindRanks();
     const Rank rank = ranks_[site.node];
     if (rank.proved != 0) return rank.proved == wanted;
-    const TensorType* inferred = inferred_.Of(site.node);
-    if (inferred == nullptr || inferred->sizes.size() != wanted) return false;
-    // An input's recorded value does not show a reshape in place, here or in the caller's graph.
-    const Value& recorded = site.node->value();
-    return recorded.is_tensor() ? recorded.tensor().sizes.size() == wanted : !rank.follows_reshape;
+    const auto has_rank = [&](const Evaluation& each) {
+      return each.result().is_tensor() && each.result().tensor().sizes.size() == wanted;
+    };
+    if (proved_.Always(site.node, has_rank)) return true;
+    site.input_to_check = NodeIn(sweep_.Resolve(site.node).arg(0));
+    site.rank_source = rank.source;
+    return site.input_to_check != nullptr && examples_.Always(site.node, has_rank);
   }
 
   // Fails on a weight that is not fixed, and leaves `weight` empty for None.
@@ -233,15 +228,17 @@ class SiteFinder {
 
   SweepState sweep_;
   const WrittenWeights& written_;
-  InferredTypes inferred_;
+  ProvedValues& proved_;
+  ProvedValues& examples_;
   NodeMap<Rank> ranks_;
   bool ranks_are_found_ = false;
 };
 
 }  // namespace
 
-std::vector<FoldSite> FindFoldSites(const GraphModule& module, const WrittenWeights& written) {
-  return SiteFinder(module, written).Run();
+std::vector<FoldSite> FindFoldSites(const GraphModule& module, const WrittenWeights& written,
+                                    ProvedValues& proved, ProvedValues& examples) {
+  return SiteFinder(module, written, proved, examples).Run();
 }
 
 }  // namespace fxir::internal

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fxir/ir/graph_module.h"
+#include "fxir/passes/analysis/internal/shapes/proved.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
 #include "fxir/passes/transforms/internal/folded_weights.h"
 
@@ -28,10 +29,16 @@ struct FoldSite {
   std::vector<Norm> norms{};
   std::vector<Node*> removed{};  // The batch norms and their getitem nodes, inputs first.
   Node* result = nullptr;        // Of the last batch norm.
+
+  // Where only the examples show that the input has the rank of the weight, it is to be checked.
+  // One check serves the later sites with the same `rank_source`.
+  Node* input_to_check = nullptr;
+  const Node* rank_source = nullptr;
 };
 
 // In graph order. O(size).
-std::vector<FoldSite> FindFoldSites(const GraphModule& module, const WrittenWeights& written);
+std::vector<FoldSite> FindFoldSites(const GraphModule& module, const WrittenWeights& written,
+                                    ProvedValues& proved, ProvedValues& examples);
 
 }  // namespace fxir::internal
 

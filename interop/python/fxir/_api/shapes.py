@@ -121,6 +121,18 @@ def record_shapes(
     return _native.record_shapes(native_of(m), shape_options(dims, inputs))
 
 
+def specialize(
+    m: GraphModule, /, dims: Mapping[str, int] | None = None, inputs: Inputs = None
+) -> int:
+    """Fixes `m` to some sizes, so that it refuses others, and returns how many changes it made.
+
+    With neither `dims` nor `inputs`, each input is fixed to its recorded example. Otherwise the
+    sizes that they do not determine stay open. Size arithmetic becomes constants. Raises Error, and
+    changes nothing, for sizes that the module refused before.
+    """
+    return _native.specialize(native_of(m), shape_options(dims, inputs))
+
+
 def shape_options(
     dims: Mapping[str, int] | None, inputs: Inputs, keep_symbols: bool = False
 ) -> _native.ShapeOptions:

@@ -9,13 +9,14 @@ namespace {
 // Stands for the hash of a tensor that was unknown, and so may have been any.
 constexpr size_t kAnyTensor = 0;
 
-size_t HashOfSizes(const Value& tensor) {
+}  // namespace
+
+size_t CurrentValues::HashOfSizes(const Value& tensor) const {
   size_t hash = 1;
-  for (const Expr& size : tensor.tensor().sizes) hash = Mix(hash, size.Hash());
+  for (const Expr& size : tensor.tensor().sizes)
+    hash = Mix(hash, sizes_tell_apart_ ? size.Hash() : 1);
   return hash;
 }
-
-}  // namespace
 
 Value CurrentValues::Of(const Node* node) const {
   const Node* holder = FirstHolder(node);

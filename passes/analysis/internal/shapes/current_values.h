@@ -20,7 +20,9 @@ namespace fxir::internal::inference {
 
 class CurrentValues {
  public:
-  explicit CurrentValues(const Graph& graph) : graph_(graph), entries_(graph) {}
+  // Unless `sizes_tell_apart`, tensors of one rank may be the same, as inputs of sizes n and m may.
+  CurrentValues(const Graph& graph, bool sizes_tell_apart)
+      : graph_(graph), sizes_tell_apart_(sizes_tell_apart), entries_(graph) {}
 
   Value Of(const Node* node) const;
 
@@ -44,7 +46,10 @@ class CurrentValues {
     return entries_[node].same != nullptr ? entries_[node].same : node;
   }
 
+  size_t HashOfSizes(const Value& tensor) const;
+
   const Graph& graph_;
+  const bool sizes_tell_apart_;
   NodeMap<Entry> entries_;
   size_t now_ = 0;  // Counts the changes.
   bool changes_inputs_ = false;

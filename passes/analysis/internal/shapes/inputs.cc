@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_join.h"
 #include "fxir/ir/internal/symbolic/polynomial.h"
+#include "fxir/passes/analysis/internal/shapes/contracts.h"
 #include "fxir/passes/analysis/internal/shapes/recorded.h"
 #include "fxir/passes/analysis/internal/state/input_roles.h"
 
@@ -60,11 +61,15 @@ class InputReader {
   InputReader(const GraphModule& module, const ShapeOptions& options) : module_(module) {
     if (options.dims.empty() && options.inputs.empty()) return;
     symbols_ = SymbolsOf(module.graph());
+    contracts_ = ContractsInForce(module);
+    for (const InputContract& contract : contracts_) {
+      ForEachSymbol(contract.value(), [&](const Symbol& each) { promised_[each.name] = each; });
+    }
     for (const auto& [name, value] : options.dims) numbers()[SymbolNamed(module, name)] = value;
   }
 
-  // The value for a placeholder, which also settles the symbols in its recorded sizes.
-  Value Read(const InputShape& input, const Node* node) {
+  // The value for a placeholder, which also settles the symbols in its recorded and promised sizes.
+  Value Read(const InputShape& input, const Node* node, size_t place) {
     if (input.sizes.size() > kMaxRank || input.size_names.size() > input.sizes.size() ||
         std::ranges::any_of(input.sizes, [](int64_t n) { return n < 0; })) {
       throw Error(ErrorCode::kInvalidArgument,
@@ -81,23 +86,46 @@ class InputReader {
       is_example = is_named(i) || !was.sizes[i].is_int() || was.sizes[i] == input.sizes[i];
     }
     TensorType type{.dtype = input.dtype.value_or(was.dtype), .device = was.device};
+    const std::vector<Expr> promised = IntegersOf(contracts_[place].value());
     for (size_t i = 0; i < input.sizes.size(); ++i) {
       const Expr* old = was.sizes.size() == input.sizes.size() ? &was.sizes[i] : nullptr;
       if (is_named(i)) {
         type.sizes.emplace_back(Named(input.size_names[i], is_example ? old : nullptr));
       } else {
         type.sizes.emplace_back(input.sizes[i]);
-        if (old != nullptr) Solve(*old, input.sizes[i], node);
+        if (old != nullptr) Bind(*old, input.sizes[i], node);
+        if (promised.size() == input.sizes.size()) Bind(promised[i], input.sizes[i], node);
       }
     }
     return type;
   }
 
+  // The value for a placeholder that is not given. The contract keeps the symbols that an earlier
+  // RecordShapes has replaced, so that they can be set again.
+  Value Default(const Node* node, size_t place) {
+    const Value recorded = RecordedValue(node);
+    if (contracts_.empty()) return recorded;
+    const Value& promised = contracts_[place].value();
+    const Value start = recorded.is_known() ? recorded : promised;
+    const std::vector<Expr> forms = IntegersOf(promised);
+    std::vector<Expr> sizes = IntegersOf(start);
+    if (forms.size() != sizes.size()) return start;
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      if (!sizes[i].is_int() || forms[i].is_int()) continue;
+      if (const Expr size = forms[i].Simplify(numbers()); size.is_int()) sizes[i] = size;
+    }
+    if (sizes == IntegersOf(start)) return start;
+    if (!start.is_tensor()) return Value::Scalar(sizes[0].as_int());
+    TensorType type = WithoutStrides(start).tensor();
+    type.sizes = std::move(sizes);
+    return type;
+  }
+
   Inputs Finish(bool keeps_symbols) && {
     for (const auto& [name, value] : numbers()) {
-      if (const auto found = symbols_.find(name); found != symbols_.end()) {
-        CheckRange(found->second, value);
-      } else {
+      if (symbols_.contains(name)) CheckRange(symbols_.at(name), value);
+      if (promised_.contains(name)) CheckRange(promised_.at(name), value);
+      if (!symbols_.contains(name) && !promised_.contains(name)) {
         inputs_.unseen_symbols.push_back(name);
       }
     }
@@ -127,25 +155,17 @@ class InputReader {
     return symbol;
   }
 
-  // Binds the symbol of a recorded size of the form `a*s + b`, which is all that export allows.
-  void Solve(const Expr& recorded, int64_t size, const Node* node) {
-    const Dim dim(recorded);
-    const std::vector<Term> terms = TermsOf(WithoutConstant(dim));
-    const Atom* atom = terms.size() == 1 ? OnlyAtom(terms[0]) : nullptr;
-    if (atom == nullptr || atom->kind != Atom::Kind::kSymbol) return;
-    const Int multiple = size - (dim - WithoutConstant(dim)).as_int();
-    if (multiple % terms[0].coefficient != 0) {
-      throw Error(ErrorCode::kInvalidArgument,
-                  Cat("cannot give '", node->name(), "' a size of ", size,
-                      ": the graph holds only where it is ", recorded.ToString()));
+  void Bind(const Expr& form, int64_t size, const Node* node) {
+    if (const auto solution = Solve(form, size, node)) {
+      CheckRange(solution->first, solution->second);
+      numbers().emplace(solution->first.name, solution->second);
     }
-    const int64_t value = (multiple / terms[0].coefficient).get();
-    CheckRange(atom->expr.symbol(), value);
-    numbers().emplace(atom->expr.symbol().name, value);
   }
 
   const GraphModule& module_;
-  std::map<std::string, Symbol> symbols_;
+  std::map<std::string, Symbol> symbols_;   // Of the recorded values.
+  std::map<std::string, Symbol> promised_;  // Of the contracts.
+  std::vector<InputContract> contracts_;
   Inputs inputs_;
   bool has_open_name_ = false;
 };
@@ -159,11 +179,17 @@ Inputs ResolveInputs(const GraphModule& module, const ShapeOptions& options) {
   size_t next = 0;
   for (const InputShape& input : options.inputs) {
     const size_t place = PlaceOf(input, placeholders, next);
-    values[place] = reader.Read(input, placeholders[place]);
+    values[place] = reader.Read(input, placeholders[place], place);
+  }
+  std::vector<bool> is_given;
+  for (size_t i = 0; i < placeholders.size(); ++i) {
+    is_given.push_back(values[i].is_known());
+    if (!is_given[i]) values[i] = reader.Default(placeholders[i], i);
   }
   Inputs inputs = std::move(reader).Finish(options.keep_symbols);
+  inputs.is_given = std::move(is_given);
   for (size_t i = 0; i < placeholders.size(); ++i) {
-    Value value = values[i].is_known() ? values[i] : RecordedValue(placeholders[i]);
+    Value value = values[i];
     // A user who describes a call, and leaves out a parameter, means its default.
     if (!value.is_known() && !options.inputs.empty() && placeholders[i]->num_args() == 1) {
       value = ValueOf(placeholders[i]->arg(0), [](const Node*) { return Value(); });
@@ -185,6 +211,27 @@ void CheckNewSymbols(const GraphModule& module, const Inputs& inputs,
                     symbols.empty() ? "its sizes are all fixed, so give new input sizes instead"
                                     : Cat("it has ", absl::StrJoin(symbols, ", ", key))));
   }
+}
+
+std::vector<Expr> IntegersOf(const Value& value) {
+  if (value.is_tensor()) return value.tensor().sizes;
+  const std::optional<SymbolicNumber> number = AsNumber(value);
+  if (!number || number->type != NumberType::kInt) return {};
+  return {number->expr};
+}
+
+std::optional<std::pair<Symbol, int64_t>> Solve(const Expr& form, int64_t size, const Node* input) {
+  const Dim dim(form);
+  const std::vector<Term> terms = TermsOf(WithoutConstant(dim));
+  const Atom* atom = terms.size() == 1 ? OnlyAtom(terms[0]) : nullptr;
+  if (atom == nullptr || atom->kind != Atom::Kind::kSymbol) return std::nullopt;
+  const Int multiple = size - (dim - WithoutConstant(dim)).as_int();
+  if (multiple % terms[0].coefficient != 0) {
+    throw Error(ErrorCode::kInvalidArgument,
+                Cat("cannot give '", input->name(), "' a size of ", size,
+                    ": the graph holds only where it is ", form.ToString()));
+  }
+  return std::pair(atom->expr.symbol(), (multiple / terms[0].coefficient).get());
 }
 
 std::map<std::string, Symbol> SymbolsOf(const Graph& graph) {

@@ -29,6 +29,12 @@ void CastOperands(const Step& step, std::span<Value> operands) {
   });
   for (Value& operand : operands) {
     operand = MapTensors(operand, [&](const Value& tensor) -> Value {
+      const bool may_be_cast = policy.on_cpu != Autocast::kNone || policy.on_gpu != Autocast::kNone;
+      if (may_be_cast && tensor.tensor().device.empty() && CanBeCast(tensor)) {
+        // For a proof, ProvedValues takes no such dtype as fixed. But a cast may change the
+        // strides.
+        return WithoutStrides(tensor);
+      }
       const std::optional<DType> lower = AutocastDType(*step.modes, tensor.tensor().device);
       if (!lower || !CanBeCast(tensor)) return tensor;
       const Shape shape = Shape::Of(tensor);

@@ -23,6 +23,14 @@ namespace {
 // Graphs that call each other twice over would otherwise take exponential time.
 constexpr size_t kMaxRepeatedSteps = 1'000'000;
 
+Value WithoutDevice(const Value& value) {
+  return MapTensors(value, [](const Value& tensor) -> Value {
+    TensorType type = tensor.tensor();
+    type.device.clear();
+    return type;
+  });
+}
+
 struct ValueHash {
   size_t operator()(const Value& value) const { return value.Hash(); }
 };
@@ -123,7 +131,7 @@ class Walker final : public Environment {
     const Graph& graph = *run_.graph;
     run_.steps.reserve(graph.size());
     run_.places = NodeMap<size_t>(graph);
-    CurrentValues values(graph);
+    CurrentValues values(graph, session_.inputs().trusts_records);
     NodeMap<RecordedMatch> matches(graph);
     auto input = inputs.begin();
     for (const Node* node : graph.nodes()) {
@@ -145,7 +153,7 @@ class Walker final : public Environment {
               "no shape is recorded for this input; give example inputs or its sizes";
         }
       } else if (node->op() == Op::kGetAttr) {
-        step.value = AttributeValue(node);
+        step.value = session_.inputs().trusts_records ? AttributeValue(node) : PromisedWeight(node);
         if (!step.value.is_known() && session_.inputs().trusts_records) step.value = recorded;
       } else if (node->num_args() > 0) {
         size_t next = 0;
@@ -226,15 +234,23 @@ class Walker final : public Environment {
     if (can_be_shared) outcomes_.emplace(std::move(key), step.outcome);
   }
 
+  // `.to()` on the module may give the weights another device and memory format.
+  Value PromisedWeight(const Node* node) const {
+    const WrittenWeights* unknown = session_.inputs().unknown_weights;
+    const Value value = AttributeValue(node);
+    const Tensor* tensor = TensorOf(const_cast<Node*>(node));
+    if (unknown != nullptr && (tensor == nullptr || unknown->Contains(*tensor))) return {};
+    return WithoutDevice(WithoutStrides(value));
+  }
+
   Value Settle(const Step& step, const Value& recorded, RecordedMatch inputs) const {
     const Value& inferred = step.outcome.value;
-    if (!recorded.is_known()) return inferred;
     if (!session_.inputs().trusts_records) {
-      // Autocast around the whole graph, or another default dtype, shows only in the record.
-      const bool has_other_dtype = inferred.is_tensor() && recorded.is_tensor() &&
-                                   inferred.tensor().dtype != recorded.tensor().dtype;
-      return has_other_dtype ? Value() : inferred;
+      if (!Resolver::BindingOf(step.call).has_state || !step.nested.empty()) return inferred;
+      return WithoutDevice(step.call.has(Trait::kConvolution) ? WithoutStrides(inferred)
+                                                              : inferred);
     }
+    if (!recorded.is_known()) return inferred;
     if (inputs == RecordedMatch::kStale && FindRecordedCalls(step) != nullptr) {
       inputs = RecordedMatch::kSameSizes;
     }

@@ -28,11 +28,13 @@ void GluWork(WorkContext& call) { call.Write(call.Output(), {HalfOf(call), HalfO
 
 Value LogSigmoid(ShapeContext& call) {
   const Shape input = call.Tensor();
+  if (input.device.empty() && !IsProvedContiguous(input)) return input.WithUnknownStrides();
   return input.is_on_cpu() ? input.With(input.sizes) : input.Fresh();
 }
 
 Value LogSigmoidForward(ShapeContext& call) {
   const Shape result = Shape::Of(LogSigmoid(call));
+  if (result.device.empty()) return Value::Tuple({result, Value()});
   return Value::Tuple({result, result.is_on_cpu() ? result : result.With({0})});
 }
 

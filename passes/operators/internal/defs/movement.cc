@@ -52,8 +52,11 @@ Value Convert(ShapeContext& call) {
   const Shape input = call.Tensor();
   const Shape result = Shape::Of(ConvertedCopy(call));
   if (call.Flag("copy") || result.dtype != input.dtype) return result;
-  if (!input.device.starts_with(result.device))
-    return input.device.empty() ? result.WithUnknownStrides() : result;
+  const bool names_device = call.Has("device") || call.IsTensor(1);
+  if (names_device && (input.device.empty() || result.device.empty())) {
+    return result.WithUnknownStrides();
+  }
+  if (!input.device.starts_with(result.device)) return result;
   const std::string format = call.Text("memory_format");
   if (format.empty() || format == "preserve_format") return call.Itself();
   // It asks which format the strides suggest, and not whether they are dense in it.

@@ -80,7 +80,8 @@ BuiltinShapeRule BatchNorm(Extras extras, bool always_trains = false,
             : call.Usually(same);
     if (extras == Extras::kNone) return result;
     const bool trains = always_trains || call.Flag("training");
-    const Shape saved = Statistics(call, {trains || !input.is_on_cpu() ? channels : 0});
+    Value saved = Statistics(call, {trains || !input.is_on_cpu() ? channels : 0});
+    if (!trains && input.device.empty()) saved = Value();
     std::vector<Value> results = {result, saved, saved};
     if (extras == Extras::kStatisticsAndReserve) {
       results.push_back(input.is_on_cpu() ? Value(input.With({0}, DType::kUInt8)) : Value());

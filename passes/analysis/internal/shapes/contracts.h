@@ -1,0 +1,24 @@
+// Which contracts still hold. One that rests on a check lapses with it: whoever erases export's
+// guards, or puts a call between an input and its check, means the module to take other inputs.
+
+#ifndef FXIR_PASSES_ANALYSIS_INTERNAL_SHAPES_CONTRACTS_H_
+#define FXIR_PASSES_ANALYSIS_INTERNAL_SHAPES_CONTRACTS_H_
+
+#include <vector>
+
+#include "fxir/ir/graph_module.h"
+
+namespace fxir::internal {
+
+// One for each placeholder; empty where it has lapsed. O(placeholders and their uses).
+std::vector<InputContract> ContractsInForce(const GraphModule& module);
+
+// For an edit that removes the signs of a lapse, such as the guards that nothing calls any more.
+void ClearLapsedContracts(GraphModule& module);
+
+// Notes in the metadata of both that the contract of `placeholder` rests on its user `check`.
+void TieContractTo(Node* check, Node* placeholder);
+
+}  // namespace fxir::internal
+
+#endif  // FXIR_PASSES_ANALYSIS_INTERNAL_SHAPES_CONTRACTS_H_
