@@ -1,3 +1,5 @@
+// Making, comparing and printing expression trees.
+
 #include "fxir/ir/expr.h"
 
 #include <algorithm>
@@ -46,6 +48,17 @@ constexpr Infix kInfixes[] = {
     {"Rational", "/", 5}, {"PythonMod", "%", 5}, {"IntTrueDiv", "/", 5}, {"Pow", "**", 6},
 };
 
+// `3*n` for `-3*n`, and `3` for `-3`, so that a sum can subtract it. Nothing for any other term.
+std::optional<Expr> Subtracted(const Expr& term) {
+  const bool is_product = term.function() == "Mul" && term.operands().size() > 1;
+  const Expr& factor = is_product ? term.operands()[0] : term;
+  if (!factor.is_int() || factor.as_int() >= 0 || factor.as_int() == INT64_MIN) return std::nullopt;
+  if (!is_product) return -factor.as_int();
+  std::vector<Expr> factors(term.operands().begin() + 1, term.operands().end());
+  if (factor.as_int() != -1) factors.insert(factors.begin(), -factor.as_int());
+  return factors.size() == 1 ? factors[0] : Expr("Mul", std::move(factors));
+}
+
 std::string Spell(const Expr& expr, int enclosing_precedence, internal::Operators operators,
                   const std::function<std::string(const Expr&)>& leaf) {
   if (expr.function().empty()) {
@@ -58,8 +71,11 @@ std::string Spell(const Expr& expr, int enclosing_precedence, internal::Operator
                          expr.function() == "Mul");
   std::string text;
   for (const Expr& operand : expr.operands()) {
-    if (!text.empty()) text += is_infix ? infix->sign : ", ";
-    text += Spell(operand, is_infix ? infix->precedence : 0, operators, leaf);
+    const bool may_subtract =
+        !text.empty() && expr.function() == "Add" && operators == internal::Operators::kAll;
+    const std::optional<Expr> subtracted = may_subtract ? Subtracted(operand) : std::nullopt;
+    if (!text.empty()) text += subtracted ? " - " : is_infix ? infix->sign : ", ";
+    text += Spell(subtracted.value_or(operand), is_infix ? infix->precedence : 0, operators, leaf);
   }
   if (!is_infix) return Cat(expr.function(), "(", text, ")");
   return infix->precedence <= enclosing_precedence ? Cat("(", text, ")") : text;

@@ -22,11 +22,9 @@ Value Attention(ShapeContext& call) {
                     value);
   Sizes batch = Part(query.sizes, 0, -2);
   for (Sizes shared : {Part(key.sizes, 0, -2), Part(value.sizes, 0, -2)}) {
-    // Keys and values may have fewer heads than queries.
-    if (query.rank() > 2 && !shared.empty() &&
-        !Conflict(query.size(-3) % Max(shared.back(), 1), 0) && !query.size(-3).Is(1)) {
+    // Keys and values may then have fewer heads than queries.
+    if (!shared.empty() && (!call.Takes("enable_gqa") || call.Flag("enable_gqa")))
       shared.back() = 1;
-    }
     batch = call.Broadcast(batch, shared);
   }
   const Shape result = query.With(Join(batch, {query.size(-2), value.size(-1)}));
