@@ -116,6 +116,13 @@ TEST(Simplify, TrustsOnlyTheStridesThatArePromised) {
   ExpectBecomes(kWithStrides, text, kWithout);
 }
 
+TEST(Simplify, KeepsAViewWhoseListOfSizesIsWritten) {
+  for (const char* write : {"w = operator.setitem(%l, 0, 3)", "w = .reverse(%l)"}) {
+    ExpectUnchanged(kWithSizes, Around({"n = .size(%s)", "l = builtins.list(%n)", write,
+                                        "y = .reshape(%s, %l)"}));
+  }
+}
+
 TEST(Simplify, KeepsWhatOnlySeemsNeutral) {
   ExpectUnchanged(kWithSizes, Around({"y = .cpu(%s)"}));
   ExpectUnchanged(kWithSizes, Around({"y = .type_as(%s, %x)"}));

@@ -290,6 +290,14 @@ class Walker final : public Environment {
                                             : Value());
       }
     }
+    // A list, of sizes for example, that is written to no longer has the items that it had.
+    for (size_t i = 0; node->is_call() && i < node->num_operands(); ++i) {
+      if (step.operands[i].kind() == Value::Kind::kList && binding.uses[i].is_written &&
+          (call.effects().unknown ? !session_.inputs().trusts_records
+                                  : call.is_python_operator())) {
+        values.Define(node->operand(i), Value());
+      }
+    }
     const Node* base =
         outcome.is_base_itself && outcome.base ? node->operand(*outcome.base) : nullptr;
     if (base != nullptr && values.Of(base) == step.value) {
