@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/limits.h"
-#include "fxir/passes/analysis/internal/cost/work_rule.h"
+#include "fxir/passes/analysis/internal/cost/prices.h"
 #include "fxir/passes/analysis/internal/latency/profile.h"
 #include "fxir/passes/analysis/internal/memory/liveness.h"
 #include "fxir/passes/analysis/internal/shapes/walk.h"
@@ -167,6 +167,7 @@ class Accountant {
     const Liveness liveness = LivenessOf(run, caller.is_outermost);
     const ModuleCalls module_calls(*run.graph, run.path);
     const auto fused = FusedAttention(run, module_calls);
+    Prices prices(run);
     Tally total;
     for (size_t i = 0; i < run.steps.size(); ++i) {
       const Step& step = run.steps[i];
@@ -182,7 +183,8 @@ class Accountant {
       const std::string& module = module_call != nullptr ? module_call->path : caller.module;
 
       const std::string op = internal::OperatorName(step.call);
-      Tally tally = TallyOf(step, run, liveness, caller.times, fused.contains(module_call));
+      Tally tally =
+          TallyOf(step, prices.Of(step), run, liveness, caller.times, fused.contains(module_call));
       tally.cost.peak_memory = (live_bytes + tally.cost.peak_memory).get();
       operators_.tallies()[operators_.IndexOf(op)].Add(tally);
       for (const size_t index : ChainOf(module)) modules_.tallies()[index].Add(tally);
@@ -209,20 +211,19 @@ class Accountant {
   }
 
   // Its peak memory is that of the call alone.
-  Tally TallyOf(const Step& step, const Run& run, const Liveness& liveness, Int times,
-                bool is_fused) {
-    Price price = PriceOf(step, run);
-    if (step.call.cost_rule() == nullptr && std::ranges::any_of(step.nested, [](const Run& nested) {
-          return !nested.times.is_int();
-        })) {
-      price.failure = "the number of rounds depends on data, and only one is counted";
-    }
+  Tally TallyOf(const Step& step, const Price& price, const Run& run, const Liveness& liveness,
+                Int times, bool is_fused) {
+    const bool loops_on_data =
+        step.call.cost_rule() == nullptr &&
+        std::ranges::any_of(step.nested, [](const Run& nested) { return !nested.times.is_int(); });
     Tally tally{.cost = {.work = Scaled(price.work, times),
                          .calls = 1,
                          .peak_memory = price.scratch_bytes.get()}};
-    if (price.failure) {
+    if (price.failure || loops_on_data) {
       tally.cost.unknown_calls = 1;
-      NoteUnknown(step, run, *price.failure);
+      NoteUnknown(
+          step, run,
+          price.failure.value_or("the number of rounds depends on data, and only one is counted"));
     }
     const Weights weights = WeightsOf(step, run, liveness);
     tally.cost.params = weights.numel.get();

@@ -107,6 +107,7 @@ Shape WorkContext::Output(size_t item) const {
 
 const Step* WorkContext::MakerOf(Param param) const {
   const std::optional<size_t> operand = OperandOf(param);
+  price_.depends_on_node = true;
   const bool is_in_graph = run_.steps.size() > 1;
   return operand && is_in_graph ? &run_.StepOf(step_.node()->operand(*operand)) : nullptr;
 }
@@ -173,6 +174,7 @@ Price PriceOf(const Step& step, const Run& run) {
     failure = Attempt(step.call, "cost", add_up);
   }
   if (failure) return {.failure = std::move(failure)};
+  price.depends_on_node |= step.call.cost_rule() != nullptr || HasRecordedCalls(step.node());
   return price;
 }
 

@@ -21,6 +21,7 @@ struct Price {
   Int scratch_bytes{};  // Held while it runs, beside its inputs and result.
   // Why it is not counted, or not in full. Empty if an unknown input is the cause.
   std::optional<std::string> failure{};
+  bool depends_on_node = false;  // And not only on its arguments and result.
 };
 
 class WorkContext : public Arguments {
