@@ -6,6 +6,7 @@ R"json({
   "cache_bandwidth": 6.5e+12,
   "cache_bytes": 5.03e+07,
   "uncached_step": 2.23,
+  "peak_flops": {"float64": 6.7e+13, "float32": 6.7e+13, "bfloat16": 9.89e+14, "float16": 9.89e+14, "float8_e4m3fn": 1.98e+15, "float8_e5m2": 1.98e+15, "int8": 1.98e+15, "qint8": 1.98e+15, "quint8": 1.98e+15},
   "families": {
     "pointwise": {"overhead": 1.43e-06, "operations_per_second": 1.08e+12},
     "cast": {"overhead": 2.32e-06, "operations_per_second": 3.59e+11},
