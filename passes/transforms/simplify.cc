@@ -116,7 +116,8 @@ bool KeepsValues(const Evaluation& each, bool adds) {
   if (!KeepsType(each)) return false;
   const DType dtype = each.result().tensor().dtype;
   // Autocast computes some calls, such as `pow`, in float32.
-  const bool may_widen = internal::MayBeAutocast(each.step.call);
+  const internal::AutocastPolicy policy = internal::Resolver::BindingOf(each.step.call).autocast;
+  const bool may_widen = policy.on_cpu != Autocast::kNone || policy.on_gpu != Autocast::kNone;
   const bool is_wide = each.has_fixed_dtypes && ItemSize(dtype) >= 4;
   return !IsComplex(dtype) && !(IsFloating(dtype) && (adds || (may_widen && !is_wide)));
 }

@@ -123,6 +123,12 @@ TEST(Simplify, KeepsAViewWhoseListOfSizesIsWritten) {
   }
 }
 
+TEST(Simplify, KeepsACastOnlyWhereAutocastMayNarrowItsInput) {
+  ExpectUnchanged(kWithSizes, Around({"t = .t(%s)", "p = .mm(%s, %t)", "y = .float(%p)"}));
+  ExpectBecomes(kWithSizes, Around({"p = .rsqrt(%s)", "y = .float(%p)"}),
+                Around({"y = .rsqrt(%s)"}));
+}
+
 TEST(Simplify, KeepsWhatOnlySeemsNeutral) {
   ExpectUnchanged(kWithSizes, Around({"y = .cpu(%s)"}));
   ExpectUnchanged(kWithSizes, Around({"y = .type_as(%s, %x)"}));

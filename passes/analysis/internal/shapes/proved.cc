@@ -42,18 +42,19 @@ bool HasRealDType(const Value& value) {
 // For a call that runs no graph. With no floating operand, its dtype would be the default one.
 bool GivesFixedDType(const Step& step, bool has_fixed_operands) {
   const Binding& binding = Resolver::BindingOf(step.call);
-  if (MayBeAutocast(step.call)) return false;
+  // Where autocast only widens, it leaves a result in float32 or float64 as it is.
+  const bool is_wide = step.value.is_tensor() && (step.value.tensor().dtype == DType::kFloat32 ||
+                                                  step.value.tensor().dtype == DType::kFloat64);
+  for (const Autocast cast : {binding.autocast.on_cpu, binding.autocast.on_gpu}) {
+    const bool may_narrow = cast == Autocast::kLower || cast == Autocast::kUnknown;
+    if (may_narrow || (cast != Autocast::kNone && !is_wide)) return false;
+  }
   return binding.ValueOf("dtype").kind() == Arg::Kind::kDType ||
          (has_fixed_operands && !binding.has_state &&
           std::ranges::any_of(step.operands, HasRealDType));
 }
 
 }  // namespace
-
-bool MayBeAutocast(const Call& call) {
-  const AutocastPolicy policy = Resolver::BindingOf(call).autocast;
-  return policy.on_cpu != Autocast::kNone || policy.on_gpu != Autocast::kNone;
-}
 
 Value Evaluation::Input() const {
   const std::vector<Slot>& args = Resolver::BindingOf(step.call).args;

@@ -33,9 +33,6 @@ struct Evaluation {
   Value Input() const;
 };
 
-// Whether autocast, on any device, may change the dtype of a call.
-bool MayBeAutocast(const Call& call);
-
 // It describes the module as it is at the first question. Later edits must keep the values of the
 // nodes that are asked about.
 class ProvedValues {
