@@ -40,6 +40,7 @@ OperatorInfo InfoOf(const Definition& definition) {
   bool random = definition.random_condition.has_value();
   bool checks = definition.checks;
   bool returns_nothing = !overloads.empty();
+  bool makes_tensors = false;
   for (const Overload& overload : overloads) {
     const bool is_written =
         std::ranges::any_of(overload.signature.parameters, &internal::Parameter::is_written);
@@ -47,6 +48,10 @@ OperatorInfo InfoOf(const Definition& definition) {
     writes |= is_written;
     random |= overload.is_random;
     checks |= overload.signature.returns_nothing && !is_written && !definition.changes_modes;
+    const internal::Structure result = overload.signature.result;
+    makes_tensors |=
+        (result == internal::Structure::kTensor || result == internal::Structure::kTensors) &&
+        std::ranges::none_of(overload.signature.parameters, &internal::Parameter::is_aliased);
     returns_nothing &= overload.signature.returns_nothing && !is_written;
   }
   for (const auto& [name, holds] : {std::pair{"writes", writes},
@@ -62,10 +67,11 @@ OperatorInfo InfoOf(const Definition& definition) {
 
   const auto has = [&](Trait trait) { return traits[static_cast<size_t>(trait)]; };
   info.has_shape_rule = definition.shape || definition.user_shape || returns_nothing;
-  // A built-in shape rule with no work rule beside it is that of a call that takes no work.
-  info.has_work_rule = definition.work || definition.user_cost || definition.shape ||
-                       returns_nothing || has(Trait::kPointwise) || has(Trait::kReduction) ||
-                       has(Trait::kView);
+  // With a built-in shape rule alone, a call is free unless it makes a new tensor.
+  const bool is_free = definition.shape && (!makes_tensors || !definition.aliases.empty() ||
+                                            !definition.graph_arguments.empty());
+  info.has_work_rule = definition.work || definition.user_cost || is_free || returns_nothing ||
+                       has(Trait::kPointwise) || has(Trait::kReduction) || has(Trait::kView);
   return info;
 }
 

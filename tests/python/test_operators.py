@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import importlib
 import itertools
 import runpy
 import types
@@ -10,6 +9,7 @@ import types
 import pytest
 import torch
 import torch.nn.functional as F
+from operator_samples import database
 from table_check import AtenRecorder, Checker, fresh
 from torch import fx, nn
 
@@ -96,12 +96,6 @@ def sweep(check, infos, most, unknown_share=0.05):
     assert sorted(checker.mistakes) == []
     # An unknown call is never a mistake, so most must be known for the check to mean anything.
     assert checker.counts["unknown"] < unknown_share * checker.counts["calls"]
-
-
-def database(module):
-    """Importing one locks torch's global flags, which other tests may want to set."""
-    with torch.backends.__allow_nonbracketed_mutation():
-        return importlib.import_module(f"torch.testing._internal.{module}")
 
 
 def test_table_agrees_with_a_sample_of_torchs_operator_database():

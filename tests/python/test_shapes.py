@@ -1,8 +1,6 @@
-"""Shape inference against torch: real graphs, torch's operator samples, and example inputs."""
+"""Shape inference against torch: real graphs, layers and example inputs."""
 
-import collections
 import copy
-import itertools
 import warnings
 
 import pytest
@@ -13,7 +11,6 @@ from torch import fx, nn
 
 import fxir
 from fxir import Shape
-from fxir._torch_private import OperatorWatcher
 
 
 def disagreement(got, want):
@@ -77,88 +74,6 @@ def test_stripped_graphs_of_each_front_end_are_inferred_again():
 @pytest.mark.slow
 def test_all_stripped_real_graphs_are_inferred_again():
     assert check_stripped(c for c in real_graphs.CASES.values() if not c.missing()) >= 0.98
-
-
-def infer_call(function, args, kwargs):
-    """The inferred value of one call, and whether that is a view."""
-    module = fxir.GraphModule()
-
-    def placeholder(value):
-        if not isinstance(value, torch.Tensor):
-            return value
-        node = module.graph.placeholder("x")
-        node.meta["val"] = value
-        return node
-
-    call = module.graph.call_function(
-        function, *fxir.map_aggregate((tuple(args), dict(kwargs)), placeholder)
-    )
-    shapes = fxir.infer_shapes(module)
-    return shapes.get(call), shapes.view_of(call) is not None
-
-
-def check_call(function, args, kwargs, problems):
-    """Runs the call. Returns its result, and whether there was a shape to compare it with."""
-    tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor)]
-    try:
-        got, is_view = infer_call(function, args, kwargs)
-    except fxir.Error as error:
-        got, is_view = error, False
-    want = function(*args, **kwargs)
-    problem = str(got) if isinstance(got, fxir.Error) else disagreement(got, want)
-    if not problem and isinstance(got, Shape) and want.numel() > 1:
-        address = want.untyped_storage().data_ptr()
-        if is_view != any(x.untyped_storage().data_ptr() == address for x in tensors):
-            problem = f"it is {'no' if is_view else 'a'} view"
-    if problem:
-        problems[str(function)].append(f"{fx.node.map_aggregate((args, kwargs), brief)}: {problem}")
-    return want, got is not None
-
-
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore")
-def test_rules_agree_with_the_samples_of_torchs_operator_database():
-    """Each sample as torch's function, and each ATen call that it and its backward make."""
-    from torch.testing._internal.common_methods_invocations import op_db
-
-    problems = collections.defaultdict(list)
-    tried, compared = collections.Counter(), collections.Counter()
-
-    def compare(function, args, kwargs):
-        tried[function] += 1
-        if tried[function] > 40:
-            return function(*args, **kwargs)
-        result, has_shape = check_call(function, args, kwargs, problems)
-        compared[str(function)] += has_shape
-        return result
-
-    torch.manual_seed(0)
-    for op, dtype in itertools.product(op_db, (torch.float32, torch.int32)):
-        if dtype not in op.supported_dtypes("cpu") or op.name.startswith(
-            ("sparse", "linalg.", "special.")
-        ):
-            continue
-        differentiates = dtype.is_floating_point and op.supports_autograd
-        all_samples = op.sample_inputs("cpu", dtype, requires_grad=differentiates)
-        samples = list(itertools.islice(all_samples, 60 if dtype.is_floating_point else 6))
-        for sample in samples[:: len(samples) // (12 if dtype.is_floating_point else 3) + 1]:
-            args = (sample.input, *sample.args)
-            try:
-                with torch.no_grad():
-                    compare(op.op, args, sample.kwargs)
-                with OperatorWatcher(compare):
-                    result = op.op(*args, **sample.kwargs)
-                    if isinstance(result, torch.Tensor) and result.requires_grad:
-                        result.backward(torch.ones_like(result))
-            except (
-                AssertionError,
-                RuntimeError,
-                TypeError,
-            ):  # torch refuses the sample, or it is sparse.
-                continue
-    print(f"{compared.total()} calls of {len(+compared)} functions and overloads were compared")
-    assert not problems, "\n".join(f"{name} {found[0]}" for name, found in problems.items())
-    assert len(+compared) > 700
 
 
 LAYERS = [

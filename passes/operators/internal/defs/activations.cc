@@ -16,6 +16,12 @@ Value LikeInputThenGradient(ShapeContext& call) {
   return call.Elementwise({call.Tensor(1), call.Tensor(0)}, call.Tensor().dtype);
 }
 
+Value PreluBackward(ShapeContext& call) {
+  const Shape gradient =
+      call.Elementwise({call.Tensor(1), call.Tensor(2), call.Tensor(0)}, call.Tensor(1).dtype);
+  return Value::Tuple({gradient, gradient});
+}
+
 Shape HalfOf(const Arguments& call) {
   const Shape input = call.Tensor();
   const Int dim = call.Number("dim");
@@ -141,6 +147,7 @@ void DefineActivations(Definitions& def) {
       .Is(Trait::kDenseResult, Trait::kKeepsRank)
       .Shape(FreshLikeFirst)
       .Work(MapsFirst());
+  def("_prelu_kernel_backward").Shape(PreluBackward).Work(MapsAll());
   def("glu").Nn("GLU", "dim=-1").Shape(Glu).Work(GluWork);
   def("glu_backward").Shape(LikeForwardInput).Work(ReducesFirst());
   def("log_sigmoid")

@@ -25,22 +25,61 @@ DType CommonType(const Arguments& call) {
   return ResultType(promoted);
 }
 
+// Of `x.__radd__(y)` and its like, some take `x` first and some `y`.
+bool IsReflected(const Arguments& call) {
+  const std::string& target = call.call().node()->target().str();
+  const size_t name = target.rfind('.') + 1;
+  return target.compare(name, 3, "__r") == 0 && !target.ends_with("__rshift__");
+}
+
 // `result_type` gives the result's dtype from the operands' common one.
 BuiltinShapeRule Promoting(DType (*result_type)(DType)) {
   return [result_type](ShapeContext& call) -> Value {
     const std::vector<Shape> tensors = call.AllTensors();
-    return call.Elementwise(tensors, result_type(CommonType(call)));
+    const Shape result = call.Elementwise(tensors, result_type(CommonType(call)));
+    return tensors.size() > 1 && IsReflected(call) ? ContiguousIfInputsAre(call, result) : result;
+  };
+}
+
+// For a function that is made of several kernels, each of which lays its result out anew.
+BuiltinShapeRule InSteps(DType (*result_type)(DType)) {
+  return [result_type](ShapeContext& call) -> Value {
+    return ContiguousIfInputsAre(call, Shape::Of(Promoting(result_type)(call)));
+  };
+}
+
+// A number's power has a kernel of its own, which Python's `**` does not call.
+BuiltinShapeRule Power(DType (*result_type)(DType)) {
+  return [result_type](ShapeContext& call) {
+    return (call.IsTensor(0) ? Promoting : InSteps)(result_type)(call);
   };
 }
 
 DType Same(DType dtype) { return dtype; }
 DType Boolean(DType) { return DType::kBool; }
 DType BoolAsLong(DType dtype) { return dtype == DType::kBool ? DType::kInt64 : dtype; }
-DType RealFloating(DType dtype) { return RealOf(FloatingOrDefault(dtype)); }
 DType Widest(DType dtype) { return IsComplex(dtype) ? DType::kComplex128 : DType::kFloat64; }
 
 Value Divide(ShapeContext& call) {
   return Promoting(call.Has("rounding_mode") ? Same : FloatingOrDefault)(call);
+}
+
+Value ReverseSubtract(ShapeContext& call) {
+  std::vector<Shape> tensors = call.AllTensors();
+  std::ranges::reverse(tensors);
+  return call.Elementwise(tensors, CommonType(call));
+}
+
+Value Angle(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  if (IsComplex(input.dtype)) return input.With(input.sizes, RealOf(input.dtype));
+  return Promoting(FloatingOrDefault)(call);
+}
+
+// For a function that ends in a sum over a dimension of its own, which gives a contiguous result.
+Value SumOfTerms(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  return input.With(input.sizes, FloatingOrDefault(input.dtype));
 }
 
 Value PhysicalConjugate(ShapeContext& call) {
@@ -134,7 +173,7 @@ void DefinePythonOperators(Definitions& def) {
   def("pow")
       .PythonArithmetic("pow", "exponent")
       .Function("builtins.pow", "self, exponent")
-      .Shape(OrOnNumbers("Pow", Promoting(Same)));
+      .Shape(OrOnNumbers("Pow", Power(Same)));
 
   const auto comparison = [&](std::string_view name, std::string_view function) {
     return def(name)
@@ -178,23 +217,35 @@ void DefineArithmetic(Definitions& def) {
   };
   pointwise(
       "fmod maximum minimum fmax fmin clamp_min clamp_max addcmul addcdiv lerp ceil floor round "
-      "frac sign sgn gcd lcm hypot nextafter heaviside nan_to_num _conj_physical logaddexp "
+      "special_round frac sign sgn gcd lcm hypot nextafter heaviside nan_to_num _conj_physical "
+      "logaddexp "
       "logaddexp2 prims::add prims::sub prims::mul prims::div prims::neg prims::pow prims::maximum "
       "prims::minimum prims::sqrt prims::rsqrt prims::exp prims::log prims::tanh",
       Same);
   pointwise("prims::fma", Same).Signature("(Tensor a, Tensor b, Tensor c) -> Tensor");
-  pointwise("rsub", Same).Is(Trait::kWrapsNumbers);
+  def("rsub").Is(Trait::kPointwise, Trait::kWrapsNumbers).Shape(ReverseSubtract);
   pointwise("clamp", Same).Synonyms("clip");
   pointwise("trunc", Same).Synonyms("fix");
 
   pointwise(
       "cos cosh sin sinh sinc tan exp exp2 expm1 log log10 log1p log2 logit sqrt rsqrt reciprocal "
-      "erfc erfinv lgamma digamma polygamma mvlgamma i0 igamma igammac deg2rad rad2deg copysign "
-      "xlogy ldexp native_dropout_backward special_entr special_erfc special_erfcx special_erfinv "
+      "erfc erfinv lgamma digamma polygamma i0 igamma igammac deg2rad rad2deg copysign "
+      "xlogy native_dropout_backward special_entr special_erfc special_erfcx special_erfinv "
       "special_exp2 special_expm1 special_gammaln special_i0 special_i0e special_i1 special_i1e "
       "special_log1p special_log_ndtr special_logit special_ndtr special_ndtri special_xlog1py "
-      "special_xlogy special_zeta",
+      "special_xlogy special_zeta special_airy_ai special_digamma special_psi special_polygamma "
+      "special_gammainc special_gammaincc special_sinc special_bessel_j0 "
+      "special_bessel_j1 special_bessel_y0 special_bessel_y1 special_spherical_bessel_j0 "
+      "special_modified_bessel_i0 special_modified_bessel_i1 special_modified_bessel_k0 "
+      "special_modified_bessel_k1 special_scaled_modified_bessel_k0 "
+      "special_scaled_modified_bessel_k1 special_hermite_polynomial_h "
+      "special_hermite_polynomial_he special_laguerre_polynomial_l special_legendre_polynomial_p",
       FloatingOrDefault);
+  for (const std::string_view kind : {"t", "u", "v", "w"}) {
+    pointwise(
+        Cat("special_chebyshev_polynomial_", kind, " special_shifted_chebyshev_polynomial_", kind),
+        FloatingOrDefault);
+  }
   for (const std::string_view name : {"acos", "acosh", "asin", "asinh", "atan", "atanh", "atan2"}) {
     pointwise(name, FloatingOrDefault).Synonyms(Cat("arc", name.substr(1)));
   }
@@ -205,12 +256,15 @@ void DefineArithmetic(Definitions& def) {
   pointwise("tanhshrink", FloatingOrDefault).NnOnly("Tanhshrink");
 
   pointwise(
-      "isnan isinf isfinite isposinf isneginf isreal isclose signbit logical_and logical_or "
+      "isnan isinf isfinite isposinf isneginf isreal signbit logical_and logical_or "
       "logical_xor logical_not",
       Boolean);
-  pointwise("angle", RealFloating);
+  def("angle").Is(Trait::kPointwise).Shape(Angle);
+  def("mvlgamma special_multigammaln").Is(Trait::kPointwise).Shape(SumOfTerms);
   pointwise("square", BoolAsLong).Autocasts(Autocast::kNone, Autocast::kFloat32);
-  pointwise("float_power", Widest);
+  def("float_power").Is(Trait::kPointwise).Shape(Power(Widest));
+  def("ldexp").Is(Trait::kPointwise).Shape(InSteps(FloatingOrDefault));
+  def("isclose").Is(Trait::kPointwise).Shape(InSteps(Boolean));
   pointwise("complex polar", ComplexOf);
 
   def("conj_physical").Aliases().Shape(PhysicalConjugate);

@@ -1,7 +1,10 @@
 // Shape rules and work rules that several families of operators share.
 
+#include <algorithm>
+#include <functional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "fxir/passes/operators/internal/defs/def.h"
 
@@ -31,12 +34,49 @@ Value ReturnsNothing(ShapeContext&) { return None(); }
 
 Value WithIndices(const Shape& values) { return Value::Tuple({values, values.As(DType::kInt64)}); }
 
+Shape Reduced(const Arguments& call, DType dtype) {
+  const Shape input = call.Tensor();
+  const Ints dims = call.Numbers(call.Either({"dim", "dims"}));
+  std::vector<bool> is_reduced(input.rank() + 1, dims.empty());
+  for (const Int dim : dims) is_reduced[input.Axis(dim)] = true;
+  Sizes sizes;
+  for (size_t i = 0; i < input.rank(); ++i) {
+    if (!is_reduced[i] || call.Flag("keepdim")) sizes.push_back(is_reduced[i] ? 1 : input.sizes[i]);
+  }
+  return input.With(sizes, dtype);
+}
+
+Shape WithRank(Shape input, size_t rank) {
+  while (input.rank() < rank) input = input.Unsqueezed(input.rank() < 2 ? 0 : 2);
+  return input;
+}
+
+Shape ContiguousIfInputsAre(const ShapeContext& call, const Shape& result) {
+  const Shape contiguous = result.With(result.sizes);
+  const auto is_one = [](const Dim& size) { return size.Is(1); };
+  const bool has_one_order = std::ranges::count_if(result.sizes, std::not_fn(is_one)) <= 1;
+  return has_one_order || std::ranges::all_of(call.AllTensors(), IsProvedContiguous)
+             ? contiguous
+             : call.Usually(contiguous);
+}
+
 Shape Formatted(const Arguments& call, const Shape& input, std::string_view fallback) {
   std::string format = call.Text("memory_format");
   if (format.empty()) format = fallback;
   if (format == "contiguous_format") return input.With(input.sizes);
   if (format.starts_with("channels_last")) return LaidOut(input, ChannelsLastOrder(input.rank()));
   return input.Fresh();
+}
+
+Shape Asked(const Arguments& call, Shape like) {
+  like.dtype = call.DTypeOr(like.dtype);
+  if (std::string device = call.Text("device"); !device.empty()) like.device = std::move(device);
+  const std::string layout = call.Text("layout");
+  return layout.empty() || layout == "strided" ? like : like.WithUnknownStrides();
+}
+
+Shape Asked(const Arguments& call, const Shape& like, const Sizes& sizes) {
+  return Asked(call, Formatted(call, like.With(sizes), "contiguous_format"));
 }
 
 BuiltinShapeRule CopyOf(BuiltinShapeRule view) {

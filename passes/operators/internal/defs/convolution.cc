@@ -21,7 +21,11 @@ Shape LaidOutAfter(const ShapeContext& call, const Shape& input, const Shape& we
                    const Sizes& sizes) {
   const Shape result =
       (IsChannelsLast(weight) == true ? weight : input).InSameFormat(sizes).As(input.dtype);
-  const bool is_plain = IsChannelsLast(input) == false && IsChannelsLast(weight) == false;
+  // A line is convolved as an image of height 1.
+  const auto is_first = [](const Shape& operand) {
+    return IsChannelsLast(operand.rank() == 3 ? operand.Unsqueezed(2) : operand) == false;
+  };
+  const bool is_plain = is_first(input) && is_first(weight);
   const bool is_sure = is_plain || (weight.rank() == 4 && IsChannelsLast(weight).has_value());
   Shape placed = is_sure ? result : call.Usually(result);
   placed.device = input.device;
@@ -58,7 +62,9 @@ Value Convolve(ShapeContext& call) {
     image = Placements(call, input, windows);
   }
   const Dim channels = is_transposed ? weight.sizes[1] * groups : weight.sizes[0];
-  const Shape output = LaidOutAfter(call, input, weight, Join({input.sizes[0], channels}, image));
+  // torch first makes a batch of lines contiguous.
+  const Shape output = LaidOutAfter(call, input.rank() == 3 ? input.With(input.sizes) : input,
+                                    weight, Join({input.sizes[0], channels}, image));
   return given.rank() == output.rank() ? output : output.Without(0);
 }
 
@@ -126,6 +132,7 @@ void DefineConvolution(Definitions& def) {
   const auto convolution = [&](std::string_view names) {
     return def(names)
         .Is(Trait::kConvolution, Trait::kDenseResult)
+        .Autocasts(Autocast::kLower, Autocast::kLower)
         .Shape(Convolve)
         .Work(ConvolveWork);
   };

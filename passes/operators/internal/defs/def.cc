@@ -143,12 +143,14 @@ std::deque<Operator> BuiltinOperators() {
   using namespace inference;  // NOLINT(google-build-using-namespace)
   Definitions def;
   for (const auto define :
-       {DefineActivations,   DefineArithmetic, DefineAttention,     DefineConvolution,
-        DefineEinsum,        DefineFactories,  DefineFourier,       DefineHigherOrder,
-        DefineIndexing,      DefineLosses,     DefineMatmul,        DefineMovement,
-        DefineNormalization, DefinePooling,    DefinePythonNumbers, DefinePythonObjects,
-        DefineQuantized,     DefineRecurrent,  DefineReductions,    DefineRuntime,
-        DefineSplitting,     DefineViews,      DefineVision}) {
+       {DefineActivations,   DefineArithmetic,  DefineAttention,  DefineConvolution,
+        DefineCounting,      DefineEinsum,      DefineFactories,  DefineForeach,
+        DefineFourier,       DefineHigherOrder, DefineIndexing,   DefineJoining,
+        DefineLinalg,        DefineLosses,      DefineMatmul,     DefineMovement,
+        DefineNormalization, DefinePadding,     DefinePooling,    DefinePythonNumbers,
+        DefinePythonObjects, DefineQuantized,   DefineRecurrent,  DefineReductions,
+        DefineRuntime,       DefineSplitting,   DefineStatistics, DefineViews,
+        DefineVision}) {
     define(def);
   }
   return std::move(def).Take();

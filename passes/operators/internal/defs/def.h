@@ -109,8 +109,17 @@ Value FirstItself(ShapeContext& call);
 Value ReturnsNothing(ShapeContext& call);
 // A tuple of `values` and of int64 indices like them.
 Value WithIndices(const Shape& values);
+// `input` without the dimensions that the call names; with none named, without any.
+Shape Reduced(const Arguments& call, DType dtype);
+// The view that `torch.atleast_1d` and its like give.
+Shape WithRank(Shape input, size_t rank);
+// For a composite of several kernels: contiguous if each tensor argument is, and else only usually.
+Shape ContiguousIfInputsAre(const ShapeContext& call, const Shape& result);
 // A new tensor like `input`, in the call's `memory_format` or else in `fallback`.
 Shape Formatted(const Arguments& call, const Shape& input, std::string_view fallback);
+// `like`, or a new tensor of `sizes` like it, with the dtype and device that the call asks for.
+Shape Asked(const Arguments& call, Shape like);
+Shape Asked(const Arguments& call, const Shape& like, const Sizes& sizes);
 // For a `NAME_copy`: a contiguous copy of what the rule of NAME gives.
 BuiltinShapeRule CopyOf(BuiltinShapeRule view);
 
@@ -130,15 +139,20 @@ void DefineActivations(Definitions& def);
 void DefineArithmetic(Definitions& def);
 void DefineAttention(Definitions& def);
 void DefineConvolution(Definitions& def);
+void DefineCounting(Definitions& def);
 void DefineEinsum(Definitions& def);
 void DefineFactories(Definitions& def);
+void DefineForeach(Definitions& def);
 void DefineFourier(Definitions& def);
 void DefineHigherOrder(Definitions& def);
 void DefineIndexing(Definitions& def);
+void DefineJoining(Definitions& def);
+void DefineLinalg(Definitions& def);
 void DefineLosses(Definitions& def);
 void DefineMatmul(Definitions& def);
 void DefineMovement(Definitions& def);
 void DefineNormalization(Definitions& def);
+void DefinePadding(Definitions& def);
 void DefinePooling(Definitions& def);
 void DefinePythonNumbers(Definitions& def);
 void DefinePythonObjects(Definitions& def);
@@ -147,6 +161,7 @@ void DefineRecurrent(Definitions& def);
 void DefineReductions(Definitions& def);
 void DefineRuntime(Definitions& def);
 void DefineSplitting(Definitions& def);
+void DefineStatistics(Definitions& def);
 void DefineViews(Definitions& def);
 void DefineVision(Definitions& def);
 

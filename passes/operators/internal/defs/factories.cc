@@ -11,18 +11,6 @@
 namespace fxir::internal::inference {
 namespace {
 
-// `like`, with the dtype and device that the call asks for.
-Shape Asked(const Arguments& call, Shape like) {
-  like.dtype = call.DTypeOr(like.dtype);
-  if (std::string device = call.Text("device"); !device.empty()) like.device = std::move(device);
-  const std::string layout = call.Text("layout");
-  return layout.empty() || layout == "strided" ? like : like.WithUnknownStrides();
-}
-
-Shape Asked(const Arguments& call, const Shape& like, const Sizes& sizes) {
-  return Asked(call, Formatted(call, like.With(sizes), "contiguous_format"));
-}
-
 Value FromSizes(ShapeContext& call) { return Asked(call, {}, call.SizeList("size")); }
 
 Value Full(ShapeContext& call) {
@@ -98,6 +86,24 @@ Value Eye(ShapeContext& call) {
   return Asked(call, {}, {call.Size("n"), call.Size("m", call.Size("n"))});
 }
 
+// Of the elements on and below a diagonal: rows that grow by one each, and then full ones.
+Dim LowerTriangle(const Dim& rows, const Dim& columns, const Dim& offset) {
+  const auto triangle = [](const Dim& side) { return Max(side, 0) * (Max(side, 0) + 1) / 2; };
+  return triangle(rows + offset) - triangle(offset) - triangle(rows + offset - columns) +
+         triangle(offset - columns);
+}
+
+BuiltinShapeRule TriangleIndices(bool is_lower) {
+  return [=](ShapeContext& call) -> Value {
+    const Dim rows = call.Size("row");
+    const Dim columns = call.Size("col");
+    const Dim offset = call.Size("offset");
+    const Dim count =
+        is_lower ? LowerTriangle(rows, columns, offset) : LowerTriangle(columns, rows, -offset);
+    return Asked(call, {.dtype = DType::kInt64}, {2, count});
+  };
+}
+
 Value ScalarTensor(ShapeContext& call) { return Asked(call, {}, {}); }
 
 void CollectNumbers(const Value& data, std::vector<Value>& numbers) {
@@ -159,6 +165,10 @@ void DefineFactories(Definitions& def) {
       "prims::iota",
       Line);
   filled("eye", Eye);
+  filled("tril_indices", TriangleIndices(true));
+  filled("triu_indices", TriangleIndices(false));
+  filled("_efficientzerotensor",
+         [](ShapeContext& call) { return WithoutStrides(FromSizes(call)); });
   filled("scalar_tensor", ScalarTensor);
   filled("fill zero uniform random exponential geometric cauchy log_normal normal_functional",
          FreshLikeFirst);

@@ -188,6 +188,12 @@ void IndexSelectWork(WorkContext& call) {
                                               : GathersByIndex(call);
 }
 
+// Where the mask is false, it gives a number in place of an element.
+Value MaskedIndex(ShapeContext& call) {
+  const Shape picked = Shape::Of(IndexTensor(call));
+  return picked.With(call.Broadcast(picked.sizes, call.Tensor("mask").sizes));
+}
+
 Value GatherElements(ShapeContext& call) { return call.Tensor().With(call.Tensor("index").sizes); }
 
 Value TakeAlongDim(ShapeContext& call) {
@@ -242,7 +248,9 @@ void ScatterWork(WorkContext& call) {
 }
 
 // The gradient of a view: zeros of the input's sizes, with `grad_output` in its place.
-Value ViewBackward(ShapeContext& call) { return call.Tensor().With(call.SizeList("input_sizes")); }
+Value ViewBackward(ShapeContext& call) {
+  return call.Tensor().With(call.SizeList(call.Either({"input_sizes", "sizes"})));
+}
 
 // Clears the result, and puts each element of the first argument somewhere in it.
 BuiltinWorkRule SpreadsFirst(int flops) {
@@ -257,27 +265,6 @@ Value OneHot(ShapeContext& call) {
   const Dim classes = call.Size("num_classes", -1);
   return input.With(Join(input.sizes, {classes.Is(-1) ? call.NewSize() : classes}));
 }
-
-// ---- Results whose sizes depend on data.
-
-// On a CPU the indices of one dimension are neighbours in memory, or not, by torch's release.
-Value Nonzero(ShapeContext& call) {
-  const Shape input = call.Tensor();
-  const Dim count = call.NewSize(input.numel());
-  if (!call.Flag("as_tuple"))
-    return input.With({count, input.rank()}, DType::kInt64).WithUnknownStrides();
-  const Shape indices = input.With({count}, DType::kInt64).WithUnknownStrides();
-  return Value::Tuple(std::vector<Value>(std::max<size_t>(input.rank(), 1), indices));
-}
-
-Value MaskedSelect(ShapeContext& call) {
-  const Shape input = call.Tensor();
-  return input.With(
-      {call.NewSize(Product(call.Broadcast(input.sizes, call.Tensor("mask").sizes)))});
-}
-
-// The cost is that of one pass over the data.
-void Filters(WorkContext& call) { call.Reduce(call.Tensor(), call.Tensor()); }
 
 void DefineEmbeddings(Definitions& def) {
   def("embedding")
@@ -303,30 +290,6 @@ void DefineEmbeddings(Definitions& def) {
       .Work(EmbeddingBagWork);
   def("_embedding_bag _embedding_bag_forward_only").Shape(EmbeddingBag).Work(EmbeddingBagWork);
   def("embedding_dense_backward").Shape(EmbeddingBackward).Work(SpreadsFirst(1));
-}
-
-void DefineFilters(Definitions& def) {
-  def("nonzero").Signature("(Tensor self, *, bool as_tuple) -> Any").Shape(Nonzero).Work(Filters);
-  def("argwhere").Shape(Nonzero).Work(Filters);
-  def("masked_select").Shape(MaskedSelect).Work(Filters);
-  const auto unknown = [](ShapeContext& call) { return static_cast<void>(call.Tensor()), Value(); };
-  constexpr std::string_view kUnique =
-      "input, sorted=True, return_inverse=False, return_counts=False, dim=None";
-  constexpr std::string_view kConsecutive =
-      "input, return_inverse=False, return_counts=False, dim=None";
-  def("unique")
-      .Signature(
-          "(Tensor self, bool sorted, bool return_inverse, bool return_counts, int? dim) -> Any")
-      .FunctionIn("torch.", kUnique)
-      .Method("", kUnique)
-      .Shape(unknown)
-      .Work(Filters);
-  def("unique_consecutive")
-      .FunctionIn("torch.", kConsecutive)
-      .Method("", kConsecutive)
-      .Shape(unknown)
-      .Work(Filters);
-  def("_unique _unique2 unique_dim bincount").Shape(unknown).Work(Filters);
 }
 
 }  // namespace
@@ -372,10 +335,12 @@ void DefineIndexing(Definitions& def) {
 
   def("index _unsafe_index").Shape(IndexTensor).Work(IndexTensorWork);
   def("index_select").Shape(IndexSelect).Work(IndexSelectWork);
+  def("_unsafe_masked_index").Shape(MaskedIndex).Work(GathersResult);
   def("gather take").Shape(GatherElements).Work(GathersByIndex);
   def("take_along_dim").Shape(TakeAlongDim).Work(GathersByIndex);
 
-  def("index_put _index_put_impl _unsafe_index_put index_fill put fill_diagonal")
+  def("index_put _index_put_impl _unsafe_index_put _unsafe_masked_index_put_accumulate "
+      "index_fill put fill_diagonal")
       .Shape(FreshLikeFirst)
       .Work(ScatterWork);
   def("scatter scatter_add scatter_reduce index_add index_reduce")
@@ -389,12 +354,11 @@ void DefineIndexing(Definitions& def) {
   def("slice_scatter select_scatter diagonal_scatter as_strided_scatter")
       .Shape(LikeFirstWhereDense)
       .Work(ScatterWork);
-  def("slice_backward select_backward diagonal_backward unfold_backward")
+  def("slice_backward select_backward diagonal_backward unfold_backward masked_scatter_backward")
       .Shape(ViewBackward)
       .Work(SpreadsFirst(0));
   def("one_hot").Shape(OneHot).Work(SpreadsFirst(0));
   DefineEmbeddings(def);
-  DefineFilters(def);
 }
 
 }  // namespace fxir::internal::inference

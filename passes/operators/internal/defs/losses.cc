@@ -10,8 +10,10 @@ namespace {
 
 // `each` has the loss of each element or sample.
 Shape ReducedLoss(const Arguments& call, const Shape& each) {
-  if (call.Has("size_average") || call.Has("reduce"))
-    throw Undetermined{"it uses the deprecated size_average or reduce"};
+  // These deprecated flags override `reduction`.
+  if (call.Has("size_average") || call.Has("reduce")) {
+    return call.Number("reduce", 1) == 0 ? each : each.With({});
+  }
   const std::string text = call.Text("reduction");
   const bool keeps_each = text.empty() ? call.Number("reduction", 1) == 0 : text == "none";
   return keeps_each ? each : each.With({});
@@ -52,6 +54,49 @@ Value ClassLoss(ShapeContext& call) {
 
 Value ClassLossAndTotalWeight(ShapeContext& call) {
   return Value::Tuple({ClassLoss(call), call.Tensor().With({})});
+}
+
+// Of an input and a target, or of two inputs and a target, element by element.
+Value MarginLoss(ShapeContext& call) {
+  const std::vector<Shape> tensors = call.AllTensors();
+  const DType dtype =
+      FloatingOrDefault(ResultType(std::vector<Value>(tensors.begin(), tensors.end())));
+  return ContiguousIfInputsAre(call, ReducedLoss(call, call.Elementwise(tensors, dtype)));
+}
+
+// With one loss for each vector in the last dimension of the first `count` arguments.
+BuiltinShapeRule VectorLoss(size_t count) {
+  return [=](ShapeContext& call) -> Value {
+    std::vector<Shape> tensors;
+    for (size_t i = 0; i < count; ++i) tensors.push_back(call.Tensor(i));
+    const DType dtype = ResultType(std::vector<Value>(tensors.begin(), tensors.end()));
+    const Shape all = call.Elementwise(tensors, RealOf(FloatingOrDefault(dtype)));
+    return ReducedLoss(call, all.With(Part(all.sizes, 0, -1)));
+  };
+}
+
+Value MultiMarginLoss(ShapeContext& call) {
+  return ReducedLoss(call, call.Tensor().With(call.Tensor("target").sizes));
+}
+
+Value MultiLabelLossAndMask(ShapeContext& call) {
+  return Value::Tuple({VectorLoss(1)(call), call.Tensor().With(call.Tensor("target").sizes)});
+}
+
+Value CtcLoss(ShapeContext& call) {
+  const Shape scores = call.Tensor();
+  return ReducedLoss(call, scores.With(Part(scores.sizes, 1, -1)));
+}
+
+// The second result is a table as wide as the longest target, with blanks around each label.
+Value CtcLossAndTable(ShapeContext& call) {
+  const Shape scores = call.Tensor();
+  Dim longest = call.IsTensor("target_lengths") ? call.NewSize() : 0;
+  if (longest.Is(0)) {
+    for (const Dim& length : call.SizeList("target_lengths")) longest = Max(longest, length);
+  }
+  return Value::Tuple({scores.With({scores.size(1)}),
+                       scores.With({scores.size(1), scores.size(0), 2 * longest + 1})});
 }
 
 void ClassLossWork(WorkContext& call) {
@@ -103,32 +148,52 @@ void DefineLosses(Definitions& def) {
       .Nn("BCEWithLogitsLoss", Cat("weight=None, ", reduce, ", pos_weight=None"), kInputs);
   def("nll_loss_backward nll_loss2d_backward mse_loss_backward huber_loss_backward "
       "smooth_l1_loss_backward "
-      "binary_cross_entropy_backward")
+      "binary_cross_entropy_backward soft_margin_loss_backward multi_margin_loss_backward "
+      "multilabel_margin_loss_backward _ctc_loss_backward")
       .Shape(LikeForwardInput)
       .Work(ReducesFirst());
 
-  loss("hinge_embedding_loss").Nn("HingeEmbeddingLoss", Cat("margin=1.0, ", reduce), kInputs);
-  loss("multilabel_margin_loss").Nn("MultiLabelMarginLoss", reduce, kInputs);
+  loss("hinge_embedding_loss")
+      .Nn("HingeEmbeddingLoss", Cat("margin=1.0, ", reduce), kInputs)
+      .Shape(MarginLoss)
+      .Work(ElementLossWork);
+  loss("multilabel_margin_loss").Nn("MultiLabelMarginLoss", reduce, kInputs).Shape(VectorLoss(1));
+  def("multilabel_margin_loss_forward").Shape(MultiLabelLossAndMask);
   loss("multi_margin_loss")
-      .Nn("MultiMarginLoss", Cat("p=1, margin=1.0, weight=None, ", reduce), kInputs);
+      .Nn("MultiMarginLoss", Cat("p=1, margin=1.0, weight=None, ", reduce), kInputs)
+      .Shape(MultiMarginLoss);
   loss("poisson_nll_loss")
       .Nn("PoissonNLLLoss",
           "log_input=True, full=False, size_average=None, eps=1e-08, reduce=None, reduction='mean'",
-          kInputs);
+          kInputs)
+      .Shape(MarginLoss)
+      .Work(ElementLossWork);
   loss("margin_ranking_loss")
-      .Nn("MarginRankingLoss", Cat("margin=0.0, ", reduce), "input1, input2, target");
+      .Nn("MarginRankingLoss", Cat("margin=0.0, ", reduce), "input1, input2, target")
+      .Shape(MarginLoss)
+      .Work(ElementLossWork);
   loss("cosine_embedding_loss")
-      .Nn("CosineEmbeddingLoss", Cat("margin=0.0, ", reduce), "input1, input2, target");
+      .Nn("CosineEmbeddingLoss", Cat("margin=0.0, ", reduce), "input1, input2, target")
+      .Shape(VectorLoss(2));
   loss("triplet_margin_loss")
       .Nn("TripletMarginLoss", Cat("margin=1.0, p=2.0, eps=1e-06, swap=False, ", reduce),
-          "anchor, positive, negative");
+          "anchor, positive, negative")
+      .Shape(VectorLoss(3));
   def("ctc_loss")
       .Nn("CTCLoss", "blank=0, reduction='mean', zero_infinity=False",
-          "log_probs, targets, input_lengths, target_lengths");
+          "log_probs, targets, input_lengths, target_lengths")
+      .Shape(CtcLoss);
+  def("_ctc_loss").Shape(CtcLossAndTable);
   def("gaussian_nll_loss")
-      .NnOnly("GaussianNLLLoss", "full=False, eps=1e-06, reduction='mean'", "input, target, var");
+      .Autocasts(Autocast::kNone, Autocast::kUnknown)
+      .NnOnly("GaussianNLLLoss", "full=False, eps=1e-06, reduction='mean'", "input, target, var")
+      .Shape(ElementLoss)
+      .Work(ElementLossWork);
   def("multilabel_soft_margin_loss")
-      .NnOnly("MultiLabelSoftMarginLoss", Cat("weight=None, ", reduce), kInputs);
+      .Autocasts(Autocast::kNone, Autocast::kUnknown)
+      .NnOnly("MultiLabelSoftMarginLoss", Cat("weight=None, ", reduce), kInputs)
+      .Shape(VectorLoss(2))
+      .Work(ElementLossWork);
 }
 
 }  // namespace fxir::internal::inference

@@ -242,6 +242,34 @@ void VectorDotWork(WorkContext& call) {
                  call.Output().dtype});
 }
 
+Value Cross(ShapeContext& call) { return BothVectors(call); }
+
+Value Kronecker(ShapeContext& call) {
+  Sizes sizes(std::max(call.Tensor(0).rank(), call.Tensor(1).rank()), 1);
+  for (const size_t i : {0, 1}) {
+    const Sizes factors = call.Tensor(i).sizes;
+    for (size_t k = 0; k < factors.size(); ++k)
+      sizes[sizes.size() - factors.size() + k] *= factors[k];
+  }
+  const DType dtype = Promote(call.Tensor(0).dtype, call.Tensor(1).dtype);
+  return ContiguousIfInputsAre(call, call.Tensor().With(sizes, dtype));
+}
+
+// The product of three tensors, each with new dimensions of size 1, summed over some dimensions.
+Value Trilinear(ShapeContext& call) {
+  Sizes all;
+  for (const size_t i : {0, 1, 2}) {
+    Shape operand = call.Tensor(i);
+    Ints added = call.Numbers(3 + i);
+    std::ranges::sort(added);
+    for (const Int dim : added) operand = operand.Unsqueezed(WrapAxis(dim, kMaxRank));
+    all = call.Broadcast(all, operand.sizes);
+  }
+  const Shape product = call.Tensor().With(all);
+  const Ints summed = call.Numbers("sumdim");
+  return product.With(Contract(product, product, summed, summed).left);
+}
+
 // ---- Chains.
 
 Value MatrixPower(ShapeContext& call) {
@@ -335,6 +363,9 @@ void DefineMatmul(Definitions& def) {
   };
   def("outer").Synonyms("ger").Shape(Outer).Work(outer_work);
   def("addr").Shape(Outer).Work(outer_work);
+  def("kron").Shape(Kronecker).Work([](WorkContext& call) { call.Gather(call.Output(), 0, 1); });
+  def("cross linalg_cross").Shape(Cross).Work(MapsAll(3));
+  def("_trilinear").Autocasts(Autocast::kUnknown, Autocast::kUnknown).Shape(Trilinear);
   // Whether autocast reaches the product inside these depends on their operands.
   def("inner")
       .Autocasts(Autocast::kUnknown, Autocast::kUnknown)

@@ -1,4 +1,4 @@
-// Operators that copy elements without arithmetic: conversions, joins, repeats and padding.
+// Operators that copy elements without arithmetic: conversions, repeats and rearrangements.
 
 #include <algorithm>
 #include <string>
@@ -76,70 +76,7 @@ void CopyWork(WorkContext& call) {
   call.Write(call.Output(), call.IsTensor(1) ? std::vector{call.Tensor(1)} : std::vector<Shape>());
 }
 
-// ---- Joins.
-
-Value Concatenated(const ShapeContext& call, std::vector<Shape> tensors, Int dim) {
-  DType dtype = tensors[0].dtype;
-  std::optional<bool> is_last = true;
-  for (const Shape& tensor : tensors) {
-    dtype = Promote(dtype, tensor.dtype);
-    if (const std::optional<bool> each = IsChannelsLast(tensor); each != true && is_last != false)
-      is_last = each;
-  }
-  // An empty vector may be joined to anything.
-  const Shape fallback = tensors[0].With({0}, dtype);
-  std::erase_if(tensors,
-                [](const Shape& tensor) { return tensor.rank() == 1 && tensor.sizes[0].Is(0); });
-  if (tensors.empty()) return fallback;
-
-  const Shape& first = tensors[0];
-  const size_t axis = first.Axis(dim);
-  Sizes sizes = first.Narrowed(axis, 0, 0).sizes;
-  for (const Shape& tensor : tensors) {
-    if (tensor.rank() != first.rank())
-      Mismatch(first, " and ", tensor, " cannot be joined in dimension ", axis);
-    for (size_t i = 0; i < sizes.size(); ++i) {
-      sizes[i] = i == axis ? sizes[i] + tensor.sizes[i]
-                           : call.RequireEqual(sizes[i], tensor.sizes[i], first, " and ", tensor,
-                                               " cannot be joined in dimension ", axis);
-    }
-  }
-  const Shape result = first.With(sizes, dtype);
-  if (!is_last) return result.WithUnknownStrides();
-  return *is_last ? LaidOut(result, ChannelsLastOrder(result.rank())) : result;
-}
-
-Value Concatenate(ShapeContext& call) {
-  return Concatenated(call, call.Tensors(0), call.Number("dim", 0));
-}
-
-Value Stack(ShapeContext& call) {
-  std::vector<Shape> tensors = call.Tensors(0);
-  const size_t axis = WrapAxis(call.Number("dim", 0), tensors[0].rank() + 1);
-  const bool are_contiguous = std::ranges::all_of(tensors, IsProvedContiguous);
-  for (Shape& tensor : tensors)
-    tensor = tensor.Unsqueezed(axis).With(tensor.Unsqueezed(axis).sizes);
-  const Shape result = Shape::Of(Concatenated(call, std::move(tensors), axis));
-  // It may be a view of a `cat`, which may be channels last.
-  return are_contiguous || result.rank() < 4 ? result : call.Usually(result);
-}
-
-BuiltinShapeRule StackSideways(bool is_vertical) {
-  return [=](ShapeContext& call) {
-    std::vector<Shape> tensors = call.Tensors(0);
-    for (Shape& tensor : tensors) {
-      while (tensor.rank() < (is_vertical ? 2 : 1)) tensor = tensor.Unsqueezed(0);
-    }
-    const Int dim = is_vertical || tensors[0].rank() == 1 ? 0 : 1;
-    return Concatenated(call, std::move(tensors), dim);
-  };
-}
-
-void JoinWork(WorkContext& call) {
-  call.Add({primitive::Copy{primitive::Copy::Kind::kJoin, call.Output(), call.Tensors(0)}});
-}
-
-// ---- Repeats and padding.
+// ---- Repeats.
 
 Shape Repeated(const Shape& input, Sizes counts) {
   if (counts.size() < input.rank()) Mismatch(input, " cannot be repeated by ", counts);
@@ -166,51 +103,6 @@ Value RepeatInterleave(ShapeContext& call) {
   return input.With(sizes);
 }
 
-Sizes PaddedSizes(const Arguments& call) {
-  const Shape input = call.Tensor();
-  const Sizes pads = call.SizeList(1);
-  if (pads.size() % 2 != 0 || pads.size() / 2 > input.rank())
-    Mismatch(input, " cannot be padded by ", pads);
-  Sizes sizes = input.sizes;
-  for (size_t i = 0; i < pads.size(); ++i) sizes[sizes.size() - 1 - i / 2] += pads[i];
-  return sizes;
-}
-
-// Where no side grows, it clones a part of the input.
-Value PadWithConstant(ShapeContext& call) {
-  const Shape input = call.Tensor();
-  const Sizes pads = call.SizeList(1);
-  const Shape padded = input.InSameFormat(PaddedSizes(call));
-  if (IsProvedContiguous(input) ||
-      std::ranges::any_of(pads, [](const Dim& pad) { return ProvedLess(0, pad); })) {
-    return padded;
-  }
-  const bool is_clone = std::ranges::all_of(pads, [](const Dim& pad) { return pad.Is(0); });
-  return is_clone ? input.Fresh() : call.Usually(padded);
-}
-
-Value PadWithOwnElements(ShapeContext& call) {
-  const Shape input = call.Tensor();
-  const Sizes sizes = PaddedSizes(call);
-  return IsChannelsLast(input) == false ? input.With(sizes)
-                                        : call.Usually(input.InSameFormat(sizes));
-}
-
-void ConstantPadWork(WorkContext& call) {
-  if (Identical(call.Tensor().sizes, call.Output().sizes)) return CopiesFirst(call);
-  call.Add({primitive::Copy{primitive::Copy::Kind::kPad, call.Output(), {call.Tensor()}}});
-}
-
-bool PadsWithConstant(const Arguments& call) { return call.Text("mode") == "constant"; }
-
-// A layer may hold one number for all sides.
-void PadEachSide(Binding& binding) {
-  const Arg padding = binding.module->settings().Get("padding");
-  const std::string& type = binding.module->type().str();
-  const size_t sides = type.ends_with("3d") ? 6 : type.ends_with("2d") ? 4 : 2;
-  if (padding.is_int()) binding.SetValue("pad", List(std::vector<Arg>(sides, padding)));
-}
-
 // ---- Rearranging.
 
 // It joins two slices for each dimension.
@@ -223,6 +115,29 @@ void RollWork(WorkContext& call) {
   const Int passes = std::max<size_t>(call.SizeList("dims").size(), 1);
   call.Add({primitive::Copy{
       .kind = primitive::Copy::Kind::kGather, .result = call.Output(), .passes = passes}});
+}
+
+// A flip, and a transpose for an odd number of turns.
+Value Rotate(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Ints dims = call.Numbers("dims");
+  if (dims.size() != 2) Mismatch(input, " cannot be rotated in the dimensions ", dims);
+  const Int turns = call.Number("k") % 4;
+  if (turns == 0) return input.With(input.sizes);
+  Axes order = AllAxes(input.rank());
+  if (turns != 2) std::swap(order[input.Axis(dims[0])], order[input.Axis(dims[1])]);
+  return input.Fresh().Permuted(order);
+}
+
+Value Combinations(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Int length = call.Number("r");
+  if (length == 0) return input.With({0});
+  if (length > kMaxRank) throw Undetermined{"its combinations are too long"};
+  const Dim choices = input.numel() + (call.Flag("with_replacement") ? length - 1 : 0);
+  Dim count = 1;
+  for (Int i = 0; i < length; i += 1) count = count * (choices - i) / (i + 1);
+  return input.With({count, length});
 }
 
 BuiltinShapeRule PixelShuffle(bool grows) {
@@ -257,6 +172,11 @@ Value Diag(ShapeContext& call) {
   return input.With({Max(Min(input.size(0) + Min(offset, 0), input.size(1) - Max(offset, 0)), 0)});
 }
 
+Value FlatDiagonal(ShapeContext& call) {
+  const Dim side = call.Tensor().numel() + Max(call.Size("offset"), -call.Size("offset"));
+  return call.Tensor().With({side, side});
+}
+
 void DiagonalWork(WorkContext& call) {
   if (call.Output().rank() < call.Tensor().rank()) return GathersResult(call);
   call.Gather(call.Tensor());
@@ -266,9 +186,11 @@ void DiagonalWork(WorkContext& call) {
 // `x.float()` is `x.to(torch.float32)`.
 void DefineConversions(Definitions& def) {
   static constexpr std::pair<std::string_view, std::string_view> kMethods[] = {
-      {"bfloat16", "bfloat16"}, {"bool", "bool"}, {"byte", "uint8"},     {"cdouble", "complex128"},
-      {"cfloat", "complex64"},  {"char", "int8"}, {"double", "float64"}, {"float", "float32"},
-      {"half", "float16"},      {"int", "int32"}, {"long", "int64"},     {"short", "int16"}};
+      {"bfloat16", "bfloat16"},  {"bool", "bool"},        {"byte", "uint8"},
+      {"cdouble", "complex128"}, {"cfloat", "complex64"}, {"chalf", "complex32"},
+      {"char", "int8"},          {"double", "float64"},   {"float", "float32"},
+      {"half", "float16"},       {"int", "int32"},        {"long", "int64"},
+      {"short", "int16"}};
   Def to = def("to");
   to.Signature(
         "(Tensor(a) self, Device? device, ScalarType? dtype=None, bool non_blocking=False, "
@@ -296,32 +218,6 @@ void DefineConversions(Definitions& def) {
   def("prims::convert_element_type").Aliases().Shape(Convert).Work(CopiesFirst);
 }
 
-void DefinePadding(Definitions& def) {
-  Def pad = def("pad");
-  pad.Functional("pad", "input, pad, mode='constant', value=None")
-      .CompleteArguments(PadEachSide)
-      .Shape([](ShapeContext& call) {
-        return PadsWithConstant(call) ? PadWithConstant(call) : PadWithOwnElements(call);
-      })
-      .Work([](WorkContext& call) {
-        PadsWithConstant(call) ? ConstantPadWork(call) : GathersResult(call);
-      });
-  for (const std::string_view n : {"1d", "2d", "3d"}) {
-    pad.Layer(Cat("ZeroPad", n), "input; padding->pad, value=0.0")
-        .Layer(Cat("ConstantPad", n), "input; padding->pad, value")
-        .Layer(Cat("ReflectionPad", n), "input; padding->pad, mode='reflect'")
-        .Layer(Cat("ReplicationPad", n), "input; padding->pad, mode='replicate'")
-        .Layer(Cat("CircularPad", n), "input; padding->pad, mode='circular'");
-    def(Cat("reflection_pad", n, " replication_pad", n))
-        .Shape(PadWithOwnElements)
-        .Work(GathersResult);
-    def(Cat("reflection_pad", n, "_backward replication_pad", n, "_backward"))
-        .Shape(LikeForwardInput)
-        .Work(ReducesFirst());
-  }
-  def("constant_pad_nd").Shape(PadWithConstant).Work(ConstantPadWork);
-}
-
 }  // namespace
 
 void DefineMovement(Definitions& def) {
@@ -331,28 +227,20 @@ void DefineMovement(Definitions& def) {
   def("copy").Is(Trait::kWrapsNumbers).Shape(LikeFirstWhereDense).Work(CopyWork);
   DefineConversions(def);
 
-  const auto join = [&](std::string_view name) {
-    return def(name).Autocasts(Autocast::kWidest, Autocast::kNone).Work(JoinWork);
-  };
-  join("cat").Synonyms("concat concatenate").Is(Trait::kDenseResult).Shape(Concatenate);
-  join("stack").Is(Trait::kDenseResult).Shape(Stack);
-  join("hstack").Shape(StackSideways(false));
-  join("vstack").Synonyms("row_stack").Shape(StackSideways(true));
-  def("block_diag").FunctionIn("torch.", "*tensors");
-  def("cartesian_prod").FunctionIn("torch.", "*tensors").Aliases();
-
   def("repeat").Shape(Repeat).Work(GathersResult);
   def("tile").Shape(Tile).Work(GathersResult);
   def("repeat_interleave").Shape(RepeatInterleave).Work(GathersResult);
-  DefinePadding(def);
 
   def("flip fliplr flipud prims::rev").Shape(FreshLikeFirst).Work(GathersResult);
   def("roll").Shape(Roll).Work(RollWork);
+  def("rot90").Shape(Rotate).Work(GathersResult);
+  def("combinations").Shape(Combinations).Work(GathersResult);
   def("channel_shuffle").Layer("ChannelShuffle").Aliases("self").Shape(Roll).Work(GathersResult);
   def("pixel_shuffle").Layer("PixelShuffle").Shape(PixelShuffle(true)).Work(GathersResult);
   def("pixel_unshuffle").Layer("PixelUnshuffle").Shape(PixelShuffle(false)).Work(GathersResult);
   def("diag").Shape(Diag).Work(DiagonalWork);
   def("diag_embed").Shape(DiagonalMatrix).Work(DiagonalWork);
+  def("diagflat").Shape(FlatDiagonal).Work(GathersResult);
 }
 
 }  // namespace fxir::internal::inference

@@ -20,9 +20,29 @@ Shape ImageOf(const Arguments& call, size_t dimensions) {
 // Not every kernel keeps channels last, but for those on a batch of two-dimensional images.
 Shape Resized(const ShapeContext& call, const Shape& input, const Sizes& image) {
   const Sizes sizes = Join(Part(input.sizes, 0, input.rank() - image.size()), image);
-  if (IsProvedContiguous(input) && IsChannelsLast(input) == false) return input.With(sizes);
+  // Kernels add a height to a line, and a batch to a single image.
+  Shape batch = image.size() == 1 ? input.Unsqueezed(input.rank() - 1) : input;
+  if (input.rank() == image.size() + 1) batch = batch.Unsqueezed(0);
+  if (IsChannelsLast(input) == false &&
+      (IsProvedContiguous(input) || IsChannelsLast(batch) == false))
+    return input.With(sizes);
   const Shape result = input.InSameFormat(sizes);
   return input.rank() == 4 && image.size() == 2 ? result : call.Usually(result);
+}
+
+// The last `count` sizes of `input`, each times its factor and rounded down.
+Sizes Scaled(const Shape& input, size_t count, const Value& factors) {
+  const std::vector<Value> scales = IsSequence(factors) ? ItemsOf(factors) : std::vector{factors};
+  if (scales.size() != 1 && scales.size() != count) {
+    Mismatch(input, " cannot be scaled by ", factors.ToString());
+  }
+  Sizes image = Part(input.sizes, -Int(count));
+  for (size_t i = 0; i < count; ++i) {
+    const Expr scaled =
+        Expr("ToFloat", {image[i].ToExpr()}).Simplify() * NumberOf(scales[i % scales.size()]).expr;
+    image[i] = Dim(Expr("FloorToInt", {scaled}).Simplify());
+  }
+  return image;
 }
 
 // The layers and functions return indices when they are asked to.
@@ -71,6 +91,33 @@ BuiltinShapeRule AdaptivePool(size_t dimensions) {
   };
 }
 
+BuiltinShapeRule FractionalPool(size_t dimensions) {
+  return [=](ShapeContext& call) -> Value {
+    const Shape input = ImageOf(call, dimensions);
+    const Sizes image = call.Has("output_size")
+                            ? call.SizeList("output_size", dimensions, 1)
+                            : Scaled(input, dimensions, call.Get("output_ratio"));
+    const Shape result = input.With(Join(Part(input.sizes, 0, -Int(dimensions)), image));
+    return call.Number("return_indices", 1) != 0 ? WithIndices(result) : Value(result);
+  };
+}
+
+BuiltinShapeRule Unpool(size_t dimensions) {
+  return [=](ShapeContext& call) -> Value {
+    const Shape input = ImageOf(call, dimensions);
+    if (call.Has("output_size")) {
+      return Resized(call, input, Part(call.SizeList("output_size"), -Int(dimensions)));
+    }
+    const Windows windows = WindowsOf(call, call.SizeList("kernel_size", dimensions, 1));
+    const Sizes& stride = call.Has("stride") ? windows.stride : windows.kernel;
+    Sizes image = Part(input.sizes, -Int(dimensions));
+    for (size_t i = 0; i < dimensions; ++i) {
+      image[i] = (image[i] - 1) * stride[i] + windows.kernel[i] - 2 * windows.padding[i];
+    }
+    return Resized(call, input, image);
+  };
+}
+
 // Reads `window` elements for each one that it writes.
 void ReadWindows(const WorkContext& call, const Dim& window) {
   const Shape result = call.Output();
@@ -106,23 +153,25 @@ Value Interpolate(ShapeContext& call) {
   if (input.rank() < 3) Mismatch(input, " is no batch of images");
   const size_t count = input.rank() - 2;
   const Param size = call.Either({"output_size", "size"});
-  if (call.Has(size)) return Resized(call, input, call.SizeList(size, count, 1));
-  const Value given = call.Get(call.Either({"scale_factors", "scale_factor"}));
-  const std::vector<Value> scales = IsSequence(given) ? ItemsOf(given) : std::vector{given};
-  if (scales.size() != 1 && scales.size() != count)
-    Mismatch(input, " cannot be scaled by ", given.ToString());
-  Sizes image = Part(input.sizes, 2);
-  for (size_t i = 0; i < count; ++i) {
-    const Expr scaled =
-        Expr("ToFloat", {image[i].ToExpr()}).Simplify() * NumberOf(scales[i % scales.size()]).expr;
-    image[i] = Dim(Expr("FloorToInt", {scaled}).Simplify());
-  }
-  return Resized(call, input, image);
+  const Sizes image =
+      call.Has(size)
+          ? call.SizeList(size, count, 1)
+          : Scaled(input, count, call.Get(call.Either({"scale_factors", "scale_factor"})));
+  if (call.Text("mode") == "area") return Resized(call, input, image);
+  return input.InSameFormat(Join(Part(input.sizes, 0, 2), image));
 }
 
+// The mode "area" is an adaptive pool, which autocast runs in float32 for some ranks.
+void MayAverageInFloat32(Binding& binding) {
+  const Arg mode = binding.ValueOf("mode");
+  if (mode == Arg("area") || mode.node_count() > 0) binding.autocast.on_cpu = Autocast::kUnknown;
+}
+
+// Only some of these keep channels last.
 Value InterpolateBackward(ShapeContext& call) {
-  return Resized(call, call.Tensor(),
-                 Part(call.SizeList("input_size", call.Tensor().rank(), 1), 2));
+  const Shape gradient = call.Tensor();
+  const Shape result = gradient.InSameFormat(call.SizeList("input_size", gradient.rank(), 1));
+  return IsChannelsLast(gradient) == false ? result : call.Usually(result);
 }
 
 Value GridSample(ShapeContext& call) {
@@ -132,6 +181,14 @@ Value GridSample(ShapeContext& call) {
     Mismatch("the grid ", grid, " does not fit the input ", input);
   }
   return input.With(Join(Part(input.sizes, 0, 2), Part(grid.sizes, 1, -1)));
+}
+
+Value GridSampleBackward(ShapeContext& call) {
+  const Shape input = call.Tensor(1);
+  const Shape grid = call.Tensor("grid");
+  const bool wants_input = Concrete(call.SizeList("output_mask", 2, 1)[0]) != 0;
+  return Value::Tuple(
+      {wants_input ? Value(input.With(input.sizes)) : None(), grid.With(grid.sizes)});
 }
 
 void GridSampleWork(WorkContext& call) { call.Gather(call.Output(), call.Tensor("grid").bytes()); }
@@ -181,11 +238,27 @@ void DefinePools(Definitions& def, size_t dimensions) {
       .Signature(
           "(Tensor self, Tensor indices, kernel_size, stride, padding, output_size) -> Tensor")
       .FunctionIn("torch.nn.functional.", Cat("input, indices, ", kWindow, ", output_size=None"))
-      .Layer(Cat("MaxUnpool", n), Cat("input, indices, output_size=None; ", kWindow));
+      .Layer(Cat("MaxUnpool", n), Cat("input, indices, output_size=None; ", kWindow))
+      .Autocasts(Autocast::kFloat32, Autocast::kNone)
+      .Shape(Unpool(dimensions))
+      .Work(GathersResult);
   if (dimensions == 1) return;
+  constexpr std::string_view kFractional =
+      "kernel_size, output_size=None, output_ratio=None, return_indices";
+  constexpr std::string_view kSamples = ", _random_samples->random_samples=None";
+  def(Cat("fractional_max_pool", n))
+      .Signature(
+          "(Tensor self, kernel_size, output_size, *, output_ratio, return_indices, Tensor? "
+          "random_samples) -> Any  # random")
+      .Nn(Cat("FractionalMaxPool", n), Cat(kFractional, "=False", kSamples))
+      .Functional(Cat("fractional_max_pool", n, "_with_indices"),
+                  Cat("input, ", kFractional, "->ignored=False", kSamples, "; return_indices=True"))
+      .Autocasts(Autocast::kFloat32, Autocast::kNone)
+      .Shape(FractionalPool(dimensions))
+      .Work(PoolWork(dimensions));
   adaptive("_adaptive_avg_pool", true);
   def(Cat("avg_pool", n, "_backward _adaptive_avg_pool", n, "_backward adaptive_max_pool", n,
-          "_backward max_pool", n, "_with_indices_backward"))
+          "_backward max_pool", n, "_with_indices_backward fractional_max_pool", n, "_backward"))
       .Shape(LikeForwardInput)
       .Work(ReducesFirst());
 }
@@ -208,6 +281,7 @@ void DefinePooling(Definitions& def) {
       .Layer("UpsamplingBilinear2d",
              "input; size=None, scale_factor=None, mode='bilinear', align_corners=True")
       .Autocasts(Autocast::kNone, Autocast::kUnknown)
+      .RefineEffects(MayAverageInFloat32)
       .Shape(Interpolate)
       .Work(GathersResult);
   for (const std::string_view name :
@@ -228,6 +302,7 @@ void DefinePooling(Definitions& def) {
       .Shape(GridSample)
       .Work(GridSampleWork);
   def("grid_sampler grid_sampler_2d grid_sampler_3d").Shape(GridSample).Work(GridSampleWork);
+  def("grid_sampler_2d_backward grid_sampler_3d_backward").Shape(GridSampleBackward);
   def("affine_grid")
       .Signature("(Tensor theta, int[] size, align_corners=None) -> Tensor")
       .Functional("affine_grid")

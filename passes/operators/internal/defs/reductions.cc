@@ -9,19 +9,6 @@
 namespace fxir::internal::inference {
 namespace {
 
-// `input` without the dimensions that the call names; with none named, without any.
-Shape Reduced(const Arguments& call, DType dtype) {
-  const Shape input = call.Tensor();
-  const Ints dims = call.Numbers(call.Either({"dim", "dims"}));
-  std::vector<bool> is_reduced(input.rank() + 1, dims.empty());
-  for (const Int dim : dims) is_reduced[input.Axis(dim)] = true;
-  Sizes sizes;
-  for (size_t i = 0; i < input.rank(); ++i) {
-    if (!is_reduced[i] || call.Flag("keepdim")) sizes.push_back(is_reduced[i] ? 1 : input.sizes[i]);
-  }
-  return input.With(sizes, dtype);
-}
-
 // `result_type` gives the result's dtype from the one that the call asks for, or else the input's.
 BuiltinShapeRule Reduction(DType (*result_type)(DType)) {
   return [=](ShapeContext& call) -> Value {
@@ -39,6 +26,16 @@ DType SumType(const Arguments& call) {
 }
 
 Value Sum(ShapeContext& call) { return Reduced(call, SumType(call)); }
+
+Value SumToSize(ShapeContext& call) {
+  const Shape input = call.Tensor();
+  const Sizes sizes = call.SizeList(1);
+  bool sums = sizes.empty() || sizes.size() != input.rank();
+  if (!sums && Identical(sizes, input.sizes)) return call.Itself();
+  for (size_t i = 0; i < sizes.size() && !sums; ++i) sums = ProvedUnequal(sizes[i], input.sizes[i]);
+  if (!sums) throw Undetermined{"whether it sums anything depends on the symbols"};
+  return input.With(sizes, SumType(call));
+}
 
 // torch decomposes a product with a vector into `(a * vector).sum(-1)`, which still takes MACs.
 bool SumsProductWithVector(const WorkContext& call) {
@@ -110,8 +107,7 @@ Value MinAndMax(ShapeContext& call) {
 Shape Sorted(const ShapeContext& call) {
   const Shape input = call.Tensor();
   const size_t axis = input.Axis(call.Number("dim", -1));
-  if (!call.Has("k") || input.rank() == 0)
-    return IsProvedDense(input) ? input.Fresh() : call.Usually(input.Fresh());
+  if (!call.Has("k") || input.rank() == 0) return input.Fresh();
   call.RequireAtMost(call.Size("k"), input.sizes[axis], input, " has no top ", call.Size("k"));
   return input.With(input.Narrowed(axis, 0, call.Size("k")).sizes);
 }
@@ -195,10 +191,17 @@ void DistancesWork(WorkContext& call) {
 void DefineReductions(Definitions& def) {
   def("sum").Shape(Sum).Work(SumWork);
   def("nansum prod").Shape(Sum).Work(ReducesFirst());
+  def("trace").Shape(Sum).Work(GathersResult);
+  def("sum_to_size")
+      .Autocasts(Autocast::kNone, Autocast::kUnknown)
+      .Aliases("self")
+      .Shape(SumToSize)
+      .Work(ReducesFirst());
+  def("hash_tensor").Shape(Reduction([](DType) { return DType::kUInt64; }));
   def("mean nanmean amax amin prims::sum prims::amax prims::amin")
       .Shape(Reduction(Kept))
       .Work(ReducesFirst());
-  def("logsumexp").Shape(Reduction(FloatingOrDefault)).Work(ReducesFirst(3));
+  def("logsumexp special_logsumexp").Shape(Reduction(FloatingOrDefault)).Work(ReducesFirst(3));
   constexpr std::string_view kNorm =
       "input, p='fro', dim=None, keepdim=False, out=None, dtype=None";
   def("norm")
@@ -206,7 +209,8 @@ void DefineReductions(Definitions& def) {
       .Method("", kNorm)
       .Shape(Reduction(RealOf))
       .Work(ReducesFirst(2));
-  def("linalg_norm linalg_vector_norm linalg_matrix_norm frobenius_norm")
+  def("linalg_norm linalg_vector_norm linalg_matrix_norm linalg__powsum frobenius_norm "
+      "nuclear_norm")
       .Shape(Reduction(RealOf))
       .Work(ReducesFirst(2));
   def("argmax argmin count_nonzero").Shape(Reduction(Position)).Work(ReducesFirst());
@@ -222,10 +226,11 @@ void DefineReductions(Definitions& def) {
   def("sort topk")
       .Shape([](ShapeContext& call) { return WithIndices(Sorted(call)); })
       .Work(SortWork);
+  def("msort").Shape([](ShapeContext& call) -> Value { return Sorted(call); });
   def("argsort")
       .Shape([](ShapeContext& call) -> Value { return Sorted(call).As(DType::kInt64); })
       .Work(SortWork);
-  def("cumsum cumprod logcumsumexp").Shape(Scan).Work(ScanWork);
+  def("cumsum cumprod logcumsumexp _logcumsumexp").Shape(Scan).Work(ScanWork);
   def("cummax cummin").Shape(ScanWithIndices).Work(ScanWork);
   def("diff").Shape(Difference).Work(DifferenceWork);
 
@@ -235,8 +240,22 @@ void DefineReductions(Definitions& def) {
       .Autocasts(Autocast::kNone, Autocast::kFloat32)
       .Shape(Similarity)
       .Work(SimilarityWork);
+  def("dist")
+      .Shape([](ShapeContext& call) -> Value {
+        return call.Tensor().With({}, RealOf(ResultType(std::vector{call.Get(0), call.Get(1)})));
+      })
+      .Work(SimilarityWork);
+  def("_cdist_backward").Shape([](ShapeContext& call) -> Value {
+    const Shape points = call.Tensor(1);
+    return points.With(Join(Part(call.Tensor(0).sizes, 0, -2), Part(points.sizes, -2)));
+  });
+  def("_pdist_backward").Shape(LikeForwardInput);
   def("cdist")
       .FunctionIn("torch.", "x1, x2, p=2.0, compute_mode=None")
+      .Shape(Distances)
+      .Work(DistancesWork);
+  def("_euclidean_dist")
+      .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
       .Shape(Distances)
       .Work(DistancesWork);
   def("_cdist_forward pdist _pdist_forward").Shape(Distances).Work(DistancesWork);

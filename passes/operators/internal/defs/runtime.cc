@@ -114,7 +114,7 @@ void DefineRuntime(Definitions& def) {
       "_pack_padded_sequence _sparse_coo_tensor_with_dims_and_tensors _to_dense _to_sparse "
       "_to_sparse_bsc _to_sparse_bsr _to_sparse_csc _to_sparse_csr _coalesce sparse_bsc_tensor "
       "sparse_bsr_tensor sparse_compressed_tensor sparse_coo_tensor sparse_csc_tensor "
-      "sparse_csr_tensor sparse_mask sum_to_size to_dense to_mkldnn to_sparse to_sparse_bsc "
+      "sparse_csr_tensor sparse_mask to_dense to_mkldnn to_sparse to_sparse_bsc "
       "to_sparse_bsr to_sparse_csc to_sparse_csr prims::device_put")
       .Aliases();
 }

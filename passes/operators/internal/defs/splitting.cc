@@ -40,10 +40,15 @@ Value EvenPieces(const ShapeContext& call, const Dim& length, const Dim& count) 
   return Pieces(call, lengths);
 }
 
-// How many pieces of `length` it takes.
+// How many pieces of `length` it takes. A `chunk` is captured as a split by a fraction of the size,
+// for which a small count can be proved though the division does not simplify.
 Dim CountOf(const Dim& size, const Dim& length) {
-  const Dim exact = size / length;
-  return (size % length).Is(0) ? exact : CeilDiv(size, length);
+  const Dim count = (size % length).Is(0) ? size / length : CeilDiv(size, length);
+  for (int few = 1; few <= 4 && !count.is_int(); ++few) {
+    if (ProvedLess((few - 1) * length, size, Range::kRecorded) && ProvedAtMost(size, few * length))
+      return few;
+  }
+  return count;
 }
 
 Value Split(ShapeContext& call) {
@@ -63,22 +68,29 @@ Value Chunk(ShapeContext& call) {
   return EvenPieces(call, length, has_all ? most : CountOf(size, length));
 }
 
-Value TensorSplit(ShapeContext& call) {
-  const Dim size = SplitSize(call);
-  Sizes lengths;
-  if (!IsSequence(call.Get(1))) {
-    lengths = Repeated(call.Size(1), 0);
-    for (size_t i = 0; i < lengths.size(); ++i) lengths[i] = CeilDiv(size - i, lengths.size());
-    return Pieces(call, lengths);
+// Into a number of nearly equal pieces, or at indices. As with slices, these need not ascend.
+Value SplitAlong(const ShapeContext& call, Int dim) {
+  const Shape input = call.Tensor();
+  const Dim size = input.size(dim);
+  Sizes ends;
+  if (IsSequence(call.Get(1))) {
+    for (const Int cut : call.Numbers(1)) {
+      ends.push_back(cut < 0 ? Max(size + cut, 0) : call.known().Min(cut, size));
+    }
+    ends.push_back(size);
+  } else {
+    ends = Repeated(call.Size(1), 0);
+    Dim end = 0;
+    for (size_t i = 0; i < ends.size(); ++i) ends[i] = end += CeilDiv(size - i, ends.size());
   }
+  std::vector<Value> pieces;
   Dim start = 0;
-  for (const Int cut : call.Numbers(1)) {
-    const Dim end = cut < 0 ? Max(size + cut, 0) : Min(cut, size);
-    if (!ProvedAtMost(start, end)) throw Undetermined{"its indices may not ascend"};
-    lengths.push_back(end - start);
+  for (const Dim& end : ends) {
+    const Dim length = IsSequence(call.Get(1)) ? Max(end - start, 0) : end - start;
+    pieces.push_back(input.Narrowed(input.Axis(dim), start, length));
     start = end;
   }
-  return Pieces(call, Join(lengths, {size - start}));
+  return call.View(Value::List(std::move(pieces)));
 }
 
 Value Unbind(ShapeContext& call) {
@@ -97,9 +109,15 @@ void DefineSplitting(Definitions& def) {
       .Shape(Split);
   def("split_with_sizes unsafe_split unsafe_split_with_sizes").Is(Trait::kView).Shape(Split);
   def("chunk unsafe_chunk").Is(Trait::kView).Shape(Chunk);
-  def("tensor_split").Is(Trait::kView).Shape(TensorSplit);
+  def("tensor_split").Is(Trait::kView).Shape([](ShapeContext& call) {
+    return SplitAlong(call, call.Number("dim", 0));
+  });
   def("unbind").Is(Trait::kView).Shape(Unbind);
-  def("dsplit hsplit vsplit").Is(Trait::kView);
+  def("vsplit").Is(Trait::kView).Shape([](ShapeContext& call) { return SplitAlong(call, 0); });
+  def("hsplit").Is(Trait::kView).Shape([](ShapeContext& call) {
+    return SplitAlong(call, call.Tensor().rank() == 1 ? 0 : 1);
+  });
+  def("dsplit").Is(Trait::kView).Shape([](ShapeContext& call) { return SplitAlong(call, 2); });
   def("split_copy split_with_sizes_copy").Shape(CopyOf(Split)).Work(GathersResult);
   def("unbind_copy").Shape(CopyOf(Unbind)).Work(GathersResult);
 }

@@ -125,6 +125,15 @@ Value Unsqueeze(ShapeContext& call) {
   return call.View(input.Unsqueezed(WrapAxis(call.Number("dim"), input.rank() + 1)));
 }
 
+BuiltinShapeRule AtLeast(size_t rank) {
+  return [=](ShapeContext& call) {
+    if (call.IsTensor(0)) return call.View(WithRank(call.Tensor(), rank));
+    std::vector<Value> results;
+    for (const Shape& tensor : call.Tensors(0)) results.push_back(WithRank(tensor, rank));
+    return call.Views(std::move(results));
+  };
+}
+
 // ---- New orders.
 
 Value Permute(ShapeContext& call) {
@@ -334,7 +343,13 @@ void DefineViews(Definitions& def) {
   view("unflatten", Unflatten).Layer("Unflatten", "input; dim, unflattened_size->sizes");
   with_copy("squeeze", Squeeze).Is(Trait::kReshape);
   with_copy("unsqueeze", Unsqueeze);
-  def("atleast_1d atleast_2d atleast_3d").FunctionIn("torch.").Aliases();
+  for (const size_t rank : {1, 2, 3}) {
+    def(Cat("atleast_", rank, "d"))
+        .FunctionIn("torch.")
+        .Aliases()
+        .Shape(AtLeast(rank))
+        .Work(NoWork);
+  }
 
   with_copy("alias", Alias);
   with_copy("detach", Alias);
