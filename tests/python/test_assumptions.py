@@ -173,6 +173,12 @@ def test_a_nested_graph_is_right_for_each_call(passes, hides):
     assert_close(after(passes, fxir.from_fx(gm, (x,)))(x), gm(x))
 
 
+def test_an_empty_input_need_not_fit_a_batch_norm():
+    m, x = fxir.from_fx(fx.symbolic_trace(linear_and_norm())), torch.ones(0, 3, 4)
+    fxir.specialize(m, inputs=[x])
+    assert m.to_fx()(x).shape == x.shape
+
+
 def test_a_copy_that_leaves_a_partition_stays():
     x = torch.arange(1.0, 7.0).view(2, 3).requires_grad_()
     gm = make_fx(lambda x: F.cosine_similarity(x, x.flip(1)))(x)

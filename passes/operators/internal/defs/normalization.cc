@@ -71,7 +71,8 @@ BuiltinShapeRule BatchNorm(Extras extras, bool always_trains = false,
     const Shape input = call.Tensor();
     if (input.rank() < 2 && input.numel().Is(0)) return Value();
     const Dim channels = input.size(1);
-    RequireWeights(call, input, channels);
+    // torch does not hold the weights against an empty input.
+    if (!input.numel().Is(0)) RequireWeights(call, input, channels);
     const Shape same = input.InSameFormat(input.sizes);
     const Shape result =
         IsProvedContiguous(input) ? input.With(input.sizes)
