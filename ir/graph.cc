@@ -8,6 +8,7 @@
 
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/graph_state.h"
+#include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/node_map.h"
 
@@ -122,7 +123,7 @@ Node* Graph::NodeCopy(const Node* node, const std::function<Arg(Node*)>& map) {
     for (Kwarg& kwarg : kwargs) kwarg.value = kwarg.value.MapNodes(map);
   }
   Node* copy = CreateNode(node->op_, node->target(), args, kwargs, node->name());
-  internal::ShareMeta(copy, internal::SharedMetaOf(node));
+  internal::CopyRecord(node, copy);
   return copy;
 }
 

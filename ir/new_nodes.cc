@@ -8,6 +8,7 @@
 #include "fxir/ir/error.h"
 #include "fxir/ir/graph.h"
 #include "fxir/ir/internal/graph_state.h"
+#include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
 
@@ -218,6 +219,7 @@ void Access::CopyAll(const Graph& source, Graph& copy) {
     if (from.uses_before_def == 0) link(node);
   }
   if (from.uses_before_def > 0) std::ranges::for_each(source.nodes(), link);
+  CopyRecords(source, copy, copies);
   for (const auto& [id, contract] : from.contracts) {
     if (copies[id] != nullptr) to.contracts[copies[id]->id_] = contract;
   }

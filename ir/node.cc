@@ -10,6 +10,7 @@
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/internal/arg_rep.h"
 #include "fxir/ir/internal/graph_state.h"
+#include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
 
 namespace fxir {
@@ -124,13 +125,13 @@ const Meta& Node::meta() const {
 }
 
 void Node::SetMeta(Meta meta) {
-  internal::ShareMeta(this, std::make_shared<const Meta>(std::move(meta)));
+  internal::SetRecord(this, std::move(meta), /*is_vouched_for=*/false);
 }
 
 void Node::SetValue(Value value) {
   Meta updated = meta();
   updated.value = std::move(value);
-  SetMeta(std::move(updated));
+  internal::SetRecord(this, std::move(updated), /*is_vouched_for=*/true);
 }
 
 InputContract Node::contract() const {

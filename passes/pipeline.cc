@@ -6,6 +6,7 @@
 
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
+#include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/internal/builtin_pass.h"
 
 namespace fxir {
@@ -52,6 +53,7 @@ PassReport RunPass(GraphModule& module, const Pass& pass, bool& has_linted) {
                 is_builtin || has_linted ? "" : ", as it was before"),
             [&] { module.Lint(); });
     has_linted = true;
+    internal::UpdateValues(module);
   }
   return report;
 }

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/node_map.h"
 #include "fxir/serialization/internal/text/align.h"
@@ -66,7 +67,8 @@ std::string ContractOption(const Node& node) {
 // node.
 class CanonicalForm final : private ExactWriter {
  public:
-  CanonicalForm(const GraphModule& root, const CompareOptions& options) : options_(options) {
+  CanonicalForm(const GraphModule& root, const CompareOptions& options)
+      : options_(options), stale_(root) {
     graphs_[""] = &root.graph();
     if (!options.table) return;
     // The walk refuses a table that is too deep for AddModule to recurse through.
@@ -86,7 +88,7 @@ class CanonicalForm final : private ExactWriter {
     std::string text = Cat(OpName(node.op()), " ", PathText(target));
     text += Arguments(node.args(), SortedByKey(node.kwargs()));
     Append(text, " ", Text(node.target().details().callable));
-    if (options_.values) Append(text, " : ", Text(node.value()), ContractOption(node));
+    if (options_.values) Append(text, " : ", Text(stale_.ValueOf(&node)), ContractOption(node));
     return text;
   }
 
@@ -170,6 +172,7 @@ class CanonicalForm final : private ExactWriter {
   }
 
   const CompareOptions options_;
+  const StaleRecords stale_;
   std::map<std::string, const Graph*> graphs_;
   std::map<std::string, std::string> table_;
   absl::flat_hash_map<const void*, std::string> first_paths_;  // Of modules and storages.

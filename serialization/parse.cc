@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
 #include "fxir/serialization/internal/text/exact_writer.h"
@@ -79,6 +80,7 @@ class ModuleReader {
     Located(listing.start, [&] {
       root_->ForEachGraph(
           [&](const std::string&, GraphModule& gm) { graph_reader_.AddImpliedContracts(gm); });
+      AcceptRecords(*root_);
     });
     return root_;
   }

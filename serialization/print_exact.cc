@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "fxir/ir/internal/input_checks.h"
+#include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strides.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/internal/text/exact_writer.h"
@@ -29,7 +30,7 @@ constexpr size_t kLongestInlineText = 32;
 class ModuleWriter final : private ExactWriter {
  public:
   ModuleWriter(const GraphModule& root, const TextOptions& options)
-      : root_(root), options_(options) {}
+      : root_(root), options_(options), stale_(root) {}
 
   std::string Write() {
     root_.ForEachModule([this](const std::string& path, const Module& module) {
@@ -55,13 +56,14 @@ class ModuleWriter final : private ExactWriter {
     }
     out_ += "graph():\n";
     for (const Node* node : gm.graph().nodes()) {
-      Append(out_, "    ", Line(*node, options_.values));
+      Append(out_, "    ", Line(*node, options_.values && !stale_.Contains(node)));
       Append(out_, NodeOptions(*node).ToString(), "\n");
     }
   }
 
   OptionList NodeOptions(const Node& node) {
-    const Meta& meta = node.meta();
+    const std::shared_ptr<const Meta> current = stale_.MetaOf(&node);
+    const Meta& meta = current != nullptr ? *current : node.meta();
     OptionList options;
     if (IsPlainReturn(node)) {
       if (node.name() != "output") options.Add("name", node.name());
@@ -274,6 +276,7 @@ class ModuleWriter final : private ExactWriter {
 
   const GraphModule& root_;
   const TextOptions options_;
+  const StaleRecords stale_;
   std::string out_;
   std::string symbols_;
   std::string functions_;

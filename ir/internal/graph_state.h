@@ -19,6 +19,7 @@
 #include "fxir/ir/internal/arg_rep.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/name_table.h"
+#include "fxir/ir/internal/record_table.h"
 #include "fxir/ir/internal/scope_stack.h"
 #include "fxir/ir/internal/skeleton.h"
 #include "fxir/ir/internal/target_table.h"
@@ -57,6 +58,7 @@ struct GraphState {
   std::vector<std::shared_ptr<const Meta>> metas;          // By id; only as long as needed.
   absl::flat_hash_map<uint32_t, InputContract> contracts;  // By the placeholder's id.
   std::vector<Move> moves;
+  RecordTable records;
 };
 
 // Throws if the name is taken.

@@ -17,6 +17,7 @@
 
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/bulk.h"
+#include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
 #include "fxir/passes/rewrite/internal/placement.h"
 #include "fxir/passes/rewrite/internal/splice.h"
@@ -211,6 +212,7 @@ RewriteResult Rewrite(GraphModule& module, std::span<const Rule> rules,
   for (const internal::Plan& plan : session.plans) {
     if (!plan.replaces()) plan.Refuse("it has no replacement, so it can only be matched");
   }
+  internal::UpdateValues(module);
   internal::Journal journal;
   bool reached_fixed_point = true;
   try {
@@ -222,6 +224,7 @@ RewriteResult Rewrite(GraphModule& module, std::span<const Rule> rules,
     journal.Undo();
     throw;
   }
+  if (!session.matches.empty()) internal::UpdateValues(module);
   return {std::move(session.matches), reached_fixed_point};
 }
 

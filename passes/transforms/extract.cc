@@ -14,6 +14,7 @@
 #include "fxir/passes/analysis/effects.h"
 #include "fxir/passes/analysis/internal/alias/value_kinds.h"
 #include "fxir/passes/analysis/internal/layers/layer_flow.h"
+#include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/internal/edit/inliner.h"
 #include "fxir/passes/transforms/internal/live_graphs.h"
 #include "fxir/passes/transforms/unused_state.h"
@@ -211,6 +212,7 @@ std::shared_ptr<GraphModule> Extract(const GraphModule& module,
   }
   module.Lint();
   std::shared_ptr<GraphModule> result = module.Clone();
+  internal::UpdateValues(*result);
   Graph& graph = result->graph();
   const internal::Inlined inlined = internal::InlineCalls(*result, internal::Regions::kInline);
   const ModuleCalls calls(graph);
@@ -220,6 +222,7 @@ std::shared_ptr<GraphModule> Extract(const GraphModule& module,
   EraseUnneeded(graph, doubtful_copies);
   internal::RetireGraphs(*result, inlined.callees);
   RemoveUnusedState(*result);
+  internal::UpdateValues(*result);
   return result;
 }
 

@@ -15,7 +15,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
+#include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/analysis/internal/state/state_uses.h"
 #include "fxir/passes/transforms/internal/added_checks.h"
 #include "fxir/passes/transforms/internal/fold_sites.h"
@@ -209,6 +211,7 @@ class Folder {
 }  // namespace
 
 PassResult FoldBatchNorm(GraphModule& module) {
+  internal::UpdateValues(module);
   const internal::WrittenWeights written(module);
   internal::StateUses uses;
   module.ForEachGraph([&](const std::string&, const GraphModule& each) { uses.AddGraph(each); });
@@ -219,6 +222,7 @@ PassResult FoldBatchNorm(GraphModule& module) {
     result.changes +=
         Folder(each, uses).Run(internal::FindFoldSites(each, written, proved, examples));
   });
+  if (result.changes > 0) internal::AcceptRecords(module);  // Each layer computes what it did.
   return result;
 }
 

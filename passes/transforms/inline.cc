@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/internal/edit/inliner.h"
 #include "fxir/passes/transforms/internal/live_graphs.h"
 
@@ -17,6 +18,7 @@ PassResult InlineGraphs(GraphModule& module) {
     callees.insert(callees.end(), inlined.callees.begin(), inlined.callees.end());
   });
   internal::RetireGraphs(module, callees);
+  internal::UpdateValues(module);
   return {.changes = callees.size()};
 }
 

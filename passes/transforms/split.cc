@@ -12,6 +12,7 @@
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/node_map.h"
+#include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/internal/edit/nodes.h"
 #include "fxir/passes/transforms/internal/schedule.h"
 
@@ -187,6 +188,7 @@ void EraseMoved(Graph& graph, const NodeMap<std::string>& labels) {
 std::vector<Node*> SplitByLabels(GraphModule& module, const Constraints& constraints,
                                  const NodeMap<std::string>& labels) {
   const std::vector<Group> groups = internal::Schedule(constraints, labels);
+  internal::UpdateValues(module);
   std::vector<Partition> partitions;
   for (const Group& group : groups) {
     if (!group.label.empty()) partitions.push_back(PartitionBuilder(module, labels, group).Build());
@@ -207,6 +209,7 @@ std::vector<Node*> SplitByLabels(GraphModule& module, const Constraints& constra
   }
   UseReplacements(output, replacements);
   EraseMoved(graph, labels);
+  internal::UpdateValues(module);
   return calls;
 }
 

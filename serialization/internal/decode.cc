@@ -14,6 +14,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/input_checks.h"
+#include "fxir/ir/internal/records.h"
 #include "fxir/serialization/internal/codec.h"
 #include "fxir/serialization/internal/expansion.h"
 #include "fxir/serialization/internal/table_reader.h"
@@ -229,6 +230,7 @@ std::shared_ptr<GraphModule> Decode(std::string_view bytes, const OpenWeights& o
 
   std::shared_ptr<GraphModule> gm = ModuleReader(file, graphs, open).ReadRoot();
   gm->Lint();
+  AcceptRecords(*gm);
   return gm;
 }
 

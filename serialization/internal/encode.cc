@@ -2,6 +2,7 @@
 // then the graphs.
 
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/input_checks.h"
+#include "fxir/ir/internal/records.h"
 #include "fxir/ir/node_map.h"
 #include "fxir/serialization/internal/codec.h"
 #include "fxir/serialization/internal/expansion.h"
@@ -70,7 +72,7 @@ v1::CallingConvention::Kind WriteConventionKind(CallingConvention::Kind kind) {
 class ModuleWriter {
  public:
   ModuleWriter(const GraphModule& root, v1::File& file, TableWriter& tables)
-      : root_(root), file_(file), tables_(tables) {}
+      : root_(root), file_(file), tables_(tables), stale_(root) {}
 
   // Fills File.modules, and returns the bytes of each graph.
   std::vector<std::string> Write() {
@@ -207,7 +209,7 @@ class ModuleWriter {
   }
 
   std::optional<uint32_t> AddMetaOf(const Node* node) {
-    const Meta* meta = SharedMetaOf(node).get();
+    const std::shared_ptr<const Meta> meta = stale_.MetaOf(node);
     if (meta == nullptr) return std::nullopt;
     const auto [slot, is_new] = meta_indices_.try_emplace(meta);
     if (is_new) {
@@ -238,9 +240,10 @@ class ModuleWriter {
   const GraphModule& root_;
   v1::File& file_;
   TableWriter& tables_;
+  const StaleRecords stale_;
   uint32_t num_graphs_ = 0;
   absl::flat_hash_map<const Module*, uint32_t> module_indices_;
-  absl::flat_hash_map<const Meta*, std::optional<uint32_t>> meta_indices_;
+  absl::flat_hash_map<std::shared_ptr<const Meta>, std::optional<uint32_t>> meta_indices_;
 };
 
 void WriteStorages(std::span<const NamedTensor> storages, const PlaceWeights& place,

@@ -9,9 +9,12 @@
 #include "fxir/interop/extension/internal/build_check.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/input_checks.h"
+#include "fxir/ir/internal/records.h"
 #include "fxir/passes/analysis/internal/cost/work_rule.h"
 #include "fxir/passes/analysis/internal/latency/calibration.h"
+#include "fxir/passes/analysis/internal/shapes/fake_rule.h"
 #include "fxir/passes/analysis/internal/shapes/opaque_calls.h"
+#include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/operators/internal/table/table.h"
 #include "fxir/serialization/internal/text/host.h"
 
@@ -21,6 +24,7 @@ namespace fxir {
 // addresses.
 struct PrivateApi {
 #define FXIR_OFFER(function) decltype(&internal::function) function = &internal::function
+  FXIR_OFFER(AcceptRecords);
   FXIR_OFFER(AppendNode);
   FXIR_OFFER(BaseText);
   FXIR_OFFER(Calibrate);
@@ -37,11 +41,15 @@ struct PrivateApi {
   FXIR_OFFER(ReserveName);
   FXIR_OFFER(SetExactName);
   FXIR_OFFER(SetNameCounter);
+  FXIR_OFFER(SetRecord);
+  FXIR_OFFER(ShareMeta);
   FXIR_OFFER(SharedMetaOf);
   FXIR_OFFER(SkeletonOf);
+  FXIR_OFFER(UpdateValues);
 #undef FXIR_OFFER
   bool (*HasPrice)(const Node*) = &internal::inference::HasPrice;
   void (*RecordCalls)(Node*, const Arg&) = &internal::inference::RecordCalls;
+  void (*SetFakeRule)(internal::inference::FakeRule) = &internal::inference::SetFakeRule;
   std::string (*GraphToString)(const Graph&,
                                const internal::text::Host*) = &internal::text::ToString;
   std::string (*NodeToString)(const Node&, const internal::text::Host*) = &internal::text::ToString;

@@ -12,6 +12,7 @@ TABLE = {
     "fxir._api.shapes": ["CallShapes", "Shape"],
     "fxir._crossing.decode": ["Builder"],
     "fxir._crossing.encode": ["encode", "encode_scalar", "encode_tuple"],
+    "fxir._crossing.fake_calls": ["fake_result"],
     "fxir._crossing.saved_forms": ["lower", "lower_metadata"],
     "fxir._crossing.symbolic": ["encode_number"],
     "fxir._crossing.tensors": ["host_slice", "present_form"],

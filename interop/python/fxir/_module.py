@@ -104,6 +104,7 @@ class GraphModule:
         self.lint()
         if self._native.is_bare:
             _refuse_unknown_paths(self._native)
+        _native.update_values(native_of(self))
         return build_module(self._native, self._builder(allow_imports))
 
     def to_bytes(self) -> bytes:
@@ -232,8 +233,13 @@ def native_of(module: GraphModule) -> _native.GraphModule:
 
 
 def native_to_save(module: GraphModule, strict: bool = True) -> _native.GraphModule:
-    """As `native_of`, with the weights' attributes. If `strict`, each must have a saved form."""
+    """As `native_of`, with the weights' attributes. If `strict`, each must have a saved form.
+
+    Stale values are then inferred again, too. Otherwise, as for printing, writers leave them out.
+    """
     native = native_of(module)
+    if strict:
+        _native.update_values(native)
     if shared := native.shared_tensors():
         from fxir._crossing import weight_attributes
 

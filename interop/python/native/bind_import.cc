@@ -83,7 +83,7 @@ class Importer {
     Meta meta{.type = meta_.Type(type)};
     meta_.SetAll(meta, entries);
     if (nb::len(attributes) > 0) meta_.Set(meta, kNodeAttributes, attributes.attr("copy")());
-    node->SetMeta(std::move(meta));
+    Private().ShareMeta(node, std::make_shared<const Meta>(std::move(meta)));
   }
 
   Graph& graph_;

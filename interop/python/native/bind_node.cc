@@ -36,14 +36,15 @@ nb::object ReadMeta(PyNode& self, std::string_view key) {
 }
 
 template <typename Edit>
-void EditMeta(PyNode& self, Edit edit) {
+void EditMeta(PyNode& self, Edit edit, bool sets_value = false) {
   Meta meta = self.node->meta();
   edit(meta);
-  self.node->SetMeta(std::move(meta));
+  Private().SetRecord(self.node, std::move(meta), sets_value);
 }
 
 void WriteMeta(PyNode& self, std::string_view key, nb::handle value) {
-  EditMeta(self, [&](Meta& meta) { MetaEncoder().Set(meta, key, value); });
+  const bool sets_value = IsValueKey(self.node->meta(), key);
+  EditMeta(self, [&](Meta& meta) { MetaEncoder().Set(meta, key, value); }, sets_value);
 }
 
 void ReplaceMeta(PyNode& self, nb::handle mapping) {
@@ -52,10 +53,13 @@ void ReplaceMeta(PyNode& self, nb::handle mapping) {
   }
   nb::dict entries;
   entries.update(mapping);
-  EditMeta(self, [&](Meta& meta) {
-    for (const std::string& key : MetaKeys(meta)) EraseMeta(meta, key);
-    MetaEncoder().SetAll(meta, entries);
-  });
+  EditMeta(
+      self,
+      [&](Meta& meta) {
+        for (const std::string& key : MetaKeys(meta)) EraseMeta(meta, key);
+        MetaEncoder().SetAll(meta, entries);
+      },
+      /*sets_value=*/true);
 }
 
 // As in FX, the name is taken as it is; but it must be free.

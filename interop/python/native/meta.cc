@@ -244,6 +244,11 @@ std::vector<std::string> MetaKeys(const Meta& meta) {
   return keys;
 }
 
+bool IsValueKey(const Meta& meta, std::string_view key) {
+  return key == kVal || key == KeyOf(meta.value_key) ||
+         (!meta.value.is_known() && (key == kExampleValue || key == "tensor_meta"));
+}
+
 nb::object GetMeta(const Meta& meta, std::string_view key, const Decoder& decoder) {
   if (meta.value.is_known() && key == KeyOf(meta.value_key)) return decoder.Decode(meta.value);
   if (!meta.scope.empty() && key == kScope) return decoder.Decode(meta.scope);

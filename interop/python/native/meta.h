@@ -59,6 +59,9 @@ class MetaEncoder {
 // The keys that FX would have, in a fixed order.
 std::vector<std::string> MetaKeys(const Meta& meta);
 
+// Whether setting `key` sets what the node is recorded to compute.
+bool IsValueKey(const Meta& meta, std::string_view key);
+
 // A null object if there is no such key.
 nb::object GetMeta(const Meta& meta, std::string_view key, const Decoder& decoder);
 

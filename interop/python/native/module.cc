@@ -24,6 +24,7 @@ void Bind(nb::module_& m) {
   BindPasses(m);
   BindOperators(m);
   BindCost(m);
+  BindValues(m);
   BindLayers(m);
   TranslateErrors(m);
 }

@@ -73,7 +73,6 @@ class Inliner {
     std::string path;
     InlinedScopes::Context scopes;
     NodeMap<std::optional<Arg>> values{};
-    bool shapes_hold = true;  // Whether it is called with the shapes that it has recorded.
 
     Arg Map(const Arg& arg) const {
       return arg.MapNodes([&](Node* node) { return values[node].value_or(node); });
@@ -142,7 +141,6 @@ class Inliner {
     const std::vector<Node*> parameters = site.callee->graph().FindNodes(Op::kPlaceholder);
     for (size_t i = 0; i < parameters.size(); ++i) {
       const Arg operand = caller.Map(site.operands[i]);
-      callee.shapes_hold &= caller.shapes_hold && HasRecordedSizes(operand, parameters[i]);
       Define(parameters[i], operand, callee);
     }
     const Arg settings = caller.Map(Tuple(site.settings));
@@ -160,12 +158,6 @@ class Inliner {
       return result;
     }
     return CopyBody(callee);
-  }
-
-  static bool HasRecordedSizes(const Arg& operand, const Node* parameter) {
-    if (!operand.is_node() || !operand.as_node()->value().is_tensor()) return true;
-    return !parameter->value().is_tensor() ||
-           parameter->value().tensor().sizes == operand.as_node()->value().tensor().sizes;
   }
 
   Arg CopyBody(Frame& frame) {
@@ -187,7 +179,6 @@ class Inliner {
     }
     Meta meta = node->meta();
     if (node->is_call()) meta.scope = scopes_.Of(node, frame.scopes);
-    if (!frame.shapes_hold) meta.value = {};
     if (meta != node->meta()) copy->SetMeta(std::move(meta));
   }
 

@@ -6,8 +6,9 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/records.h"
+#include "fxir/passes/analysis/internal/shapes/walk.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
-#include "fxir/passes/analysis/shapes.h"
 #include "fxir/passes/internal/edit/nodes.h"
 
 namespace fxir::internal {
@@ -41,10 +42,10 @@ Meta InheritedMeta(const Node* node, const Node* source, const Match& match) {
   return meta;
 }
 
-// Recorded shapes may be out of date, so a mismatch among them does not stop a rewrite.
+// From the operands alone, for the matches to come. A mismatch does not stop a rewrite.
 Value TryToInfer(const Node* node) {
   try {
-    return InferValue(node);
+    return inference::Published(inference::InferStep(node, /*uses_hints=*/false).steps[0].value);
   } catch (const Error&) {
     return {};
   }
@@ -88,7 +89,7 @@ void Splicer::Apply(const Edit& edit, SweepState& sweep, Match& match) {
     if (std::ranges::count(body.outputs, node) > 0) {
       meta.value = ValueOfOutput(meta.value, meta_sources[node]->value(), edit.memory.keeps_layout);
     }
-    if (meta != Meta()) copy->SetMeta(std::move(meta));
+    if (meta != Meta()) SetProvisionalRecord(copy, std::move(meta));
   }
 
   const absl::flat_hash_set<const Node*> matched(match.nodes.begin(), match.nodes.end());

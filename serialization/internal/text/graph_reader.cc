@@ -273,7 +273,7 @@ void GraphReader::Append(ParsedNode parsed, Graph& graph) {
 
   Node* node = AppendNode(graph, parsed.op, graph.Intern(parsed.target, std::move(parsed.details)),
                           InternSkeleton(graph, parsed.args, parsed.kwargs), operands, name);
-  if (parsed.meta != Meta()) node->SetMeta(std::move(parsed.meta));
+  if (parsed.meta != Meta()) ShareMeta(node, std::make_shared<const Meta>(std::move(parsed.meta)));
   if (name) names_.nodes[parsed.name] = node;
   if (parsed.contract) {
     node->SetContract(*parsed.contract);

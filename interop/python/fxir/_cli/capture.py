@@ -35,6 +35,7 @@ def add_command(commands: Any) -> None:
         "--input",
         action="append",
         default=[],
+        type=_well_formed_input,
         metavar="SIZES[:DTYPE]",
         help="the model's next input, such as 1x3x224x224 or 1x128:int64 (default: float32)",
     )
@@ -53,15 +54,23 @@ def add_command(commands: Any) -> None:
     parser.set_defaults(run=_run)
 
 
-def _read_input(text: str) -> tuple[list[int], str]:
-    is_named, sizes, dtype = _native.read_input_flag(os.fsencode(text))
-    if is_named or any(size < 0 for size in sizes):
-        raise fxir.Error(f"--input '{text}' must give the next input's sizes, as 1x128:int64 does")
-    return sizes, dtype
+def _well_formed_input(text: str) -> str:
+    """Whether torch has the dtype that it names is no matter of form, and is checked later."""
+    sizes, colon, dtype = text.partition(":")
+    with contextlib.suppress(fxir.Error):
+        is_named, numbers, _ = _native.read_input_flag(os.fsencode(f"{sizes}:float32"))
+        if (
+            text
+            and not is_named
+            and min(numbers, default=0) >= 0
+            and (not colon or dtype.isidentifier())
+        ):
+            return text
+    raise argparse.ArgumentTypeError(f"'{text}' is not like 1x3x224x224 or 1x128:int64")
 
 
 def _run(options: argparse.Namespace) -> None:
-    options.input = [_read_input(text) for text in options.input]
+    options.input = [_native.read_input_flag(os.fsencode(text))[1:] for text in options.input]
     is_file = Path(options.source).is_file()
     if not is_file and ":" not in options.source:
         raise fxir.Error(f"'{options.source}' is neither a file nor of the form module:factory")

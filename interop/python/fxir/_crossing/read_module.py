@@ -50,6 +50,8 @@ class ModuleReader:
             self._unfinished.remove(id(module))
         else:
             native.set_setting("__class__", markers.marker("as_it_is", Arg.opaque(module)))
+        if not self._unfinished:
+            _native.accept_values(native)
         return native
 
     def _read_state(

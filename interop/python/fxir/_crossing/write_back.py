@@ -45,6 +45,7 @@ class WriteBack:
     @gc_paused()
     def run(self, allow_imports: Iterable[str] = ()) -> None:
         self._root.lint()
+        _native.update_values(self._root)
         modules = ModuleBuilder(Builder(self._root, allow_imports), self._reusable)
         steps: list[Step] = []
         for path, native in reversed(self._root.modules()):

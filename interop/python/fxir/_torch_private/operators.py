@@ -64,6 +64,12 @@ def operator_home_and_schema(operator: Any) -> tuple[str, str]:
     return home, f"{schema} # {' '.join(words)}".lstrip() if words else schema
 
 
+def parameters_of(operator: Any) -> list[Any]:
+    """Those of an overload's schema. Anything else has none."""
+    is_overload = isinstance(operator, torch._ops.OpOverload)
+    return list(operator._schema.arguments) if is_overload else []
+
+
 def is_marked_impure(function: Any) -> bool:
     """Whether it was given to `torch.fx.node.has_side_effect`; or its packet or an overload was.
 

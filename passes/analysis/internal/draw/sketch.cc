@@ -14,6 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
+#include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/internal/layers/layer_flow.h"
 #include "fxir/passes/analysis/scope.h"
@@ -106,6 +107,7 @@ class Canvas {
 class NodeSketcher {
  public:
   Sketch Run(const GraphModule& module, const Measures& measures) {
+    stale_.emplace(module);
     Add({&module, "", 0}, &measures);
     for (size_t i = 0; i < nested_.size(); ++i) Add(nested_[i], nullptr);
     for (const auto& [graph, box] : references_) {
@@ -139,7 +141,7 @@ class NodeSketcher {
       if (measures != nullptr) canvas.Charge(box, measures->costs[node]);
       for (const Node* input : node->inputs()) {
         canvas.AddArrow(boxes[input], box, input,
-                        measures ? measures->values[input] : input->value());
+                        measures ? measures->values[input] : stale_->ValueOf(input));
       }
       if (node->op() == Op::kOutput) outputs_[nested.module] = box;
       if (node->op() == Op::kCallModule || node->op() == Op::kGetAttr) Refer(nested, node, box);
@@ -180,6 +182,7 @@ class NodeSketcher {
   }
 
   Sketch sketch_;
+  std::optional<StaleRecords> stale_;
   std::deque<Nested> nested_;
   absl::flat_hash_set<const GraphModule*> drawn_;
   absl::flat_hash_map<const GraphModule*, size_t> outputs_;

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "fxir/ir/internal/records.h"
 #include "fxir/passes/analysis/internal/shapes/walk.h"
 
 namespace fxir::internal::inference {
@@ -68,11 +69,13 @@ void RecordCalls(Node* node, const Arg& calls) {
   node->SetMeta(std::move(meta));
 }
 
+void ForgetCalls(Meta& meta) { meta.extra.Erase(kCallsKey); }
+
 bool HasRecordedCalls(const Node* node) { return node->meta().extra.Contains(kCallsKey); }
 
 const Arg* FindRecordedCalls(const Step& step) {
   const Arg* entry = step.node()->meta().extra.Find(kCallsKey);
-  if (entry == nullptr) return nullptr;
+  if (entry == nullptr || RecordChecker().IsEdited(step.node())) return nullptr;
   size_t next = 0;
   const auto inferred = [&](const Node* input) {
     // What was an example's number then may be known only by its type now.

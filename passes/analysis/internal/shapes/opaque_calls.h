@@ -13,6 +13,7 @@ namespace fxir::internal::inference {
 // For the values that are now recorded on the node's inputs. Each of `calls` is (target, args,
 // kwargs), in which a tensor is the dict {"dtype": ..., "sizes": ..., "strides": ...}.
 void RecordCalls(Node* node, const Arg& calls);
+void ForgetCalls(Meta& meta);
 
 bool HasRecordedCalls(const Node* node);
 

@@ -1,5 +1,6 @@
 #include "fxir/passes/analysis/internal/shapes/recorded.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -79,19 +80,33 @@ class Reconciler {
 
 }  // namespace
 
-Value RecordedValue(const Node* node) {
-  if (node->value().is_known()) return node->value();
-  // ShapeProp's named tuple starts with the shape and the dtype.
-  const Arg* meta = node->meta().extra.Find("tensor_meta");
-  if (meta == nullptr || meta->kind() != Arg::Kind::kNamedTuple || meta->size() < 2) return {};
-  const Arg sizes = (*meta)[0];
-  if (!sizes.is_sequence() || (*meta)[1].kind() != Arg::Kind::kDType) return {};
-  TensorType type{.dtype = (*meta)[1].as_dtype()};
-  for (const Arg& size : sizes) {
-    if (!size.is_int() || size.as_int() < 0) return {};
-    type.sizes.emplace_back(size.as_int());
+Value RecordedValue(const Node* node) { return RecordedValue(node->meta()); }
+
+bool HasAllStrides(const Value& value) {
+  return value.is_tensor() ? value.tensor().strides.has_value()
+                           : std::ranges::all_of(value.items(), HasAllStrides);
+}
+
+RecordedMatch CompareAfterEdit(const Value& inferred, const Value& recorded) {
+  RecordedMatch match = Compare(inferred, recorded);
+  if (match == RecordedMatch::kStale) return match;
+  if (inferred.items().size() == recorded.items().size()) {
+    for (size_t i = 0; i < inferred.items().size(); ++i) {
+      match = std::min(match, CompareAfterEdit(inferred.items()[i], recorded.items()[i]));
+    }
   }
-  return type;
+  if (!inferred.is_tensor() || !recorded.is_tensor()) return match;
+  const TensorType& ours = inferred.tensor();
+  const TensorType& theirs = recorded.tensor();
+  // "cuda" is whichever is current, so it may be "cuda:0".
+  if (ours.device != theirs.device && !ours.device.starts_with(theirs.device + ":") &&
+      !theirs.device.starts_with(ours.device + ":")) {
+    return RecordedMatch::kStale;
+  }
+  const bool is_laid_out_anew = ours.strides && theirs.strides &&
+                                (!HasStridesOf(inferred, recorded) ||
+                                 (Dim(ours.offset).is_known() && ours.offset != theirs.offset));
+  return is_laid_out_anew ? RecordedMatch::kSameSizes : match;
 }
 
 RecordedMatch Compare(const Value& inferred, const Value& recorded) {

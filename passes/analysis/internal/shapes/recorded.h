@@ -9,16 +9,27 @@
 
 #include <cstdint>
 
+#include "fxir/ir/internal/records.h"
 #include "fxir/passes/analysis/internal/shapes/step.h"
 
 namespace fxir::internal::inference {
 
-// By a front end or by FX's ShapeProp.
+// By a front end or by FX's ShapeProp, whether or not it still holds.
 Value RecordedValue(const Node* node);
+using internal::RecordedValue;
+
+struct ValueHash {
+  size_t operator()(const Value& value) const { return value.Hash(); }
+};
+
+// Whether each tensor in `value` has strides.
+bool HasAllStrides(const Value& value);
 
 // Whether an inferred value still matches the recorded one.
 enum class RecordedMatch : uint8_t { kStale, kSameSizes, kSameStrides };
 RecordedMatch Compare(const Value& inferred, const Value& recorded);
+// Also looks at the device and the offset, which differ otherwise only in how well they are known.
+RecordedMatch CompareAfterEdit(const Value& inferred, const Value& recorded);
 
 // The step's value, filled in from `recorded` wherever the rule does not contradict that. `inputs`
 // is the worst match among the call's inputs, and is not kStale.

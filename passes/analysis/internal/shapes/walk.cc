@@ -4,24 +4,20 @@
 #include "fxir/passes/analysis/internal/shapes/walk.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
-#include <variant>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "fxir/ir/internal/hash.h"
 #include "fxir/ir/limits.h"
 #include "fxir/passes/analysis/internal/shapes/current_values.h"
+#include "fxir/passes/analysis/internal/shapes/fake_rule.h"
 #include "fxir/passes/analysis/internal/shapes/opaque_calls.h"
 #include "fxir/passes/analysis/internal/shapes/recorded.h"
+#include "fxir/passes/analysis/internal/shapes/session.h"
 #include "fxir/passes/analysis/internal/shapes/shape_rule.h"
 
 namespace fxir::internal::inference {
 namespace {
-
-// Graphs that call each other twice over would otherwise take exponential time.
-constexpr size_t kMaxRepeatedSteps = 1'000'000;
 
 Value WithoutDevice(const Value& value) {
   return MapTensors(value, [](const Value& tensor) -> Value {
@@ -30,76 +26,6 @@ Value WithoutDevice(const Value& value) {
     return type;
   });
 }
-
-struct ValueHash {
-  size_t operator()(const Value& value) const { return value.Hash(); }
-};
-
-// What all the graphs of one inference share.
-class Session {
- public:
-  Session(const Graph& outermost, const Inputs& inputs) : outermost_(outermost), inputs_(inputs) {}
-
-  const Inputs& inputs() const { return inputs_; }
-  const std::map<std::string, SymbolValue>& symbols() const { return symbols_; }
-  size_t new_symbols() const { return new_symbols_; }
-
-  // What is recorded on `node`, in the terms of this inference.
-  Value Recorded(const Node* node) {
-    const Value value = RecordedValue(node);
-    if (!value.is_known()) return value;
-    const auto [entry, is_new] = substituted_.try_emplace(value);
-    if (is_new) {
-      NoteSymbols(value);
-      entry->second = Substituted(value, inputs_.substitution);
-    }
-    return entry->second;
-  }
-
-  // Named as torch names them: u0, u1 and so on.
-  Expr NewSymbol(Symbol symbol) {
-    if (!taken_names_) taken_names_ = SymbolsOf(outermost_);
-    do {
-      symbol.name = Cat(symbol.type == NumberType::kFloat ? "zuf" : "u", new_symbols_++);
-    } while (taken_names_->contains(symbol.name));
-    const Value number = NumberValue(symbol.type, Expr(symbol));
-    NoteSymbols(number);
-    return NumberOf(Substituted(number, inputs_.substitution)).expr;
-  }
-
-  void Enter(const Graph& graph) {
-    if (!entered_.insert(&graph).second) repeated_steps_ += graph.size() + 1;
-    if (repeated_steps_ > kMaxRepeatedSteps) {
-      throw Error(ErrorCode::kLimitExceeded, "nested graphs are called too often or too deep");
-    }
-  }
-
-  std::shared_ptr<const Modes> modes = std::make_shared<const Modes>();
-  const std::shared_ptr<ResolverContext> resolver_context = std::make_shared<ResolverContext>();
-
- private:
-  void NoteSymbols(const Value& value) {
-    const Substitution& substitution = inputs_.substitution;
-    ForEachSymbol(value, [&](const Symbol& symbol) {
-      if (const auto bound = substitution.numbers.find(symbol.name);
-          bound != substitution.numbers.end()) {
-        symbols_[symbol.name] = {symbol.name, bound->second, false};
-      } else if (substitution.uses_hints && symbol.hint &&
-                 std::holds_alternative<int64_t>(*symbol.hint)) {
-        symbols_[symbol.name] = {symbol.name, std::get<int64_t>(*symbol.hint), true};
-      }
-    });
-  }
-
-  const Graph& outermost_;
-  const Inputs& inputs_;
-  absl::flat_hash_map<Value, Value, ValueHash> substituted_;
-  std::map<std::string, SymbolValue> symbols_;
-  std::optional<std::map<std::string, Symbol>> taken_names_;
-  size_t new_symbols_ = 0;
-  absl::flat_hash_set<const Graph*> entered_;
-  size_t repeated_steps_ = 0;
-};
 
 // All that a built-in rule can see of a call.
 struct CallKey {
@@ -125,49 +51,46 @@ class Walker final : public Environment {
              .resolver = std::make_shared<Resolver>(graph, session.resolver_context)},
         session_(session),
         depth_(caller != nullptr ? caller->depth_ + 1 : 0),
-        assumptions_(caller != nullptr ? &caller->assumptions_ : nullptr) {}
+        assumptions_(caller != nullptr ? &caller->assumptions_ : nullptr),
+        inputs_(caller != nullptr ? caller->nested_inputs_
+                : session.keeps_valid_records() && session.review()->has_new_inputs
+                    ? Given::kOthers
+                    : Given::kTheRecorded) {}
 
-  Run Walk(const std::vector<Value>& inputs) && {
+  // Stops after `last`, if there is one.
+  Run Walk(const std::vector<Value>& inputs, const Node* last = nullptr) && {
     const Graph& graph = *run_.graph;
     run_.steps.reserve(graph.size());
     run_.places = NodeMap<size_t>(graph);
+    matches_ = NodeMap<RecordedMatch>(graph);
+    session_.has_new_autocast |= std::ranges::any_of(DisplacedSwitches(graph), OpensAutocast);
     CurrentValues values(graph, session_.inputs().trusts_records);
-    NodeMap<RecordedMatch> matches(graph);
     auto input = inputs.begin();
     for (const Node* node : graph.nodes()) {
       run_.places[node] = run_.steps.size();
       Step& step = run_.steps.emplace_back(run_.resolver->CallOf(node));
-      RecordedMatch match = RecordedMatch::kSameStrides;
       for (size_t i = 0; i < node->num_operands(); ++i) {
         step.operands.push_back(values.Of(node->operand(i)));
-        match = std::min(match, matches[node->operand(i)]);
       }
-      const Value recorded = session_.Recorded(node);
+      Record record = RecordOf(step);
       if (node->is_call()) {
-        InferCall(step);
-        step.value = Settle(step, recorded, match);
+        TakeCall(step, record);
       } else if (node->op() == Op::kPlaceholder) {
-        if (input != inputs.end()) step.value = *input++;
-        if (!step.value.is_known() && depth_ == 0) {
-          step.outcome.failure =
-              "no shape is recorded for this input; give example inputs or its sizes";
-        }
+        TakeInput(step, input != inputs.end() ? *input++ : Value(), record);
       } else if (node->op() == Op::kGetAttr) {
         step.value = session_.inputs().trusts_records ? AttributeValue(node) : PromisedWeight(node);
-        if (!step.value.is_known() && session_.inputs().trusts_records) step.value = recorded;
+        const bool stands_in = session_.inputs().trusts_records && record.holds();
+        if (!step.value.is_known() && stands_in) step.value = record.value;
       } else if (node->num_args() > 0) {
         size_t next = 0;
         run_.result = step.value =
             ValueOf(node->arg(0), [&](const Node*) { return step.operands[next++]; });
       }
-      // Front ends record nothing for some weights and numbers, but always for a computed tensor.
-      const bool is_new_tensor = node->op() != Op::kGetAttr && HasTensor(step.value);
-      matches[node] = recorded.is_known() ? Compare(step.value, recorded)
-                      : is_new_tensor     ? RecordedMatch::kStale
-                                          : match;
+      Judge(step, record);
       if (assumes_usual_kernels()) step.value = WithUsualStrides(step.value);
       step.view_of = BaseOf(step);
       Update(step, values);
+      if (node == last) break;
     }
     run_.reshapes_inputs = values.changes_inputs();
     return std::move(run_);
@@ -177,7 +100,7 @@ class Walker final : public Environment {
     Step& step = run_.steps.emplace_back(run_.resolver->CallOf(node));
     const auto value_of = [&](const Node* input) {
       const Value weight = input->op() == Op::kGetAttr ? AttributeValue(input) : Value();
-      return weight.is_known() ? weight : session_.Recorded(input);
+      return weight.is_known() ? weight : session_.Recorded(input->meta());
     };
     for (size_t i = 0; i < node->num_operands(); ++i) {
       step.operands.push_back(value_of(node->operand(i)));
@@ -219,6 +142,133 @@ class Walker final : public Environment {
   }
 
  private:
+  // What is recorded on a node, and how far it still applies.
+  struct Record {
+    Value value;
+    RecordState state;
+    RecordedMatch operands = RecordedMatch::kSameStrides;  // The worst.
+    bool is_edited = false;
+
+    RecordedMatch match() const { return is_edited ? RecordedMatch::kStale : operands; }
+    bool holds() const {
+      return match() == RecordedMatch::kSameStrides && state <= RecordState::kNew;
+    }
+  };
+
+  // Which inputs a graph is run with.
+  enum class Given : uint8_t { kTheRecorded, kByNewCall, kOthers };
+
+  static bool OpensAutocast(const Switch& call) {
+    Graph graph;
+    const Inputs inputs{.trusts_records = false};
+    Session session(graph, inputs);
+    Walker(graph, "", session).WalkOne(graph.CallFunction(call.function, call.args, call.kwargs));
+    return !session.modes->autocast.empty();
+  }
+
+  Record RecordOf(const Step& step) {
+    const Node* node = step.node();
+    Record record{session_.Recorded(node->meta()), RecordChecker::StateOf(node)};
+    const AutocastPolicy policy = Resolver::BindingOf(step.call).autocast;
+    const bool may_be_cast = policy.on_cpu != Autocast::kNone || policy.on_gpu != Autocast::kNone;
+    record.is_edited = session_.IsSubject(node) || session_.records.IsEdited(node) ||
+                       (session_.has_new_autocast && may_be_cast);
+    for (size_t i = 0; i < node->num_operands(); ++i) {
+      const Node* operand = node->operand(i);
+      RecordedMatch match = matches_[operand];
+      if (const Meta* former = RecordChecker::FormerOperand(node, i)) {
+        const Value was = session_.Recorded(*former);
+        match = was.is_known() ? CompareAfterEdit(step.operands[i], was) : RecordedMatch::kStale;
+      }
+      if (has_new_reshape_ && operand->IsBefore(node) &&
+          step.operands[i] != run_.StepOf(operand).value) {
+        match = RecordedMatch::kStale;
+      }
+      record.operands = std::min(record.operands, match);
+    }
+    return record;
+  }
+
+  void TakeInput(Step& step, Value given, Record& record) const {
+    step.value = std::move(given);
+    if (session_.keeps_valid_records()) {
+      record.is_edited =
+          inputs_ == Given::kOthers || (inputs_ == Given::kByNewCall && step.value.is_known());
+    } else if (!step.value.is_known() && depth_ == 0) {
+      step.outcome.failure =
+          "no shape is recorded for this input; give example inputs or its sizes";
+    }
+  }
+
+  void TakeCall(Step& step, const Record& record) {
+    const Call& call = step.call;
+    const Node* node = step.node();
+    const bool reshapes = call.is_out() || call.has(Trait::kInPlaceView);
+    const bool is_reviewed = session_.review() != nullptr;
+    const auto graphs = is_reviewed ? GraphsCalledBy(node) : std::vector<const GraphModule*>();
+    step.modes = session_.modes;
+    if (session_.keeps_valid_records() && record.holds() && record.value.is_known() &&
+        graphs.empty() && !reshapes && !call.effects().changes_modes) {
+      return;
+    }
+
+    nested_inputs_ = record.state == RecordState::kNew ? Given::kByNewCall
+                     : HasNewArguments(step, record)   ? Given::kOthers
+                                                       : Given::kTheRecorded;
+    if (is_reviewed && nested_inputs_ == Given::kOthers) {
+      session_.review()->with_new_inputs.insert(graphs.begin(), graphs.end());
+    }
+    try {
+      InferCall(step);
+    } catch (const Error&) {
+      if (!session_.keeps_valid_records() || session_.IsSubject(node)) throw;
+      session_.modes = step.modes;
+      step.outcome = {};
+      step.nested.clear();
+      return;
+    }
+    step.value = Settle(step, record);
+    if (record.is_edited || record.state != RecordState::kAccepted) {
+      has_new_reshape_ |= reshapes;
+      const auto casts = [](const Modes& modes) { return modes.autocast.size(); };
+      session_.has_new_autocast |= casts(*session_.modes) != casts(*step.modes);
+    }
+  }
+
+  // A graph among them does not count.
+  bool HasNewArguments(const Step& step, const Record& record) const {
+    const Node* node = step.node();
+    if (RecordChecker::HasOtherCall(node)) return true;
+    if (record.operands == RecordedMatch::kSameStrides) return false;
+    for (size_t i = 0; i < node->num_operands(); ++i) {
+      const Node* operand = node->operand(i);
+      if (operand->op() == Op::kGetAttr && !step.operands[i].is_known()) continue;
+      if (matches_[operand] != RecordedMatch::kSameStrides ||
+          RecordChecker::FormerOperand(node, i) != nullptr) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // Notes whether the records of the node's users can still rest on its value.
+  void Judge(Step& step, const Record& record) {
+    const Node* node = step.node();
+    RecordedMatch& match = matches_[node] = record.match();
+    if (!record.holds() && session_.review() != nullptr) session_.review()->doubted.insert(node);
+    if (record.holds() && session_.keeps_valid_records()) {
+      if (record.value.is_known()) step.value = record.value;
+    } else if (record.state == RecordState::kOutdated) {
+      return;  // What rests on it now was set for whatever it computes.
+    } else if (record.value.is_known()) {
+      match = (record.holds() ? Compare : CompareAfterEdit)(step.value, record.value);
+    } else if (HasTensor(step.value) && (node->op() == Op::kPlaceholder ||
+                                         (node->is_call() && record.state != RecordState::kNew))) {
+      // Front ends record nothing for some weights and numbers, but always for a computed tensor.
+      match = RecordedMatch::kStale;
+    }
+  }
+
   void InferCall(Step& step) {
     step.modes = session_.modes;
     CallKey key{&Resolver::BindingOf(step.call), step.modes, step.operands};
@@ -243,18 +293,44 @@ class Walker final : public Environment {
     return WithoutDevice(WithoutStrides(value));
   }
 
-  Value Settle(const Step& step, const Value& recorded, RecordedMatch inputs) const {
+  // The rule's value, with the gaps filled by the record or by torch's fake implementation.
+  Value Settle(Step& step, const Record& record) {
     const Value& inferred = step.outcome.value;
+    const Value& recorded = record.value;
     if (!session_.inputs().trusts_records) {
       if (!Resolver::BindingOf(step.call).has_state || !step.nested.empty()) return inferred;
       return WithoutDevice(step.call.has(Trait::kConvolution) ? WithoutStrides(inferred)
                                                               : inferred);
     }
-    if (!recorded.is_known()) return inferred;
-    if (inputs == RecordedMatch::kStale && FindRecordedCalls(step) != nullptr) {
-      inputs = RecordedMatch::kSameSizes;
+    const bool applies = recorded.is_known() && record.match() != RecordedMatch::kStale;
+    // A provisional value was worked out with no regard to regions or fake implementations.
+    const bool is_firm = record.state == RecordState::kProvisional
+                             ? IsComplete(inferred) && step.modes->autocast.empty()
+                             : record.state != RecordState::kOutdated;
+    Value value = applies && is_firm ? Reconcile(step, recorded, record.match()) : inferred;
+    if (!IsComplete(value)) {
+      if (const Value faked = AskFakeRule(step); faked.is_known()) {
+        step.outcome.failure.reset();
+        return faked;
+      }
+      if (applies && record.state == RecordState::kProvisional) {
+        return Reconcile(step, recorded, record.match());
+      }
+      if (recorded.is_known() && record.state == RecordState::kAccepted && !applies &&
+          FindRecordedCalls(step) != nullptr) {
+        return Reconcile(step, recorded, RecordedMatch::kSameSizes);
+      }
+    } else if (session_.keeps_valid_records() && !HasAllStrides(value)) {
+      // A fake tensor must have some strides, and torch's own are the best to be had.
+      if (const Value faked = AskFakeRule(step); SameShapes(faked, value)) return faked;
     }
-    return inputs == RecordedMatch::kStale ? inferred : Reconcile(step, recorded, inputs);
+    return value;
+  }
+
+  Value AskFakeRule(const Step& step) {
+    if (!std::ranges::all_of(step.operands, IsComplete)) return {};
+    CallKey key{&Resolver::BindingOf(step.call), step.modes, step.operands};
+    return fake_results_.try_emplace(std::move(key), step).first->second.Instantiate(*this);
   }
 
   // An item of a tuple is a view of what the tuple's maker says that item is.
@@ -311,13 +387,18 @@ class Walker final : public Environment {
   Session& session_;
   const size_t depth_;
   Assumptions assumptions_;
+  NodeMap<RecordedMatch> matches_;
+  const Given inputs_;
+  Given nested_inputs_ = Given::kTheRecorded;  // For the call that is being inferred.
+  bool has_new_reshape_ = false;               // An edit has changed a tensor's sizes in place.
   absl::flat_hash_map<CallKey, Outcome> outcomes_;
+  absl::flat_hash_map<CallKey, FakeResult> fake_results_;
 };
 
 }  // namespace
 
-Inference Infer(const GraphModule& module, const Inputs& inputs) {
-  Session session(module.graph(), inputs);
+Inference Infer(const GraphModule& module, const Inputs& inputs, Review* review) {
+  Session session(module.graph(), inputs, review);
   Inference inference{Walker(module.graph(), "", session).Walk(inputs.values), {}};
   for (const auto& [name, symbol] : session.symbols()) inference.symbols.push_back(symbol);
   CheckNewSymbols(module, inputs, inference.symbols);
@@ -328,6 +409,13 @@ Run InferStep(const Node* node, bool uses_hints) {
   const Inputs inputs{.substitution = {.uses_hints = uses_hints}};
   Session session(node->graph(), inputs);
   return Walker(node->graph(), "", session).WalkOne(node);
+}
+
+Value InferUpTo(const Node* node) {
+  const Inputs inputs;
+  Review review{.keeps_valid_records = true, .subject = node};
+  Session session(node->graph(), inputs, &review);
+  return Walker(node->graph(), "", session).Walk({}, node).steps.back().value;
 }
 
 Value AttributeValue(const Node* node) {

@@ -145,6 +145,11 @@ def _special_call(node: torch.Node, args: Sequence[Any]) -> Call | None:
             return Call(runtime.is_instance, (args[0], _tested_classes(node)))
         case "prim::tolist":
             return Call("tolist", args[:1])
+        case "prim::NumToTensor" if node.inputsAt(0).type().kind() == "IntType":
+            options = {"dtype": torch.int64, "device": torch.device("cpu")}
+            return Call(torch.ops.aten.scalar_tensor.default, args, options)
+        case "prim::device":
+            return Call(getattr, (args[0], "device"))
         case "aten::dim":
             return Call("dim", args)
         case "aten::size" if len(args) == 2:

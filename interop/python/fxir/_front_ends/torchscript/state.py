@@ -38,6 +38,7 @@ class State:
     def __init__(self, inlined: torch.Graph) -> None:
         """`inlined` is the whole program, which shows what is ever changed."""
         self.root = nn.Module()
+        self.constants: dict[str, torch.Tensor] = {}  # By path.
         self._parameters: dict[int, tuple[torch.Tensor, nn.Parameter]] = {}
         self._variables: dict[str, str] = {}
         nodes = list(_all_nodes(inlined))
@@ -89,6 +90,7 @@ class State:
         name = _free_name(self.root, hint if hint[0].isalpha() else "constant")
         if torch.is_tensor(value):
             self.root.register_buffer(name, value)
+            self.constants[name] = value
         else:
             setattr(self.root, name, value)
         return name

@@ -19,6 +19,7 @@ from fxir import _torch_private, runtime
 from fxir._error import ArgumentError, Error
 from fxir._front_ends import training_flag
 from fxir._front_ends.torchscript.calls import Call, Unsupported, call_for, named_tuple_call
+from fxir._front_ends.torchscript.sizes import follow_sizes
 from fxir._front_ends.torchscript.state import VARIABLES, Instance, State, updates_in_place
 
 _PLAIN = (type(None), bool, int, float, complex, str, torch.device)
@@ -71,6 +72,7 @@ class _Translator:
         self._scope: dict[str, tuple[str, str]] = {}
         self._calls: collections.Counter[str] = collections.Counter()
         self._blocks = 0
+        self._wrapped_integers: set[fx.Node] = set()
         self._saved_grad_modes: list[fx.Node] = []
         self._training_readers: dict[str, None] = {}
 
@@ -81,6 +83,7 @@ class _Translator:
             args.append(self._top.placeholder(parameter.name, *default))
         results = self._inline(function.graph, args)
         self._top.graph.output(results[0] if len(results) == 1 else tuple(results))
+        follow_sizes(self._top.graph, self._wrapped_integers, self._state.constants)
         training_flag.warn(self._training_readers)
         return fx.GraphModule(self._state.root, self._top.graph, name)
 
@@ -133,6 +136,8 @@ class _Translator:
                 field = node.kind().removeprefix("prim::Enum").lower()
                 return [self._emit(Call(getattr, (args[0], field), is_foldable=True))]
         result = self._emit(call_for(node, args))
+        if node.kind() == "prim::NumToTensor" and node.inputsAt(0).type().kind() == "IntType":
+            self._wrapped_integers.add(result)
         return [result] if node.outputsSize() == 1 else self._unpack(node, result)
 
     # ---- Values.
@@ -274,6 +279,7 @@ class _Translator:
         if any(isinstance(result, Instance) for result in results):
             raise Unsupported("it chooses a module at run time")
         region.graph.output(region.use(tuple(results)))
+        follow_sizes(region.graph, self._wrapped_integers, {})
         self._region = outer
         return region
 
