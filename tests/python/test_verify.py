@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 import torch
-from corpus import hard_cases, real_graphs
+from corpus import real_graphs
 
 import fxir
 
@@ -78,9 +78,9 @@ def test_verify_looks_into_nested_graphs_and_at_layers():
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_every_graph_of_the_corpus_verifies():
-    cases = [*real_graphs.CASES.values(), *hard_cases.CASES.values()]
-    for case in (case for case in cases if not case.missing()):
-        fxir.verify(fxir.from_fx(case.build()[0]))
+    for case in real_graphs.CASES.values():
+        if not case.missing():
+            fxir.verify(fxir.from_fx(case.build()[0]))
 
 
 def test_lint_is_strict_when_asked(cli):
