@@ -33,6 +33,7 @@ class Layer:
     nodes: list[_native.Node]
 
     if not TYPE_CHECKING:  # Which would take any attribute for granted.
+        _place = None  # The native graph of layers, and this one's index in it.
 
         def __getattr__(self, name: str) -> list[str]:
             # `layers` leaves the links out until they are read: on a residual stream, each layer
