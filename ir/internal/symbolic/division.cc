@@ -116,7 +116,7 @@ Dim Dim::Divide(const Dim& a, const Dim& b) {
 Dim Dim::Remainder(const Dim& a, const Dim& b) {
   if (b.Is(0)) return Int(1) % Int(0);  // Throws.
   if (!a.is_known() || !b.is_known()) return Unknown();
-  const Dim rest = TakeOutMultiples(a, b).rest;
+  Dim rest = TakeOutMultiples(a, b).rest;
   if (rest.Is(0) || (rest.is_int() && b.is_int()) || IsRemainderAlready(rest, b)) return rest;
   // (a % c + b) % c is (a + b) % c.
   for (const Term& term : TermsOf(rest)) {

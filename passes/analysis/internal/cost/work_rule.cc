@@ -88,7 +88,7 @@ Price PriceOfOpaqueCall(const Step& step) {
   const Arg* calls = FindRecordedCalls(step);
   if (calls == nullptr)
     return {.failure = "its arguments are no longer those of the example inputs"};
-  const Price unreadable{.failure = "the calls that are recorded for it cannot be read"};
+  Price unreadable{.failure = "the calls that are recorded for it cannot be read"};
   try {
     return PriceOfRecordedCalls(*calls);
   } catch (const Error&) {

@@ -103,10 +103,10 @@ class InputReader {
   // The value for a placeholder that is not given. The contract keeps the symbols that an earlier
   // RecordShapes has replaced, so that they can be set again.
   Value Default(const Node* node, size_t place) {
-    const Value recorded = RecordedValue(node);
+    Value recorded = RecordedValue(node);
     if (contracts_.empty()) return recorded;
     const Value& promised = contracts_[place].value();
-    const Value start = recorded.is_known() ? recorded : promised;
+    Value start = recorded.is_known() ? recorded : promised;
     const std::vector<Expr> forms = IntegersOf(promised);
     std::vector<Expr> sizes = IntegersOf(start);
     if (forms.size() != sizes.size()) return start;

@@ -18,7 +18,7 @@ using inference::Step;
 
 // The strides of a contract start from an offset that it may not promise.
 Value PromisedValue(const InputContract& contract) {
-  const Value value = inference::Substituted(contract.value(), {});
+  Value value = inference::Substituted(contract.value(), {});
   if (!value.is_tensor() || contract.level() != InputContract::Level::kStrides) return value;
   TensorType type = value.tensor();
   type.offset = Dim::Unknown().ToExpr();

@@ -35,7 +35,7 @@ class Session {
 
   // What is recorded in `meta`, in the terms of this inference.
   Value Recorded(const Meta& meta) {
-    const Value value = RecordedValue(meta);
+    Value value = RecordedValue(meta);
     if (!value.is_known()) return value;
     const auto [entry, is_new] = substituted_.try_emplace(value);
     if (is_new) {

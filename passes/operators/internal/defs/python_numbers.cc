@@ -174,7 +174,7 @@ BuiltinShapeRule Folding(std::string_view function, std::optional<int> start = {
 BuiltinShapeRule Picking(std::string_view function) {
   return [=](ShapeContext& call) {
     const Numbers numbers = AllNumbers(call);
-    const Value best = Folding(function)(call);
+    Value best = Folding(function)(call);
     if (!Any(numbers, NumberType::kFloat) || !Any(numbers, NumberType::kInt)) return best;
     for (const auto& [type, expr] : numbers) {
       if (IsSymbolic(best)) break;

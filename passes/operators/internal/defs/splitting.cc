@@ -43,7 +43,7 @@ Value EvenPieces(const ShapeContext& call, const Dim& length, const Dim& count) 
 // How many pieces of `length` it takes. A `chunk` is captured as a split by a fraction of the size,
 // for which a small count can be proved though the division does not simplify.
 Dim CountOf(const Dim& size, const Dim& length) {
-  const Dim count = (size % length).Is(0) ? size / length : CeilDiv(size, length);
+  Dim count = (size % length).Is(0) ? size / length : CeilDiv(size, length);
   for (int few = 1; few <= 4 && !count.is_int(); ++few) {
     if (ProvedLess((few - 1) * length, size, Range::kRecorded) && ProvedAtMost(size, few * length))
       return few;
