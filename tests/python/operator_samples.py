@@ -18,6 +18,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._sympy.printers import PythonPrinter
 
 import fxir
+from fxir import _native
 
 # ---- Samples.
 
@@ -236,7 +237,8 @@ def call(name, function, args, kwargs, cases):
     else:
         node = graph.call_function(function, *operands)
     graph.output(node)
-    saved = module.to_bytes()
+    # `module.to_bytes()` would first give the call a value, and ask torch for what no rule gives.
+    saved, _ = _native.to_bytes(module._native)
     result = function(*args, **kwargs)
     if tensors_in(result):
         cases.append(Case(name, saved, [Run({}, {node.name: seen(result, inputs)})]))

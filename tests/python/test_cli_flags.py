@@ -10,7 +10,8 @@ ONE_INPUT = ["INPUT", "--graph=N"]
 OUTPUT = "-o,--output=FILE"
 COMMANDS = {
     "print": [*ONE_INPUT, "--format=fx|exact|brief|table|python"],
-    "lint": ONE_INPUT,
+    "lint": [*ONE_INPUT, "--strict"],
+    "operators": ["NAME"],
     "opt": [
         *(*ONE_INPUT, "--rules=FILE", "--max-sweeps=N", "-p,--passes=LIST", "--list", "-q,--quiet"),
         *(*SIZES, OUTPUT, "--format=fxir|exact|fx|table|python", "--no-weights"),

@@ -44,6 +44,7 @@ def right_arguments(m, folder):
 
 # These take any object, or only ask whether it is true.
 ANYTHING = {"arg", "result", "default_value", "type_expr", "random", "checks", "changes_modes"}
+ANYTHING |= {"unknown_effects"}
 ANYTHING |= {"dynamic_shapes"}  # torch.export judges it.
 
 
@@ -78,6 +79,7 @@ def test_an_argument_of_a_wrong_type(name, signature, wrong, m, tmp_path):
         "Node": lambda: right["node"],
         "EffectAnalysis": lambda: fxir.EffectAnalysis(m.graph),
         "CostReport": lambda: fxir.cost(m),
+        "Expr": lambda: fxir.Expr("n"),
         "": lambda: fxir,
     }
     owner, _, member = name.rpartition(".")

@@ -193,6 +193,10 @@ def check_program(seed, changed, front_end=None):
         changed["sort"] += module.run_passes("sort")[0].changes > 0
     if is_split := rng.random() < 0.4:
         fxir.split_supported(module, lambda _: rng.random() < 0.7)
+    if seed % 4 == 1:  # As a graph whose inputs alone are described.
+        for node in module.graph.nodes:
+            if node.op.startswith("call"):
+                node.meta.pop("val", None)
     try:
         changes = {report.name: report.changes for report in module.run_passes(passes)}
         changed.update([front_end, *(name for name in changes if changes[name])])

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fxir import _native
-from fxir._error import ArgumentError, expect
+from fxir._error import ArgumentError, expect, expect_flags
 from fxir._module import GraphModule, native_of
 
 # Each is a tensor, a Shape or a sequence of sizes, which may be names.
@@ -111,6 +111,7 @@ def infer_shapes(
     `keep_symbols`. `inputs` gives new sizes for the inputs, by name or in order. A size may be a
     name, as in `("batch", 3, "h", "w")`, and symbols are then kept.
     """
+    expect_flags(keep_symbols=keep_symbols)
     return Shapes(_native.infer_shapes(native_of(m), shape_options(dims, inputs, keep_symbols)))
 
 
