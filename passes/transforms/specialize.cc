@@ -10,6 +10,7 @@
 #include <string>
 #include <utility>
 
+#include "fxir/ir/internal/records.h"
 #include "fxir/passes/analysis/internal/shapes/contracts.h"
 #include "fxir/passes/analysis/internal/shapes/proved.h"
 #include "fxir/passes/internal/edit/nodes.h"
@@ -156,6 +157,7 @@ PassResult Specialize(GraphModule& module, const SpecializeOptions& options) {
   PassResult result;
   for (const std::unique_ptr<SizeFolder>& folder : folders) result.changes += folder->Apply();
   result.changes += internal::EnforceContracts(module, before, narrowing.contracts);
+  internal::AcceptRecords(module);  // A size that became a constant changes no value.
   return result;
 }
 
