@@ -152,7 +152,8 @@ void BindExpr(nb::module_& m) {
              throw Error(ErrorCode::kInvalidArgument,
                          "cannot branch on the symbolic size " + self.ToString());
            })
-      .def(nb::self == Expr(), "Whether the two are the same expression.")
+      .def(nb::self == Expr(), nb::sig("def __eq__(self, other: object, /) -> bool"),
+           "Whether the two are the same expression.")
       .def("__hash__", &Expr::Hash)
       .def("__repr__", &Expr::ToString);
   BindArithmetic<Plus>(type, "__add__", "__radd__");

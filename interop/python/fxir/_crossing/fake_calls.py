@@ -69,7 +69,7 @@ class _Run(Builder):
         lower = max(-math.inf if lower is None else lower, by_sign if is_integer else -math.inf)
         most = math.inf if upper is None else upper
         if is_integer and 0 <= lower < _USUAL_SIZE <= most:
-            self.small_values[name] = range(lower, _USUAL_SIZE)
+            self.small_values[name] = range(int(lower), _USUAL_SIZE)
             lower, positive = _USUAL_SIZE, True
         # With a hint, torch answers each question about the symbol, and leaves a guard to show it.
         hint = min(max(hint or _USUAL_SIZE, lower), most)
