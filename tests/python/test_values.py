@@ -535,3 +535,9 @@ def test_data_dependent_symbols_stay_apart_from_those_that_torch_makes_next(is_s
         again, real = (rows + 1).nonzero(), rows.float().sum().item()
     assert not again.shape[0].node.expr.free_symbols & rows.shape[0].node.expr.free_symbols
     assert not real.node.expr.free_symbols & number.node.expr.free_symbols
+
+
+def test_torch_is_not_asked_to_reshape_a_symbolic_tensor_in_place():
+    """Its `squeeze_` would crash on a size that depends on data."""
+    m = fxir.from_fx(torch.fx.symbolic_trace(lambda x: x[x.sum(1) > 0].squeeze_(0)))
+    assert "squeeze_" in fxir.infer_shapes(m, inputs=[(3, 4)]).unknown

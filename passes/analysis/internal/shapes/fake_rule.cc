@@ -36,7 +36,9 @@ std::optional<FakeCall> Describe(const Step& step) {
       node->op() == Op::kCallMethod ||
       (node->op() == Op::kCallFunction && node->target().str().starts_with("torch.") &&
        node->target().details().callable.is_none());
-  if (!may_be_torchs || step.call.is_out() || !step.modes->vmap_sizes.empty()) return std::nullopt;
+  // torch's kernels that change a tensor's sizes in place can crash on symbolic ones.
+  const bool reshapes = step.call.is_out() || step.call.has(Trait::kInPlaceView);
+  if (!may_be_torchs || reshapes || !step.modes->vmap_sizes.empty()) return std::nullopt;
   size_t next = 0;
   const auto describe = [&](const Arg& arg) {
     return ValueOf(arg, [&](const Node*) { return Published(step.operands[next++]); });
