@@ -102,7 +102,9 @@ class Forms {
 class SeenExpressions {
  public:
   explicit SeenExpressions(const AliasSets& sets)
-      : sets_(sets), entries_(std::bit_ceil(sets.graph().size() * 3 / 2 + 1)) {}
+      : sets_(sets), entries_(std::bit_ceil(sets.graph().size() * 3 / 2 + 1)) {
+    nodes_.reserve(sets.graph().size());
+  }
 
   // The place of the node that is equal to `node`. It is null, and to be filled, if there is none.
   Node*& Find(const Node* node) {
@@ -111,17 +113,20 @@ class SeenExpressions {
     const size_t mask = entries_.size() - 1;
     for (size_t i = hash >> 32 & mask;; i = (i + 1) & mask) {
       Entry& entry = entries_[i];
-      if (entry.node == nullptr) entry.hash = hash;
-      if (entry.hash != hash || (entry.node != nullptr && !AreEqual(entry.node, node, form)))
-        continue;
-      return entry.node;
+      if (entry.number == 0) {
+        entry = {static_cast<uint32_t>(hash), static_cast<uint32_t>(nodes_.size() + 1)};
+        return nodes_.emplace_back();
+      }
+      if (entry.hash != static_cast<uint32_t>(hash)) continue;
+      if (Node*& found = nodes_[entry.number - 1]; AreEqual(found, node, form)) return found;
     }
   }
 
  private:
+  // Small, since most of the pass's time goes to fetching these from memory.
   struct Entry {
-    uint64_t hash = 0;
-    Node* node = nullptr;
+    uint32_t hash = 0;
+    uint32_t number = 0;  // The node's place in `nodes_`, from 1. Zero if the entry is free.
   };
 
   static uint64_t Mix(uint64_t hash, uint64_t word) {
@@ -148,6 +153,7 @@ class SeenExpressions {
   const AliasSets& sets_;
   Forms forms_;
   std::vector<Entry> entries_;
+  std::vector<Node*> nodes_;
 };
 
 // A path that is not in the module table may be a property, which makes a new tensor each time.
