@@ -71,8 +71,8 @@ Shapes InferShapes(const GraphModule& module, const ShapeOptions& options = {});
 // Throws as InferShapes does, and then changes nothing.
 size_t RecordShapes(GraphModule& module, const ShapeOptions& options = {});
 
-// The value of one node, from the values that are recorded on its inputs; unknown if there is no
-// telling. Symbolic sizes stay symbolic. Throws as InferShapes does.
+// The value of one node, from its inputs' values; unknown if there is no telling. Symbols stay.
+// It walks the graph up to the node, so use RecordShapes for many. Throws as InferShapes does.
 //
 //   node->SetValue(InferValue(node));
 Value InferValue(const Node* node);
