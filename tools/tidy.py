@@ -57,6 +57,19 @@ def findings(clang_tidy: str, source: Path, flags: Flags) -> str:
     return "" if result.returncode == 0 else result.stdout or result.stderr or "clang-tidy failed\n"
 
 
+def as_one_text(texts: list[str]) -> str:
+    """Keeps each line in its place. An include counts as repeated only within its own file."""
+    included: set[str] = set()
+    joined = ""
+    for text in texts:
+        own = set(re.findall(r"^#include .*\n", text, re.MULTILINE))
+        for line in own & included:
+            text = text.replace(line, "\n", 1)
+        included |= own
+        joined += text
+    return joined
+
+
 def suspects(clang_tidy: str, batch: list[Path], flags: Flags) -> list[Path]:
     """The files that cannot be cleared by checking all of `batch` as one."""
     if len(batch) == 1:
@@ -65,7 +78,7 @@ def suspects(clang_tidy: str, batch: list[Path], flags: Flags) -> list[Path]:
     owners = [s for s, text in zip(batch, texts, strict=True) for _ in range(text.count("\n"))]
     with tempfile.TemporaryDirectory() as folder:
         joined = Path(folder, "batch.cc")
-        joined.write_text("".join(texts))
+        joined.write_text(as_one_text(texts))
         report = findings(clang_tidy, joined, (*flags, *(f"-iquote{s.parent}" for s in batch)))
     places = re.findall(r"^(.+):(\d+):\d+: error: ", report, re.MULTILINE)
     is_located = places and all(path == str(joined) for path, _ in places)
