@@ -63,6 +63,7 @@ std::shared_ptr<Module> GraphModule::CloneOwnPart() const {
   internal::Access::CopyAll(graph_, copy->graph_);
   copy->name_ = name_;
   copy->convention_ = convention_;
+  copy->output_specs_ = output_specs_;
   copy->is_bare_ = is_bare_;
   return copy;
 }

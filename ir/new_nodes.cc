@@ -223,6 +223,9 @@ void Access::CopyAll(const Graph& source, Graph& copy) {
   for (const auto& [id, contract] : from.contracts) {
     if (copies[id] != nullptr) to.contracts[copies[id]->id_] = contract;
   }
+  for (const auto& [id, spec] : from.input_specs) {
+    if (copies[id] != nullptr) to.input_specs[copies[id]->id_] = spec;
+  }
 }
 
 }  // namespace internal

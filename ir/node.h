@@ -15,6 +15,7 @@
 #include "fxir/ir/contract.h"
 #include "fxir/ir/meta.h"
 #include "fxir/ir/node_list.h"
+#include "fxir/ir/signature.h"
 #include "fxir/ir/target.h"
 
 namespace fxir {
@@ -123,6 +124,11 @@ class Node {
   // has other callers. SetContract throws unless this is a live placeholder.
   InputContract contract() const;
   void SetContract(InputContract contract);
+
+  // What this placeholder stands for; a user's input for any other node. It is kept and copied as
+  // the contract is. SetInputSpec throws unless this is a live placeholder.
+  InputSpec input_spec() const;
+  void SetInputSpec(InputSpec spec);
 
   // The public class name of the layer that a call is (call_module) or came from (the innermost
   // frame of its scope): "torch.nn.Conv2d". Empty if there is none, and for other opcodes.

@@ -21,6 +21,7 @@ class MemoryStorage final : public Storage {
   explicit MemoryStorage(std::vector<std::byte> bytes) : bytes_(std::move(bytes)) {}
   size_t size() const override { return bytes_.size(); }
   bool has_data() const override { return true; }
+  const std::byte* data() const override { return bytes_.data(); }
 
  private:
   void ReadChecked(size_t offset, std::span<std::byte> out) const override {

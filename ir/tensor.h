@@ -29,6 +29,10 @@ class Storage {
   virtual size_t size() const = 0;
   virtual bool has_data() const = 0;
 
+  // The bytes where they lie, for as long as the storage lives. Null unless they are in this
+  // process's memory or mapped into it; Read still gives them then.
+  virtual const std::byte* data() const { return nullptr; }
+
   // Copies `out.size()` bytes, from `offset` on. Throws if they are absent or out of bounds.
   void Read(size_t offset, std::span<std::byte> out) const;
 

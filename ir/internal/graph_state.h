@@ -57,6 +57,7 @@ struct GraphState {
   const Skeleton no_arguments{};                           // What tombstones have.
   std::vector<std::shared_ptr<const Meta>> metas;          // By id; only as long as needed.
   absl::flat_hash_map<uint32_t, InputContract> contracts;  // By the placeholder's id.
+  absl::flat_hash_map<uint32_t, InputSpec> input_specs;    // Likewise, but for the user's.
   std::vector<Move> moves;
   RecordTable records;
 };

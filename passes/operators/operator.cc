@@ -118,6 +118,11 @@ Operator& Operator::Cost(CostRule rule) {
   return *this;
 }
 
+Operator& Operator::Decompose(Decomposition rule) {
+  definition_->user_decomposition = std::move(rule);
+  return *this;
+}
+
 void RegisterOperator(const Operator& definition) {
   internal::Table::Register(internal::Definition::Of(definition));
 }
@@ -140,6 +145,7 @@ void internal::Definition::Extend(const Definition& later) {
     user_shape_is_symbolic = later.user_shape_is_symbolic;
   }
   if (later.user_cost) user_cost = later.user_cost;
+  if (later.user_decomposition) user_decomposition = later.user_decomposition;
 }
 
 }  // namespace fxir

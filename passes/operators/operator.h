@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "fxir/ir/arg.h"
 #include "fxir/ir/value.h"
 #include "fxir/passes/operators/trait.h"
 
@@ -20,6 +21,10 @@ class CallShapes;
 struct Work;
 using ShapeRule = std::function<Value(const CallShapes&)>;
 using CostRule = std::function<Work(const CallShapes&)>;
+
+// See transforms/builder.h.
+class Builder;
+using Decomposition = std::function<Arg(Builder&)>;
 
 // What autocast does to a call's floating inputs, other than those in float64.
 enum class Autocast : uint8_t {
@@ -100,6 +105,8 @@ class Operator {
   // It is also given symbolic sizes, and computes with Expr's arithmetic.
   Operator& SymbolicShape(ShapeRule rule);
   Operator& Cost(CostRule rule);
+  // Emits simpler calls that compute the same, and returns what stands for the result.
+  Operator& Decompose(Decomposition rule);
 
  private:
   friend struct internal::Definition;

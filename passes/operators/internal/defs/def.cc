@@ -137,6 +137,18 @@ Def& Def::Work(const BuiltinWorkRule& rule) {
   return Each([&](Operator& each) { Definition::Of(each).work = rule; });
 }
 
+Def& Def::Decompose(const BuiltinDecomposition& rule) {
+  return Each([&](Operator& each) { Definition::Of(each).decomposition = rule; });
+}
+
+Def& Def::Inverse(const InverseRule& rule) {
+  return Each([&](Operator& each) { Definition::Of(each).inverse = rule; });
+}
+
+Def& Def::Evaluate(const EvaluationRule& rule) {
+  return Each([&](Operator& each) { Definition::Of(each).evaluation = rule; });
+}
+
 }  // namespace inference
 
 std::deque<Operator> BuiltinOperators() {

@@ -75,6 +75,9 @@ class Def {
   Def& Shape(const BuiltinShapeRule& rule);
   // Without one, a view is free, and what torch tags as pointwise or a reduction is priced so.
   Def& Work(const BuiltinWorkRule& rule);
+  Def& Decompose(const BuiltinDecomposition& rule);
+  Def& Inverse(const InverseRule& rule);
+  Def& Evaluate(const EvaluationRule& rule);
 
  private:
   Def& Each(const std::function<void(Operator&)>& change);

@@ -30,9 +30,20 @@ namespace inference {
 class ShapeContext;
 class WorkContext;
 }  // namespace inference
+namespace lowering {
+class Context;
+}
+namespace evaluation {
+class Context;
+}
 
 using BuiltinShapeRule = std::function<Value(inference::ShapeContext&)>;
 using BuiltinWorkRule = std::function<void(inference::WorkContext&)>;
+using BuiltinDecomposition = std::function<Arg(lowering::Context&)>;
+// For a view: emits the value that `base` has once the view of it holds `view`.
+using InverseRule = std::function<Arg(lowering::Context&, const Arg& base, const Arg& view)>;
+// Computes a call's result from constant arguments.
+using EvaluationRule = std::function<Arg(evaluation::Context&)>;
 using BindingHook = std::function<void(Binding&)>;
 
 using Traits = std::bitset<kNumTraits>;
@@ -79,10 +90,14 @@ struct Definition {
 
   BuiltinShapeRule shape;
   BuiltinWorkRule work;
+  BuiltinDecomposition decomposition;
+  InverseRule inverse;
+  EvaluationRule evaluation;
   // A user's rules take the place of those.
   ShapeRule user_shape;
   bool user_shape_is_symbolic = false;
   CostRule user_cost;
+  Decomposition user_decomposition;
 
   static Definition& Of(const Operator& builder) { return *builder.definition_; }
 
