@@ -22,7 +22,7 @@ endfunction()
 
 set(header_dir ${CMAKE_INSTALL_INCLUDEDIR}/fxir)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-  ir/*.h serialization/*.h passes/*.h interop/extension/*.h)
+  ir/*.h serialization/*.h passes/*.h interop/pt2/*.h interop/extension/*.h)
 list(FILTER headers EXCLUDE REGEX /internal/)
 foreach(header IN LISTS headers)
   cmake_path(GET header PARENT_PATH folder)

@@ -1,4 +1,4 @@
-# The library: every source under ir/, serialization/, passes/ and interop/extension/.
+# The library: every source under ir/, serialization/, passes/, interop/pt2/ and interop/extension/.
 
 # A header sits beside its source, yet is included as fxir/ir/graph.h.
 set(FXIR_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
@@ -25,7 +25,7 @@ target_link_libraries(fxir_internal INTERFACE
   absl::strings nlohmann_json::nlohmann_json)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-  ir/*.cc serialization/*.cc passes/*.cc interop/extension/*.cc)
+  ir/*.cc serialization/*.cc passes/*.cc interop/pt2/*.cc interop/extension/*.cc)
 add_library(fxir SHARED ${sources})
 add_library(fxir::fxir ALIAS fxir)
 target_compile_features(fxir PUBLIC cxx_std_20)

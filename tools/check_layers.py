@@ -37,6 +37,7 @@ UNITS = {
     "rewriting": "passes/rewrite/",
     "transforms": "passes/transforms/",
     "pipeline": "passes/registry.cc passes/pipeline.cc passes/internal/builtin_pass.h",
+    "exported programs": "interop/pt2/",
     "extensions": "interop/extension/ interop/fxir.h",
     "command": "interop/cli/",
     "python": "interop/python/",
