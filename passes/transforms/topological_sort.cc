@@ -46,6 +46,7 @@ class Sorter {
       ++states_[dependency.after].missing_effects;
       states_[dependency.before].followers.push_back(dependency.after);
     }
+    FindFirstNeeds();
   }
 
   std::vector<Node*> Run() {
@@ -67,25 +68,46 @@ class Sorter {
  private:
   struct State {
     uint32_t position = 0;
+    // The position of the first node that is this one or depends on its value.
+    uint32_t first_need = UINT32_MAX;
     uint32_t missing_inputs = 0;
     uint32_t missing_effects = 0;
     bool is_reached = false;
     bool is_placed = false;
     std::vector<Node*> followers;
   };
-  using Queue = std::priority_queue<uint32_t, std::vector<uint32_t>, std::greater<>>;
+  using Entry = std::pair<uint32_t, uint32_t>;  // A rank, and the node's position.
+  using Queue = std::priority_queue<Entry, std::vector<Entry>, std::greater<>>;
+
+  void FindFirstNeeds() {
+    std::vector<const Node*> pending;
+    for (uint32_t i = 0; i < nodes_.size(); ++i) {
+      for (pending = {nodes_[i]}; !pending.empty();) {
+        const Node* node = pending.back();
+        pending.pop_back();
+        if (states_[node].first_need <= i) continue;
+        states_[node].first_need = i;
+        for (const Node* input : node->inputs()) pending.push_back(input);
+      }
+    }
+  }
 
   void Offer(const Node* node) {
     const State& state = states_[node];
     if (!state.is_reached || state.is_placed || state.missing_inputs > 0) return;
-    (state.missing_effects == 0 ? ready_ : held_by_effects_).push(state.position);
+    if (state.missing_effects == 0) {
+      ready_.emplace(state.position, state.position);
+    } else {
+      held_by_effects_.emplace(state.first_need, state.position);
+    }
   }
 
   void Drain() {
     while (!ready_.empty()) Place(Pop(ready_));
   }
 
-  // What still waits is in a cycle. Where an effect closes it, the data flow wins.
+  // What still waits is in a cycle. Where an effect closes it, the data flow wins: the node
+  // that is needed first goes ahead of its effects. The nodes that it held up keep their order.
   void GiveWayToData() {
     while (!held_by_effects_.empty()) {
       Place(Pop(held_by_effects_));
@@ -94,7 +116,7 @@ class Sorter {
   }
 
   Node* Pop(Queue& queue) {
-    Node* node = nodes_[queue.top()];
+    Node* node = nodes_[queue.top().second];
     queue.pop();
     return node;
   }

@@ -67,6 +67,14 @@ TEST_F(TopologicalSort, LetsTheDataFlowWinOverEffects) {
   EXPECT_EQ(Sorted(), "x maker user last output");
 }
 
+TEST_F(TopologicalSort, MovesOnlyTheLateInputAheadOfEffects) {
+  Node* read = Add("read", "sin", x_);
+  Add("write", "relu_", x_);
+  read->SetArgs({x_, Add("late", "unknown", x_)});
+  read->SetTarget("add");
+  EXPECT_EQ(Sorted(), "x late read write");
+}
+
 TEST_F(TopologicalSort, SortsALongReversedChain) {
   std::vector<Node*> chain = {x_};
   for (int i = 0; i < 20'000; ++i) {
