@@ -30,7 +30,7 @@ UNITS = {
     "work": "passes/analysis/internal/cost/",
     "latency": "passes/analysis/internal/latency/ passes/analysis/device.* passes/analysis/cost.h",
     "cost": "passes/analysis/cost.cc passes/analysis/cost_text.cc",
-    "definitions": "passes/operators/internal/defs/",
+    "definitions": "passes/operators/internal/defs/ passes/operators/internal/decompositions/",
     "editing": "passes/internal/edit/",
     "layers": "passes/analysis/internal/layers/ passes/analysis/layers.*",
     "drawing": "passes/analysis/internal/draw/ passes/analysis/draw.*",
