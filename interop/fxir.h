@@ -23,6 +23,7 @@
 #include "fxir/passes/operators/call.h"
 #include "fxir/passes/operators/operator.h"
 #include "fxir/passes/operators/operator_info.h"
+#include "fxir/passes/pass_options.h"
 #include "fxir/passes/pipeline.h"
 #include "fxir/passes/rewrite/pattern.h"
 #include "fxir/passes/rewrite/rewrite.h"

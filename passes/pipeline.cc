@@ -3,6 +3,7 @@
 #include "fxir/passes/pipeline.h"
 
 #include <chrono>
+#include <utility>
 
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
@@ -45,8 +46,11 @@ PassReport RunPass(GraphModule& module, const Pass& pass, bool& has_linted) {
 
   PassReport report{.name = pass.name};
   const auto start = std::chrono::steady_clock::now();
-  Blaming(Cat("the pass '", pass.name, "' failed"),
-          [&] { report.changes = pass.run(module).changes; });
+  Blaming(Cat("the pass '", pass.name, "' failed"), [&] {
+    PassResult result = pass.run(module);
+    report.changes = result.changes;
+    report.notes = std::move(result.notes);
+  });
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (report.changes > 0 || (!is_builtin && has_linted)) {
     Blaming(Cat("the graph is invalid after the pass '", pass.name, "'",

@@ -6,11 +6,12 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_split.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
+#include "fxir/passes/analysis/internal/shapes/size_flags.h"
 #include "fxir/passes/analysis/shapes.h"
 #include "fxir/passes/internal/builtin_pass.h"
+#include "fxir/passes/internal/pass_list.h"
 #include "fxir/passes/pipeline.h"
 #include "fxir/passes/transforms/common_subexpressions.h"
 #include "fxir/passes/transforms/dead_code.h"
@@ -26,6 +27,25 @@ namespace {
 
 using internal::BuiltinPass;
 using internal::Cat;
+using Kind = PassOption::Kind;
+using List = std::vector<std::string>;
+
+// The row of a built-in pass that takes options. `configure` returns a BuiltinPass.
+Pass WithOptions(std::string name, std::string summary, std::vector<PassOption> options,
+                 PassFunction (*configure)(const PassOptions&)) {
+  return {std::move(name), std::move(summary), configure({}), std::move(options), configure};
+}
+
+PassFunction ConfigureSpecialize(const PassOptions& given) {
+  SpecializeOptions options;
+  for (const std::string& dim : given.Get<List>("dim")) {
+    internal::ReadDimFlag(dim, options.dims, "dim");
+  }
+  for (const std::string& input : given.Get<List>("input")) {
+    options.inputs.push_back(internal::ReadInputFlag(input, "input"));
+  }
+  return BuiltinPass{[options](GraphModule& module) { return Specialize(module, options); }};
+}
 
 std::vector<Pass> BuiltinPasses() {
   return {
@@ -42,8 +62,10 @@ std::vector<Pass> BuiltinPasses() {
        BuiltinPass{FoldBatchNorm}},
       {"simplify", "Remove eval-mode dropout, identity layers and other no-ops",
        BuiltinPass{Simplify}},
-      {"specialize", "Fix the inputs' sizes, and replace size arithmetic by constants",
-       BuiltinPass{[](GraphModule& module) { return Specialize(module); }}},
+      WithOptions("specialize", "Fix the inputs' sizes, and replace size arithmetic by constants",
+                  {{"dim", Kind::kList, "A value for a symbolic size: dim=batch=8"},
+                   {"input", Kind::kList, "The sizes of an input: input=x=1x3x224x224"}},
+                  ConfigureSpecialize),
   };
 }
 
@@ -79,7 +101,18 @@ void RegisterPass(Pass pass) {
   };
   if (!internal::IsIdentifier(pass.name))
     refuse("a name is made of letters, digits and underscores");
-  if (!pass.run) refuse("it has no function to run");
+  if (!pass.run && !pass.configure) refuse("it has no function to run");
+  if (!pass.options.empty() && !pass.configure) refuse("it has options, but no `configure`");
+  for (const PassOption& option : pass.options) {
+    if (!internal::IsIdentifier(option.name) ||
+        std::ranges::count(pass.options, option.name, &PassOption::name) > 1) {
+      refuse(Cat("the option '", option.name,
+                 "' needs a name of its own, made of letters, digits and underscores"));
+    }
+  }
+  if (!pass.run) {
+    pass.run = [configure = pass.configure](GraphModule& module) { return configure({})(module); };
+  }
 
   Registry& registry = TheRegistry();
   const std::lock_guard lock(registry.mutex);
@@ -100,12 +133,10 @@ std::vector<Pass> ListPasses() {
 std::vector<Pass> FindPasses(std::string_view names) {
   const std::vector<Pass> known = ListPasses();
   std::vector<Pass> passes;
-  for (const absl::string_view part :
-       absl::StrSplit(internal::Piece(names), absl::ByAnyChar(", "), absl::SkipEmpty())) {
-    const std::string name(part);
-    const auto pass = std::ranges::find(known, name, &Pass::name);
-    if (pass == known.end()) RefuseName(name, known);
-    passes.push_back(*pass);
+  for (const internal::PassRequest& request : internal::ReadPassList(names)) {
+    const auto pass = std::ranges::find(known, request.name, &Pass::name);
+    if (pass == known.end()) RefuseName(request.name, known);
+    passes.push_back(internal::Configure(*pass, request));
   }
   return passes;
 }

@@ -15,7 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 UNITS = {
     "ir": "ir/",
     "serialization": "serialization/",
-    "plain types": "passes/analysis/work.* passes/pipeline.h passes/operators/trait.*",
+    "plain types": "passes/analysis/work.* passes/pipeline.h passes/pass_options.* "
+    "passes/operators/trait.*",
     "schemas": "passes/operators/internal/schema/",
     "operator table": "passes/operators/internal/table/ passes/operators/operator.* "
     "passes/operators/operator_info.*",
@@ -36,7 +37,8 @@ UNITS = {
     "drawing": "passes/analysis/internal/draw/ passes/analysis/draw.*",
     "rewriting": "passes/rewrite/",
     "transforms": "passes/transforms/",
-    "pipeline": "passes/registry.cc passes/pipeline.cc passes/internal/builtin_pass.h",
+    "pipeline": "passes/registry.cc passes/pipeline.cc passes/internal/builtin_pass.h "
+    "passes/internal/pass_list.*",
     "exported programs": "interop/pt2/",
     "extensions": "interop/extension/ interop/fxir.h",
     "command": "interop/cli/",

@@ -14,7 +14,6 @@
 #include "fxir/interop/cli/rules.h"
 #include "fxir/interop/cli/sizes.h"
 #include "fxir/passes/pipeline.h"
-#include "fxir/passes/transforms/specialize.h"
 
 namespace fxir::cli {
 namespace {
@@ -30,6 +29,10 @@ std::string DescribePasses() {
   std::string text;
   for (const Pass& pass : passes) {
     absl::StrAppendFormat(&text, "%-*s  %s\n", LongestName(passes), pass.name, pass.summary);
+    for (const PassOption& option : pass.options) {
+      absl::StrAppendFormat(&text, "%*s    %-14s %s\n", LongestName(passes), "", option.usage(),
+                            option.summary);
+    }
   }
   return text;
 }
@@ -41,9 +44,10 @@ class OptCommand final : public Command {
                 .summary = "Run passes on a graph, or convert it to another form",
                 .footer = "The output may be the input itself."};
     input_.AddTo(usage, /*required=*/false);
+    usage.options.push_back({"-p,--passes", &passes_,
+                             "Passes to run after any rules: cse,specialize{dim=s0=8}", "LIST"});
     usage.options.push_back(
-        {"-p,--passes", &passes_, "Passes to run after any rules: cse,dce", "LIST"});
-    usage.options.push_back({"--list", &list_, "Describe the passes, and do nothing else"});
+        {"--list", &list_, "Describe the passes and their options, and do nothing else"});
     usage.options.push_back(
         {"-q,--quiet", &quiet_, "Do not report each pass's changes and time on stderr"});
     output_.AddTo(usage);
@@ -62,10 +66,12 @@ class OptCommand final : public Command {
     const std::shared_ptr<GraphModule> module = input_.Read();
     if (!sizes_.empty()) ApplySizes(*module, passes);
     for (const PassReport& report : RunPasses(*module, passes)) {
-      if (quiet_) continue;
-      std::cerr << absl::StrFormat("%-*s %8d %-7s %10.3f ms\n", LongestName(passes), report.name,
-                                   report.changes, report.changes == 1 ? "change" : "changes",
-                                   1e3 * report.seconds);
+      if (!quiet_) {
+        std::cerr << absl::StrFormat("%-*s %8d %-7s %10.3f ms\n", LongestName(passes), report.name,
+                                     report.changes, report.changes == 1 ? "change" : "changes",
+                                     1e3 * report.seconds);
+      }
+      for (const std::string& note : report.notes) Warn(report.name + ": " + note);
     }
     output_.Write(*module);
     return 0;
@@ -78,9 +84,7 @@ class OptCommand final : public Command {
     if (std::ranges::count(passes, "specialize", &Pass::name) == 0) RecordShapes(module, sizes);
     for (Pass& pass : passes) {
       if (pass.name != "specialize") continue;
-      pass.run = [sizes](GraphModule& each) {
-        return Specialize(each, {sizes.dims, sizes.inputs});
-      };
+      pass.run = pass.configure({{{"dim", sizes_.dims}, {"input", sizes_.inputs}}});
     }
   }
 

@@ -9,7 +9,7 @@
 namespace fxir::internal {
 
 struct BuiltinPass {
-  PassResult (*run)(GraphModule&);
+  PassFunction run;
 
   PassResult operator()(GraphModule& module) const { return run(module); }
 };

@@ -100,6 +100,24 @@ def test_a_registered_pass_is_listed_and_blamed():
     assert module.run_passes("sort")[0].changes == 1
 
 
+def test_a_registered_pass_gets_its_options_by_keyword():
+    given = []
+    options = {"strict": bool, "limit": int, "eps": float, "tag": str, "keep": list}
+    fxir.register_pass("listen", lambda _, **values: given.append(values), options=options)
+    module = fxir.parse(GRAPH)
+    reports = module.run_passes('listen{strict limit=-3 eps=1e-5 tag="a }" keep=a,b keep=c},listen')
+    assert given.pop() == {}
+    assert given == [{"strict": True, "limit": -3, "eps": 1e-5, "tag": "a }", "keep": ["a,b", "c"]}]
+    name, changes, _ = reports[0]
+    assert (name, changes, reports[0].notes) == ("listen", 1, ())
+    for wrong in ("limit=1.5", "limit=1 limit=2", "strict=maybe", "limits=1", f"limit={2**63}"):
+        with pytest.raises(fxir.Error, match="it takes {strict limit=N eps=X tag=TEXT keep="):
+            module.run_passes(f"listen,listen{{{wrong}}}")
+    assert len(given) == 1
+    with pytest.raises(fxir.ArgumentError, match="bool, int, float, str or list"):
+        fxir.register_pass("listen", print, options={"limit": 3})
+
+
 def test_a_failing_pass_is_named():
     def divide(module):
         return 1 // 0

@@ -162,3 +162,11 @@ def test_the_command_takes_sizes(cli, tmp_path):
     assert "at most 9" in cli("opt", path, "-p", "specialize", "--dim", "n=10", check=False).stderr
     cli("opt", path, "-p", "specialize", "--dim", "n=5", "-o", path)
     expect_takes_only(fxir.load(path), [(5, 2), (5, 8)], [(3, 4)])
+
+
+def test_the_pass_takes_sizes_as_options(cli, tmp_path):
+    path = tmp_path / "m.fxir"
+    fxir.save(fxir.from_fx(program()), path)
+    cli("opt", path, "-p", "specialize{dim=n=5}", "--dim", "m=2", "-o", path)
+    expect_takes_only(fxir.load(path), [(5, 2)], [(5, 8), (3, 2)])
+    assert "dim=TEXT..." in cli("opt", "--list").stdout

@@ -73,11 +73,50 @@ TEST_F(Pipeline, NamesThePassThatThrows) {
               ThrowsMessage<Error>(HasSubstr("the pass 'erase' failed")));
 }
 
+TEST_F(Pipeline, ConfiguresAPassWithItsOptions) {
+  RegisterPass({.name = "rename",
+                .summary = "Give the first node a name",
+                .run = nullptr,
+                .options = {{"to", PassOption::Kind::kText, "The new name"}},
+                .configure = [](const PassOptions& given) -> PassFunction {
+                  return [name = given.Get<std::string>("to", "input")](GraphModule& module) {
+                    (*module.graph().nodes().begin())->Rename(name);
+                    return PassResult{1};
+                  };
+                }});
+  RunPasses(*module_, "rename{ to=image }, dce{}");
+  EXPECT_NE(module_->graph().FindNode("image"), nullptr);
+  ListPasses().back().run(*module_);
+  EXPECT_NE(module_->graph().FindNode("input"), nullptr);
+}
+
+TEST_F(Pipeline, RunsNothingIfAnOptionIsWrong) {
+  for (const auto& [passes, message] : std::vector<std::pair<std::string, std::string>>{
+           {"dce,cse{fast}", "there is no option 'fast'; it takes none"},
+           {"dce,specialize{dims=n=2}", "it takes {dim=TEXT... input=TEXT...}"},
+           {"dce,specialize{dim=n}", "dim 'n' is not like s0=32"},
+           {"dce,specialize{dim}", "'dim' needs a value"},
+           {"dce,specialize{dim=n=2", "lack a closing }"},
+           {"dce,specialize{dim='n=2}", "lack a closing '"},
+           {"dce,{dim=n=2}", "expected the name of a pass"},
+           {"dce}", "expected the name of a pass"}}) {
+    const std::string& list = passes;
+    EXPECT_THAT([&] { RunPasses(*module_, list); }, ThrowsMessage<Error>(HasSubstr(message)));
+  }
+  EXPECT_EQ(module_->graph().size(), 5);
+}
+
+TEST_F(Pipeline, HandsOnWhatAPassLeftUndone) {
+  const Pass pass{"shy", "", [](GraphModule&) { return PassResult{0, {"'a' stays"}}; }};
+  EXPECT_THAT(RunPasses(*module_, {&pass, 1})[0].notes, ::testing::ElementsAre("'a' stays"));
+}
+
 TEST_F(Pipeline, RefusesABadOrBuiltinName) {
   const auto nothing = [](GraphModule&) { return PassResult(); };
   EXPECT_THROW(RegisterPass({"a,b", "", nothing}), Error);
   EXPECT_THROW(RegisterPass({"dce", "", nothing}), Error);
   EXPECT_THROW(RegisterPass({"empty", "", nullptr}), Error);
+  EXPECT_THROW(RegisterPass({"deaf", "", nothing, {{"limit"}}}), Error);
 }
 
 }  // namespace

@@ -90,7 +90,8 @@ class GraphModule:
     def run_passes(self, passes: _passes.Passes) -> list[_passes.PassReport]:
         """Runs passes in order, and lints after each that changed something.
 
-        `passes` is a list such as "cse,dce", a function as for `register_pass`, or several.
+        `passes` is a list such as "cse,specialize{dim=batch=8}", a function as for
+        `register_pass`, or several.
         """
         return _passes.run(native_of(self), _passes.find(passes))
 

@@ -1,5 +1,7 @@
 // Passes, calls and the effect analysis.
 
+#include <nanobind/stl/variant.h>
+
 #include <utility>
 
 #include "fxir/interop/python/native/errors.h"
@@ -16,14 +18,25 @@ namespace {
 
 using namespace nb::literals;
 
-// `run` takes the module's graph and returns the number of changes.
-Pass PythonPass(std::string name, std::string summary, nb::handle run) {
-  return {std::move(name), std::move(summary), [held = Hold(run)](GraphModule& module) {
-            const nb::gil_scoped_acquire gil;
-            const auto changes = nb::cast<size_t>(Held(held)(Wrap(module)));
-            RefreshWeights(module);
-            return PassResult{changes};
-          }};
+// `run` takes the module's graph and a dict of the options given. It returns the number of changes.
+Pass PythonPass(std::string name, std::string summary, nb::handle run,
+                const std::vector<std::pair<std::string, uint8_t>>& options) {
+  Pass pass{std::move(name), std::move(summary), nullptr};
+  for (const auto& [option, kind] : options) {
+    pass.options.push_back({option, static_cast<PassOption::Kind>(kind)});
+  }
+  pass.configure = [held = Hold(run)](const PassOptions& given) {
+    return [held, given](GraphModule& module) {
+      const nb::gil_scoped_acquire gil;
+      nb::dict values;
+      for (const auto& [option, value] : given.values) values[ToStr(option)] = value;
+      const auto changes = nb::cast<size_t>(Held(held)(Wrap(module), values));
+      RefreshWeights(module);
+      return PassResult{changes};
+    };
+  };
+  pass.run = pass.configure({});
+  return pass;
 }
 
 void BindPipeline(nb::module_& m) {
@@ -31,7 +44,8 @@ void BindPipeline(nb::module_& m) {
   nb::class_<PassReport>(m, "PassReport")
       .def_ro("name", &PassReport::name)
       .def_ro("changes", &PassReport::changes)
-      .def_ro("seconds", &PassReport::seconds);
+      .def_ro("seconds", &PassReport::seconds)
+      .def_ro("notes", &PassReport::notes);
   m.def("python_pass", PythonPass);
   m.def("register_pass", RegisterPass);
   m.def("list_passes", ListPasses);

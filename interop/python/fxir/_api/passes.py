@@ -1,7 +1,7 @@
 """The registry of passes, and running passes inside torch.compile."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from fxir import _native, _passes
@@ -11,17 +11,24 @@ from fxir._module import native_of
 from fxir._passes import Passes, PassFunction
 
 
-def register_pass(name: str, function: PassFunction, summary: str | None = None) -> None:
+def register_pass(
+    name: str,
+    function: PassFunction,
+    summary: str | None = None,
+    options: Mapping[str, type] | None = None,
+) -> None:
     """Offers `function` by name to `run_passes` and `backend`, for the rest of the process.
 
     It takes a GraphModule and returns how many changes it made; None counts as one. `summary` is
-    by default the first line of its docstring.
+    by default the first line of its docstring. `options` maps the name of each option to bool, int,
+    float, str or list (of str). Those that are given, as in "name{limit=3}", arrive by keyword.
     """
     expect(str, "a str", name=name)
     expect(str | None, "a str", summary=summary)
+    expect(Mapping | None, "a dict of types", options=options)
     if summary is None:
         summary = (inspect.getdoc(function) or "").partition("\n")[0]
-    _native.register_pass(_passes.python_pass(name, summary, function))
+    _native.register_pass(_passes.python_pass(name, summary, function, options or {}))
 
 
 def list_passes() -> dict[str, str]:

@@ -21,18 +21,19 @@ std::optional<int64_t> ReadInteger(std::string_view text) {
 
 }  // namespace
 
-void ReadDimFlag(const std::string& flag, Bindings& dims) {
+void ReadDimFlag(const std::string& flag, Bindings& dims, const std::string& option) {
   const size_t equals = flag.find('=');
   const std::optional<int64_t> value =
       equals != std::string::npos ? ReadInteger(flag.substr(equals + 1)) : std::nullopt;
-  if (!value) throw Error(ErrorCode::kInvalidArgument, "--dim '" + flag + "' is not like s0=32");
+  if (!value)
+    throw Error(ErrorCode::kInvalidArgument, option + " '" + flag + "' is not like s0=32");
   dims[flag.substr(0, equals)] = *value;
 }
 
-InputShape ReadInputFlag(const std::string& flag) {
+InputShape ReadInputFlag(const std::string& flag, const std::string& option) {
   const auto refuse = [&] {
     throw Error(ErrorCode::kInvalidArgument,
-                "--input '" + flag + "' is not like 1x3x224x224, batch,3,h,w or ids=1x128:int64");
+                option + " '" + flag + "' is not like 1x3x224x224, batch,3,h,w or ids=1x128:int64");
   };
   InputShape input;
   std::string_view text = flag;
@@ -44,7 +45,7 @@ InputShape ReadInputFlag(const std::string& flag) {
   if (const size_t colon = text.find(':'); colon != std::string_view::npos) {
     input.dtype = ParseDType(text.substr(colon + 1));
     if (!input.dtype) {
-      throw Error(ErrorCode::kInvalidArgument, "--input '" + flag +
+      throw Error(ErrorCode::kInvalidArgument, option + " '" + flag +
                                                    "' names no dtype: there is no dtype '" +
                                                    std::string(text.substr(colon + 1)) +
                                                    "'; write it as torch does, such as bfloat16");

@@ -1,4 +1,4 @@
-// The values of `--dim` and `--input`, for the `fxir` command and for `python -m fxir`.
+// The values of `--dim` and `--input`, for the `fxir` command, `python -m fxir` and `specialize`.
 
 #ifndef FXIR_PASSES_ANALYSIS_INTERNAL_SHAPES_SIZE_FLAGS_H_
 #define FXIR_PASSES_ANALYSIS_INTERNAL_SHAPES_SIZE_FLAGS_H_
@@ -10,9 +10,10 @@
 
 namespace fxir::internal {
 
-// Both throw kInvalidArgument for text that is malformed.
-void ReadDimFlag(const std::string& flag, Bindings& dims);  // s0=32
-InputShape ReadInputFlag(const std::string& flag);          // x=1x3x224x224:float16
+// They read "s0=32" and "x=1x3x224x224:float16". Both throw kInvalidArgument for text that is
+// malformed, and then call it by the name `option`.
+void ReadDimFlag(const std::string& flag, Bindings& dims, const std::string& option = "--dim");
+InputShape ReadInputFlag(const std::string& flag, const std::string& option = "--input");
 
 }  // namespace fxir::internal
 
