@@ -28,7 +28,7 @@ namespace {
 using internal::BuiltinPass;
 using internal::Cat;
 using Kind = PassOption::Kind;
-using List = std::vector<std::string>;
+using Texts = std::vector<std::string>;
 
 // The row of a built-in pass that takes options. `configure` returns a BuiltinPass.
 Pass WithOptions(std::string name, std::string summary, std::vector<PassOption> options,
@@ -38,10 +38,10 @@ Pass WithOptions(std::string name, std::string summary, std::vector<PassOption> 
 
 PassFunction ConfigureSpecialize(const PassOptions& given) {
   SpecializeOptions options;
-  for (const std::string& dim : given.Get<List>("dim")) {
+  for (const std::string& dim : given.Get<Texts>("dim")) {
     internal::ReadDimFlag(dim, options.dims, "dim");
   }
-  for (const std::string& input : given.Get<List>("input")) {
+  for (const std::string& input : given.Get<Texts>("input")) {
     options.inputs.push_back(internal::ReadInputFlag(input, "input"));
   }
   return BuiltinPass{[options](GraphModule& module) { return Specialize(module, options); }};

@@ -13,7 +13,7 @@ namespace fxir::internal {
 namespace {
 
 using Kind = PassOption::Kind;
-using List = std::vector<std::string>;
+using Texts = std::vector<std::string>;
 
 constexpr std::string_view kSpaces = " \t\r\n";
 constexpr std::string_view kSeparators = ", \t\r\n";
@@ -66,15 +66,15 @@ PassOptions::Value ReadValue(Kind kind, const PassRequest::Option& given) {
   if (kind == Kind::kFlag) return read(absl::SimpleAtob, "true or false");
   if (kind == Kind::kInteger) return read(absl::SimpleAtoi<int64_t>, "an integer");
   if (kind == Kind::kFloat) return read(absl::SimpleAtod, "a number");
-  if (kind == Kind::kList) return List{text};
+  if (kind == Kind::kList) return Texts{text};
   return text;
 }
 
 void Add(PassOptions& options, const std::string& name, const PassOptions::Value& value) {
   const auto [entry, is_new] = options.values.try_emplace(name, value);
   if (is_new) return;
-  List* const list = std::get_if<List>(&entry->second);
-  const List* const more = std::get_if<List>(&value);
+  Texts* const list = std::get_if<Texts>(&entry->second);
+  const Texts* const more = std::get_if<Texts>(&value);
   if (list == nullptr || more == nullptr) Refuse(Cat("'", name, "' is given twice"));
   list->insert(list->end(), more->begin(), more->end());
 }
