@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "fxir/ir/internal/hash.h"
 #include "fxir/ir/limits.h"
+#include "fxir/passes/analysis/internal/shapes/call_key.h"
 #include "fxir/passes/analysis/internal/shapes/current_values.h"
 #include "fxir/passes/analysis/internal/shapes/fake_rule.h"
 #include "fxir/passes/analysis/internal/shapes/opaque_calls.h"
@@ -26,22 +26,6 @@ Value WithoutDevice(const Value& value) {
     return type;
   });
 }
-
-// All that a built-in rule can see of a call.
-struct CallKey {
-  const Binding* binding;
-  std::shared_ptr<const Modes> modes;
-  absl::InlinedVector<Value, 2> operands;
-
-  friend bool operator==(const CallKey&, const CallKey&) = default;
-
-  template <typename Hash>
-  friend Hash AbslHashValue(Hash hash, const CallKey& key) {
-    size_t mixed = 0;
-    for (const Value& operand : key.operands) mixed = Mix(mixed, operand.Hash());
-    return Hash::combine(std::move(hash), key.binding, mixed);
-  }
-};
 
 class Walker final : public Environment {
  public:

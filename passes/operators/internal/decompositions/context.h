@@ -25,6 +25,7 @@
 #define FXIR_PASSES_OPERATORS_INTERNAL_DECOMPOSITIONS_CONTEXT_H_
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -98,23 +99,29 @@ class Context : private ResolvedCall, public inference::Arguments {
   // `changed` are given in their place, or beside them.
   Term Forward(std::string_view name, Keywords changed = {});
   // A function that is not of torch.ops, with just these arguments: "operator.mul", "math.sqrt".
-  Term EmitFunction(std::string_view function, Terms args);
+  Term EmitFunction(const TargetRef& function, Terms args, Keywords keywords = {});
+  // A call of a layer within the one that is called.
+  Term EmitLayer(std::string_view path, Terms args, Keywords keywords = {});
 
   // A term for any argument whose nodes come before the call.
   Term Of(const Arg& arg) { return {arg, this}; }
 
   // ---- For whoever applies a rule.
 
+  // The overload of ATen that takes all of the call's arguments, if there is one.
+  std::optional<Term> Respell();
   // `arg` with a node for each symbolic size and weight in it.
   Arg Materialize(const Arg& arg);
   // Keeps the new nodes, and returns them in order.
   std::vector<Node*> Commit();
+  Emitter& emitter() const { return emitter_; }
 
  private:
   friend class Term;
 
   Value ValueOf(const Arg& arg) const;
   const Shape& ShapeOf(const Value& value) const;
+  Term Add(Op op, const TargetRef& target, Terms args, Keywords keywords);
 
   Emitter& emitter_;
   Node* node_;

@@ -1,0 +1,130 @@
+// Runs inference from the contract, and merges what the runs of each graph say.
+
+#include "fxir/passes/analysis/internal/shapes/assumed.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "fxir/passes/analysis/internal/shapes/contracts.h"
+#include "fxir/passes/analysis/internal/shapes/recorded.h"
+#include "fxir/passes/analysis/internal/shapes/walk.h"
+#include "fxir/passes/analysis/internal/state/weights.h"
+
+namespace fxir::internal {
+namespace {
+
+using namespace inference;  // NOLINT(google-build-using-namespace)
+
+// On the device of the recorded example.
+Value InputValue(const GraphModule& root, const Node* input, const InputContract& contract) {
+  if (const Tensor* weight = root.WeightOf(input)) return Value::Of(*weight);
+  Value value = Substituted(contract.value(), {});
+  if (!value.is_tensor()) return value;
+  TensorType type = value.tensor();
+  if (contract.level() == InputContract::Level::kStrides) type.offset = Dim::Unknown().ToExpr();
+  if (const Value recorded = RecordedValue(input); recorded.is_tensor()) {
+    type.device = recorded.tensor().device;
+  }
+  return type;
+}
+
+bool SameAutocast(const Modes& a, const Modes& b) {
+  return std::ranges::equal(a.autocast, b.autocast, [](const auto& x, const auto& y) {
+    return x.device_type == y.device_type && x.dtype == y.dtype;
+  });
+}
+
+}  // namespace
+
+AssumedValues::AssumedValues(const GraphModule& root)
+    : AssumedValues(root, ContractsInForce(root)) {}
+
+AssumedValues::AssumedValues(const GraphModule& root, std::span<const InputContract> contracts) {
+  for (const InputContract& contract : contracts) {
+    ForEachSymbol(contract.value(),
+                  [&](const Symbol& symbol) { symbols_.renamed.emplace(symbol.name, symbol); });
+  }
+  Inputs inputs{.substitution = symbols_};
+  for (const Node* input : root.graph().FindNodes(Op::kPlaceholder)) {
+    inputs.values.push_back(InputValue(root, input, contracts[inputs.values.size()]));
+    const Value recorded = Substituted(RecordedValue(input), symbols_);
+    has_recorded_inputs_ &= !HasTensor(recorded) || SameShapes(inputs.values.back(), recorded);
+  }
+  Add(Infer(root, inputs).run, /*is_in_loop=*/false);
+  for (const Graph* graph : excluded_) graphs_.erase(graph);
+}
+
+Value AssumedValues::Of(const Node* node) const { return EntryOf(node).value; }
+
+const AssumedValues::Entry& AssumedValues::EntryOf(const Node* node) const {
+  static const Entry* const kNothing = new Entry();
+  const auto found = graphs_.find(&node->graph());
+  return found != graphs_.end() ? found->second[node] : *kNothing;
+}
+
+void AssumedValues::Add(const Run& run, bool is_in_loop) {
+  const auto [found, is_first] = graphs_.try_emplace(run.graph, *run.graph);
+  NodeMap<Entry>& entries = found->second;
+  for (const Step& step : run.steps) {
+    const Node* node = step.node();
+    // Of a loop, inference sees only the first round.
+    const bool has_other_layouts = is_in_loop && node->op() != Op::kGetAttr;
+    const Value value = has_other_layouts ? WithoutStrides(step.value) : step.value;
+    Entry& entry = entries[node];
+    if (is_first) {
+      entry = {value, step.modes};
+    } else if (entry.value != value) {
+      entry.value = SameShapes(entry.value, value) ? WithoutStrides(value) : Value();
+    }
+    if (entry.modes != nullptr && !SameAutocast(*entry.modes, *step.modes)) entry.modes = nullptr;
+
+    const bool may_reshape = step.call.is_out() || step.call.has(Trait::kInPlaceView) ||
+                             std::ranges::any_of(step.nested, &Run::reshapes_inputs);
+    for (size_t i = 0; may_reshape && i < node->num_operands(); ++i) {
+      const bool is_as_before = step.value.is_known() && step.operands[i] == step.value;
+      if (is_as_before || !Resolver::BindingOf(step.call).uses[i].is_written) continue;
+      // Which of the calls before it returned their argument itself is not always known.
+      const Node* each = node->operand(i);
+      while (each != nullptr && !std::exchange(entries[each].is_reshaped_later, true)) {
+        const Step& maker = run.StepOf(each);
+        const auto& uses = Resolver::BindingOf(maker.call).uses;
+        const bool may_be_operand = !uses.empty() && uses[0].is_aliased && each->is_call();
+        each = may_be_operand ? each->operand(0) : nullptr;
+      }
+    }
+  }
+  for (const Step& step : run.steps) {
+    for (const Run& nested : step.nested) Add(nested, is_in_loop || !nested.times.Is(1));
+    if (step.node()->is_call() && step.nested.empty()) AddUnfollowed(step);
+  }
+}
+
+// The graphs that an operator without a rule is handed were captured for that one call. So their
+// recorded inputs hold as long as the outermost ones do.
+void AssumedValues::AddUnfollowed(const Step& step) {
+  if (step.call.module() != nullptr) return Exclude(*step.call.module());
+  for (const GraphModule* called : GraphsCalledBy(step.node())) {
+    const bool is_sure = has_recorded_inputs_ && step.call.is_known() &&
+                         step.modes->autocast.empty() && !graphs_.contains(&called->graph());
+    if (!is_sure) {
+      Exclude(*called);
+      continue;
+    }
+    Inputs inputs{.substitution = symbols_};
+    for (const Node* input : called->graph().FindNodes(Op::kPlaceholder)) {
+      inputs.values.push_back(WithoutStrides(Substituted(RecordedValue(input), symbols_)));
+    }
+    Add(Infer(*called, inputs).run, /*is_in_loop=*/true);
+  }
+}
+
+void AssumedValues::Exclude(const Module& module) {
+  if (module.children().empty() && module.as_graph_module() == nullptr) return;
+  module.ForEachModule([&](const std::string&, const Module& each) {
+    if (const GraphModule* nested = each.as_graph_module()) excluded_.insert(&nested->graph());
+  });
+}
+
+}  // namespace fxir::internal
