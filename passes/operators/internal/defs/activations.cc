@@ -1,5 +1,7 @@
 // Activation functions and dropout.
 
+#include "fxir/passes/operators/internal/decompositions/activations.h"
+
 #include <string>
 
 #include "fxir/passes/operators/internal/defs/def.h"
@@ -20,6 +22,10 @@ Value PreluBackward(ShapeContext& call) {
   const Shape gradient =
       call.Elementwise({call.Tensor(1), call.Tensor(2), call.Tensor(0)}, call.Tensor(1).dtype);
   return Value::Tuple({gradient, gradient});
+}
+
+Value RandomReluAndNoise(ShapeContext& call) {
+  return Value::Tuple({ContiguousLikeFirst(call), call.Tensor("noise").Fresh()});
 }
 
 Shape HalfOf(const Arguments& call) {
@@ -78,22 +84,28 @@ void DefineDropout(Definitions& def) {
         .Shape(Dropout)
         .Work(DropoutWork);
   };
-  dropout("dropout").Nn("Dropout", kOn).InPlaceFlag();
-  dropout("alpha_dropout").Nn("AlphaDropout", kOff).InPlaceFlag();
-  dropout("feature_alpha_dropout").Nn("FeatureAlphaDropout", kOff).InPlaceFlag();
-  dropout("feature_dropout");
+  dropout("dropout").Nn("Dropout", kOn).InPlaceFlag().Decompose(lowering::Dropout);
+  dropout("alpha_dropout").Nn("AlphaDropout", kOff).InPlaceFlag().Decompose(lowering::AlphaDropout);
+  dropout("feature_alpha_dropout")
+      .Nn("FeatureAlphaDropout", kOff)
+      .InPlaceFlag()
+      .Decompose(lowering::FeatureAlphaDropout);
+  dropout("feature_dropout").Decompose(lowering::FeatureDropout);
   for (const std::string_view n : {"1d", "2d", "3d"}) {
     dropout(Cat("dropout", n))
         .Signature("(Tensor(a) self, float p, bool train) -> Tensor(a)")
         .Nn(Cat("Dropout", n), kOn)
-        .InPlaceFlag();
+        .InPlaceFlag()
+        .Decompose(n == "2d" ? lowering::FeatureDropout
+                             : lowering::ChannelDropout(n == "1d" ? 3 : 5));
   }
   dropout("stochastic_depth")
       .Signature("(Tensor(a) self, float p, str mode, bool training=True) -> Tensor(a)")
       .Random("training, p")
       .FunctionIn("torchvision.ops.stochastic_depth.")
       .FunctionIn("torchvision.ops.")
-      .Module("torchvision.ops.stochastic_depth.StochasticDepth");
+      .Module("torchvision.ops.stochastic_depth.StochasticDepth")
+      .Decompose(lowering::StochasticDepth);
   def("native_dropout").Shape(NativeDropout).Work(NativeDropoutWork);
 }
 
@@ -104,15 +116,19 @@ void DefineActivations(Definitions& def) {
     return def(names).Is(Trait::kPointwise).Shape(LikeFirst);
   };
   activation("relu").Nn("ReLU").InPlaceFlag();
-  activation("relu6").Nn("ReLU6").InPlaceFlag();
-  activation("selu").Nn("SELU").InPlaceFlag();
-  activation("silu").Nn("SiLU").InPlaceFlag();
-  activation("mish").Nn("Mish").InPlaceFlag();
-  activation("hardsigmoid").Nn("Hardsigmoid").InPlaceFlag();
-  activation("hardswish").Nn("Hardswish").InPlaceFlag();
+  activation("relu6").Nn("ReLU6").InPlaceFlag().Decompose(lowering::Relu6);
+  activation("selu").Nn("SELU").InPlaceFlag().Decompose(lowering::Selu);
+  activation("silu").Nn("SiLU").InPlaceFlag().Decompose(lowering::Silu);
+  activation("mish").Nn("Mish").InPlaceFlag().Decompose(lowering::Mish);
+  activation("hardsigmoid").Nn("Hardsigmoid").InPlaceFlag().Decompose(lowering::Hardsigmoid);
+  activation("hardswish").Nn("Hardswish").InPlaceFlag().Decompose(lowering::Hardswish);
   activation("gelu").Nn("GELU", "approximate='none'");
   activation("elu").Nn("ELU", "alpha=1.0").InPlaceFlag().Is(Trait::kRealScalars);
-  activation("celu").Nn("CELU", "alpha=1.0").InPlaceFlag().Is(Trait::kRealScalars);
+  activation("celu")
+      .Nn("CELU", "alpha=1.0")
+      .InPlaceFlag()
+      .Is(Trait::kRealScalars)
+      .Decompose(lowering::Celu);
   activation("leaky_relu")
       .Nn("LeakyReLU", "negative_slope=0.01")
       .InPlaceFlag()
@@ -121,41 +137,83 @@ void DefineActivations(Definitions& def) {
       .Nn("Hardtanh", "min_val=-1.0, max_val=1.0")
       .InPlaceFlag()
       .Is(Trait::kRealScalars);
-  activation("hardshrink").Nn("Hardshrink", "lambd=0.5").Is(Trait::kRealScalars);
-  activation("softshrink").Nn("Softshrink", "lambd=0.5").Is(Trait::kRealScalars);
-  activation("softplus").Nn("Softplus", "beta=1, threshold=20").Is(Trait::kRealScalars);
+  activation("hardshrink")
+      .Nn("Hardshrink", "lambd=0.5")
+      .Is(Trait::kRealScalars)
+      .Decompose(lowering::Hardshrink);
+  activation("softshrink")
+      .Nn("Softshrink", "lambd=0.5")
+      .Is(Trait::kRealScalars)
+      .Decompose(lowering::Softshrink);
+  activation("softplus")
+      .Nn("Softplus", "beta=1, threshold=20")
+      .Is(Trait::kRealScalars)
+      .Decompose(lowering::Softplus);
   activation("threshold")
       .Nn("Threshold", "threshold, value")
       .Functional("_threshold", "input, threshold, value")
-      .InPlaceFlag();
-  activation(
-      "_prelu_kernel gelu_backward silu_backward mish_backward elu_backward tanh_backward "
-      "sigmoid_backward logit_backward hardtanh_backward hardswish_backward hardsigmoid_backward "
-      "hardshrink_backward softshrink_backward softplus_backward");
-  def("threshold_backward leaky_relu_backward").Shape(LikeInputThenGradient).Work(MapsAll());
+      .InPlaceFlag()
+      .Decompose(lowering::Threshold);
+  activation("_prelu_kernel").Decompose(lowering::PreluKernel);
+  activation("gelu_backward").Decompose(lowering::GeluBackward);
+  activation("silu_backward").Decompose(lowering::SiluBackward);
+  activation("mish_backward").Decompose(lowering::MishBackward);
+  activation("elu_backward").Decompose(lowering::EluBackward);
+  activation("tanh_backward").Decompose(lowering::TanhBackward);
+  activation("sigmoid_backward").Decompose(lowering::SigmoidBackward);
+  activation("logit_backward").Decompose(lowering::LogitBackward);
+  activation("hardtanh_backward").Decompose(lowering::HardtanhBackward);
+  activation("hardswish_backward").Decompose(lowering::HardswishBackward);
+  activation("hardsigmoid_backward").Decompose(lowering::HardsigmoidBackward);
+  activation("softplus_backward").Decompose(lowering::SoftplusBackward);
+  activation("hardshrink_backward softshrink_backward").Decompose(lowering::ShrinkBackward);
+  def("threshold_backward")
+      .Shape(LikeInputThenGradient)
+      .Work(MapsAll())
+      .Decompose(lowering::ThresholdBackward);
+  def("leaky_relu_backward")
+      .Shape(LikeInputThenGradient)
+      .Work(MapsAll())
+      .Decompose(lowering::LeakyReluBackward);
 
   def("rrelu")
       .Nn("RReLU", "lower=0.125, upper=0.3333333333333333, training=False")
       .InPlaceFlag()
       .Random("training")
       .Shape(ContiguousLikeFirst)
-      .Work(MapsFirst());
+      .Work(MapsFirst())
+      .Decompose(lowering::RandomRelu);
   def("rrelu_with_noise").Random("training").Shape(ContiguousLikeFirst).Work(MapsFirst());
-  def("rrelu_with_noise_functional").Random("training");
+  def("rrelu_with_noise_functional")
+      .Random("training")
+      .Shape(RandomReluAndNoise)
+      .Work(MapsFirst())
+      .Decompose(lowering::RandomRelu);
   def("prelu")
       .Nn("PReLU", "weight=None")
       .Is(Trait::kDenseResult, Trait::kKeepsRank)
       .Shape(FreshLikeFirst)
-      .Work(MapsFirst());
-  def("_prelu_kernel_backward").Shape(PreluBackward).Work(MapsAll());
-  def("glu").Nn("GLU", "dim=-1").Shape(Glu).Work(GluWork);
-  def("glu_backward").Shape(LikeForwardInput).Work(ReducesFirst());
+      .Work(MapsFirst())
+      .Decompose(lowering::Prelu);
+  def("_prelu_kernel_backward")
+      .Shape(PreluBackward)
+      .Work(MapsAll())
+      .Decompose(lowering::PreluKernelBackward);
+  def("glu").Nn("GLU", "dim=-1").Shape(Glu).Work(GluWork).Decompose(lowering::Glu);
+  def("glu_backward").Shape(LikeForwardInput).Work(ReducesFirst()).Decompose(lowering::GluBackward);
   def("log_sigmoid")
       .Nn("LogSigmoid", "", "input", "logsigmoid")
       .Shape(LogSigmoid)
-      .Work(MapsFirst());
-  def("log_sigmoid_forward").Shape(LogSigmoidForward).Work(MapsFirst());
-  def("log_sigmoid_backward").Shape(FreshLikeFirst).Work(MapsFirst());
+      .Work(MapsFirst())
+      .Decompose(lowering::LogSigmoid);
+  def("log_sigmoid_forward")
+      .Shape(LogSigmoidForward)
+      .Work(MapsFirst())
+      .Decompose(lowering::LogSigmoidForward);
+  def("log_sigmoid_backward")
+      .Shape(FreshLikeFirst)
+      .Work(MapsFirst())
+      .Decompose(lowering::LogSigmoidBackward);
   DefineDropout(def);
 }
 

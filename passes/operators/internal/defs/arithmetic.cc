@@ -1,8 +1,11 @@
 // Arithmetic, comparisons and mathematical functions, element by element. They differ only in the
 // dtype that they give.
 
+#include "fxir/passes/operators/internal/decompositions/arithmetic.h"
+
 #include <algorithm>
 #include <array>
+#include <numbers>
 #include <vector>
 
 #include "fxir/passes/operators/internal/defs/def.h"
@@ -149,18 +152,23 @@ void DefinePythonOperators(Definitions& def) {
       .Synonyms("multiply")
       .Is(Trait::kCommutative, Trait::kWrapsNumbers)
       .RefineEffects(MayJoinContainers);
-  arithmetic("floor_divide", "floordiv", "FloorDiv").Is(Trait::kWrapsNumbers);
-  arithmetic("remainder", "mod", "PythonMod");
+  arithmetic("floor_divide", "floordiv", "FloorDiv")
+      .Is(Trait::kWrapsNumbers)
+      .Decompose(lowering::FloorDivide);
+  arithmetic("remainder", "mod", "PythonMod").Decompose(lowering::WithTensorFirst);
   arithmetic("bitwise_and", "and", "BitwiseFn_bitwise_and")
       .Synonyms("__and__")
-      .Is(Trait::kCommutative);
+      .Is(Trait::kCommutative)
+      .Decompose(lowering::WithTensorFirst);
   arithmetic("bitwise_or", "or", "BitwiseFn_bitwise_or")
       .Synonyms("__or__")
       .Is(Trait::kCommutative)
-      .RefineEffects(MayJoinContainers);
+      .RefineEffects(MayJoinContainers)
+      .Decompose(lowering::WithTensorFirst);
   arithmetic("bitwise_xor", "xor", "BitwiseFn_bitwise_xor")
       .Synonyms("__xor__")
-      .Is(Trait::kCommutative);
+      .Is(Trait::kCommutative)
+      .Decompose(lowering::WithTensorFirst);
   arithmetic("bitwise_left_shift", "lshift", "LShift").Synonyms("__lshift__");
   arithmetic("bitwise_right_shift", "rshift", "RShift").Synonyms("__rshift__");
   def("div")
@@ -193,7 +201,10 @@ void DefinePythonOperators(Definitions& def) {
       .PythonOperator("neg", "self")
       .Is(Trait::kPointwise)
       .Shape(OrOnNumbers("Neg", Promoting(Same)));
-  def("positive").PythonOperator("pos", "self").Shape(OrOnNumbers("Identity", FirstItself));
+  def("positive")
+      .PythonOperator("pos", "self")
+      .Shape(OrOnNumbers("Identity", FirstItself))
+      .Decompose(lowering::Unchanged);
   def("abs")
       .Synonyms("absolute")
       .PythonOperator("abs", "self")
@@ -215,32 +226,63 @@ void DefineArithmetic(Definitions& def) {
   const auto pointwise = [&](std::string_view names, DType (*result_type)(DType)) {
     return def(names).Is(Trait::kPointwise).Shape(Promoting(result_type));
   };
-  pointwise(
-      "fmod maximum minimum fmax fmin clamp_min clamp_max addcmul addcdiv lerp ceil floor round "
-      "special_round frac sign sgn gcd lcm hypot nextafter heaviside nan_to_num _conj_physical "
-      "logaddexp "
-      "logaddexp2 prims::add prims::sub prims::mul prims::div prims::neg prims::pow prims::maximum "
-      "prims::minimum prims::sqrt prims::rsqrt prims::exp prims::log prims::tanh",
-      Same);
-  pointwise("prims::fma", Same).Signature("(Tensor a, Tensor b, Tensor c) -> Tensor");
-  def("rsub").Is(Trait::kPointwise, Trait::kWrapsNumbers).Shape(ReverseSubtract);
+  pointwise("fmod maximum minimum ceil floor sign gcd lcm hypot nextafter _conj_physical", Same);
+  pointwise("fmax", Same).Decompose(lowering::SkippingNan("maximum"));
+  pointwise("fmin", Same).Decompose(lowering::SkippingNan("minimum"));
+  pointwise("clamp_min clamp_max", Same).Decompose(lowering::ClampOneSide);
+  pointwise("addcmul", Same).Decompose(lowering::AddProduct);
+  pointwise("addcdiv", Same).Decompose(lowering::AddQuotient);
+  pointwise("lerp", Same).Decompose(lowering::Lerp);
+  pointwise("round special_round", Same).Decompose(lowering::RoundToDecimals);
+  pointwise("frac", Same).Decompose(lowering::Frac);
+  pointwise("sgn", Same).Decompose(lowering::Sgn);
+  pointwise("heaviside", Same).Decompose(lowering::Heaviside);
+  pointwise("nan_to_num", Same).Decompose(lowering::NanToNumber);
+  pointwise("logaddexp", Same).Decompose(lowering::LogAddExp(1));
+  pointwise("logaddexp2", Same).Decompose(lowering::LogAddExp(std::numbers::ln2));
+  pointwise("prims::div", Same).Decompose(lowering::PrimitiveDivide);
+  for (const std::string_view name :
+       SplitList("add sub mul neg pow maximum minimum sqrt rsqrt exp log tanh", ' ')) {
+    pointwise(Cat("prims::", name), Same).Decompose(lowering::InOrder(name));
+  }
+  pointwise("prims::fma", Same)
+      .Signature("(Tensor a, Tensor b, Tensor c) -> Tensor")
+      .Decompose(lowering::MultiplyAdd);
+  def("rsub")
+      .Is(Trait::kPointwise, Trait::kWrapsNumbers)
+      .Shape(ReverseSubtract)
+      .Decompose(lowering::ReverseSubtract);
   pointwise("clamp", Same).Synonyms("clip");
   pointwise("trunc", Same).Synonyms("fix");
 
   pointwise(
-      "cos cosh sin sinh sinc tan exp exp2 expm1 log log10 log1p log2 logit sqrt rsqrt reciprocal "
-      "erfc erfinv lgamma digamma polygamma i0 igamma igammac deg2rad rad2deg copysign "
-      "xlogy native_dropout_backward special_entr special_erfc special_erfcx special_erfinv "
-      "special_exp2 special_expm1 special_gammaln special_i0 special_i0e special_i1 special_i1e "
-      "special_log1p special_log_ndtr special_logit special_ndtr special_ndtri special_xlog1py "
-      "special_xlogy special_zeta special_airy_ai special_digamma special_psi special_polygamma "
-      "special_gammainc special_gammaincc special_sinc special_bessel_j0 "
+      "cos cosh sin sinh tan exp expm1 log log10 log1p log2 sqrt rsqrt reciprocal erfc erfinv "
+      "lgamma digamma polygamma i0 igamma igammac copysign special_erfcx special_i0e special_i1 "
+      "special_i1e special_log_ndtr special_ndtri special_zeta special_airy_ai special_bessel_j0 "
       "special_bessel_j1 special_bessel_y0 special_bessel_y1 special_spherical_bessel_j0 "
       "special_modified_bessel_i0 special_modified_bessel_i1 special_modified_bessel_k0 "
       "special_modified_bessel_k1 special_scaled_modified_bessel_k0 "
       "special_scaled_modified_bessel_k1 special_hermite_polynomial_h "
       "special_hermite_polynomial_he special_laguerre_polynomial_l special_legendre_polynomial_p",
       FloatingOrDefault);
+  pointwise("sinc", FloatingOrDefault).Decompose(lowering::Sinc);
+  pointwise("exp2", FloatingOrDefault).Decompose(lowering::Exp2);
+  pointwise("logit", FloatingOrDefault).Decompose(lowering::Logit);
+  pointwise("deg2rad", FloatingOrDefault).Decompose(lowering::Scale(std::numbers::pi / 180));
+  pointwise("rad2deg", FloatingOrDefault).Decompose(lowering::Scale(180 / std::numbers::pi));
+  pointwise("xlogy", FloatingOrDefault).Decompose(lowering::TimesLogarithm("log"));
+  pointwise("special_xlog1py", FloatingOrDefault).Decompose(lowering::TimesLogarithm("log1p"));
+  pointwise("native_dropout_backward", FloatingOrDefault).Decompose(lowering::DropoutBackward);
+  pointwise("special_entr", FloatingOrDefault).Decompose(lowering::Entropy);
+  pointwise("special_ndtr", FloatingOrDefault).Decompose(lowering::NormalDistribution);
+  pointwise("special_gammaln", FloatingOrDefault).Decompose(lowering::SameAs("lgamma"));
+  pointwise("special_psi", FloatingOrDefault).Decompose(lowering::SameAs("digamma"));
+  pointwise("special_gammainc", FloatingOrDefault).Decompose(lowering::SameAs("igamma"));
+  pointwise("special_gammaincc", FloatingOrDefault).Decompose(lowering::SameAs("igammac"));
+  for (const std::string_view name :
+       SplitList("erfc erfinv exp2 expm1 i0 log1p logit xlogy digamma polygamma sinc", ' ')) {
+    pointwise(Cat("special_", name), FloatingOrDefault).Decompose(lowering::SameAs(name));
+  }
   for (const std::string_view kind : {"t", "u", "v", "w"}) {
     pointwise(
         Cat("special_chebyshev_polynomial_", kind, " special_shifted_chebyshev_polynomial_", kind),
@@ -252,25 +294,33 @@ void DefineArithmetic(Definitions& def) {
   pointwise("erf", FloatingOrDefault).Synonyms("special_erf");
   pointwise("sigmoid", FloatingOrDefault).Synonyms("special_expit").Nn("Sigmoid");
   pointwise("tanh", FloatingOrDefault).Nn("Tanh");
-  pointwise("softsign", FloatingOrDefault).NnOnly("Softsign");
-  pointwise("tanhshrink", FloatingOrDefault).NnOnly("Tanhshrink");
+  pointwise("softsign", FloatingOrDefault).NnOnly("Softsign").Decompose(lowering::Softsign);
+  pointwise("tanhshrink", FloatingOrDefault).NnOnly("Tanhshrink").Decompose(lowering::Tanhshrink);
 
-  pointwise(
-      "isnan isinf isfinite isposinf isneginf isreal signbit logical_and logical_or "
-      "logical_xor logical_not",
-      Boolean);
+  pointwise("isnan isinf signbit logical_and logical_or logical_xor logical_not", Boolean);
+  pointwise("isfinite", Boolean).Decompose(lowering::IsFinite);
+  pointwise("isposinf", Boolean).Decompose(lowering::IsInfinity(true));
+  pointwise("isneginf", Boolean).Decompose(lowering::IsInfinity(false));
+  pointwise("isreal", Boolean).Decompose(lowering::IsReal);
   def("angle").Is(Trait::kPointwise).Shape(Angle);
-  def("mvlgamma special_multigammaln").Is(Trait::kPointwise).Shape(SumOfTerms);
-  pointwise("square", BoolAsLong).Autocasts(Autocast::kNone, Autocast::kFloat32);
-  def("float_power").Is(Trait::kPointwise).Shape(Power(Widest));
-  def("ldexp").Is(Trait::kPointwise).Shape(InSteps(FloatingOrDefault));
-  def("isclose").Is(Trait::kPointwise).Shape(InSteps(Boolean));
+  def("mvlgamma").Is(Trait::kPointwise).Shape(SumOfTerms);
+  def("special_multigammaln")
+      .Is(Trait::kPointwise)
+      .Shape(SumOfTerms)
+      .Decompose(lowering::SameAs("mvlgamma"));
+  pointwise("square", BoolAsLong)
+      .Autocasts(Autocast::kNone, Autocast::kFloat32)
+      .Decompose(lowering::Square);
+  def("float_power").Is(Trait::kPointwise).Shape(Power(Widest)).Decompose(lowering::FloatPower);
+  def("ldexp").Is(Trait::kPointwise).Shape(InSteps(FloatingOrDefault)).Decompose(lowering::Ldexp);
+  def("isclose").Is(Trait::kPointwise).Shape(InSteps(Boolean)).Decompose(lowering::IsClose);
   pointwise("complex polar", ComplexOf);
 
-  def("conj_physical").Aliases().Shape(PhysicalConjugate);
-  def("where").Shape(Where).Work(WhereWork);
-  def("masked_fill").Shape(MaskedFill).Work(MapsAll());
-  def("tril triu").Shape(ContiguousLikeFirst).Work(MapsAll());
+  def("conj_physical").Aliases().Shape(PhysicalConjugate).Decompose(lowering::PhysicalConjugate);
+  def("where").Shape(Where).Work(WhereWork).Decompose(lowering::Choose);
+  def("masked_fill").Shape(MaskedFill).Work(MapsAll()).Decompose(lowering::MaskedFill);
+  def("tril").Shape(ContiguousLikeFirst).Work(MapsAll()).Decompose(lowering::Triangle(false));
+  def("triu").Shape(ContiguousLikeFirst).Work(MapsAll()).Decompose(lowering::Triangle(true));
   def("frexp").Shape(Frexp);
   def("bucketize searchsorted").Shape(Search).Work(SearchWork);
 }

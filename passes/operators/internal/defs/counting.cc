@@ -1,6 +1,8 @@
 // Operators that filter or count elements. Most have a size that depends on data, for which the
 // rule makes a new symbol.
 
+#include "fxir/passes/operators/internal/decompositions/counting.h"
+
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -137,9 +139,14 @@ Value GridEdges(ShapeContext& call) {
 }  // namespace
 
 void DefineCounting(Definitions& def) {
-  def("nonzero").Signature("(Tensor self, *, bool as_tuple) -> Any").Shape(Nonzero).Work(Filters);
-  def("argwhere nonzero_static").Shape(Nonzero).Work(Filters);
-  def("masked_select").Shape(MaskedSelect).Work(Filters);
+  def("nonzero")
+      .Signature("(Tensor self, *, bool as_tuple) -> Any")
+      .Shape(Nonzero)
+      .Work(Filters)
+      .Decompose(lowering::Nonzero);
+  def("nonzero_static").Shape(Nonzero).Work(Filters);
+  def("argwhere").Shape(Nonzero).Work(Filters).Decompose(lowering::Nonzero);
+  def("masked_select").Shape(MaskedSelect).Work(Filters).Decompose(lowering::MaskedSelect);
 
   constexpr std::string_view kUnique =
       "input, sorted=True, return_inverse=False, return_counts=False, dim=None";
@@ -158,7 +165,7 @@ void DefineCounting(Definitions& def) {
       .Shape(UniqueConsecutive)
       .Work(Filters);
   def("_unique _unique2 unique_dim unique_dim_consecutive").Shape(UniqueInAten).Work(Filters);
-  def("isin").Shape(IsIn);
+  def("isin").Shape(IsIn).Decompose(lowering::IsIn);
 
   def("bincount").Shape(Bincount).Work(Filters);
   def("histc").Shape(Histc).Work(ReducesFirst());

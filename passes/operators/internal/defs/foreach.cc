@@ -1,5 +1,7 @@
 // The `_foreach_` operators of optimisers, which make one call for each tensor of a list.
 
+#include "fxir/passes/operators/internal/decompositions/foreach.h"
+
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -75,7 +77,14 @@ void ReducesEachWork(WorkContext& call) {
 void DefineForeach(Definitions& def) {
   const auto maps = [&](std::string_view names, DType (*result_type)(DType)) {
     for (const std::string_view name : SplitList(names, ' ')) {
-      def(Cat("_foreach_", name)).Shape(MapsEach(result_type)).Work(MapsEachWork);
+      // `maximum` and `minimum` take no number.
+      const std::string_view each = name == "maximum"   ? "clamp_min"
+                                    : name == "minimum" ? "clamp_max"
+                                                        : name;
+      def(Cat("_foreach_", name))
+          .Shape(MapsEach(result_type))
+          .Work(MapsEachWork)
+          .Decompose(lowering::ForEach(each));
     }
   };
   maps(
@@ -87,7 +96,9 @@ void DefineForeach(Definitions& def) {
       "cosh tanh sigmoid erf erfc lgamma",
       FloatingOrDefault);
   maps("abs", RealOf);
-  def("_foreach_norm _foreach_powsum _foreach_max").Shape(ReducesEach).Work(ReducesEachWork);
+  def("_foreach_powsum").Shape(ReducesEach).Work(ReducesEachWork);
+  def("_foreach_norm").Shape(ReducesEach).Work(ReducesEachWork).Decompose(lowering::NormOfEach);
+  def("_foreach_max").Shape(ReducesEach).Work(ReducesEachWork).Decompose(lowering::ForEach("max"));
 }
 
 }  // namespace fxir::internal::inference

@@ -1,5 +1,7 @@
 // Fourier transforms.
 
+#include "fxir/passes/operators/internal/decompositions/fourier.h"
+
 #include <algorithm>
 #include <bit>
 #include <utility>
@@ -69,6 +71,8 @@ BuiltinShapeRule Frequencies(bool is_onesided) {
   };
 }
 
+Value Shifted(ShapeContext& call) { return ContiguousIfInputsAre(call, call.Tensor()); }
+
 // ---- Short-time transforms.
 
 Dim HopOf(const Arguments& call) {
@@ -112,20 +116,37 @@ void DefineFourier(Definitions& def) {
   const auto transform = [&](std::string_view names, Ends ends) {
     return def(names).Shape(Fourier(ends)).Work(FourierWork);
   };
-  transform("fft_fft fft_fft2 fft_fftn fft_ifft fft_ifft2 fft_ifftn _fft_c2c", Ends::kComplex);
-  transform("fft_rfft fft_rfft2 fft_rfftn fft_ihfft _fft_r2c", Ends::kFromReal);
+  transform("_fft_c2c", Ends::kComplex);
+  transform("fft_fft fft_fft2 fft_fftn", Ends::kComplex)
+      .Decompose(lowering::ComplexTransform(false));
+  transform("fft_ifft fft_ifft2 fft_ifftn", Ends::kComplex)
+      .Decompose(lowering::ComplexTransform(true));
+  transform("_fft_r2c", Ends::kFromReal);
+  transform("fft_rfft fft_rfft2 fft_rfftn", Ends::kFromReal)
+      .Decompose(lowering::TransformFromReal(false));
+  transform("fft_ihfft", Ends::kFromReal).Decompose(lowering::TransformFromReal(true));
   // These transform the last dimension first, and then the others.
   def("fft_ihfft2 fft_ihfftn")
       .Shape([](ShapeContext& call) -> Value {
         return call.Usually(Shape::Of(Fourier(Ends::kFromReal)(call)));
       })
-      .Work(FourierWork);
-  transform("fft_irfft fft_irfft2 fft_irfftn fft_hfft fft_hfft2 fft_hfftn _fft_c2r", Ends::kToReal);
-  def("fft_fftfreq").Shape(Frequencies(false)).Work(FillsResult);
-  def("fft_rfftfreq").Shape(Frequencies(true)).Work(FillsResult);
-  def("fft_fftshift fft_ifftshift")
-      .Shape([](ShapeContext& call) -> Value { return ContiguousIfInputsAre(call, call.Tensor()); })
-      .Work(GathersResult);
+      .Work(FourierWork)
+      .Decompose(lowering::TransformFromReal(true));
+  transform("_fft_c2r", Ends::kToReal);
+  transform("fft_irfft fft_irfft2 fft_irfftn", Ends::kToReal)
+      .Decompose(lowering::TransformToReal(true));
+  transform("fft_hfft fft_hfft2 fft_hfftn", Ends::kToReal)
+      .Decompose(lowering::TransformToReal(false));
+  def("fft_fftfreq")
+      .Shape(Frequencies(false))
+      .Work(FillsResult)
+      .Decompose(lowering::Frequencies(false));
+  def("fft_rfftfreq")
+      .Shape(Frequencies(true))
+      .Work(FillsResult)
+      .Decompose(lowering::Frequencies(true));
+  def("fft_fftshift").Shape(Shifted).Work(GathersResult).Decompose(lowering::ShiftSpectrum(false));
+  def("fft_ifftshift").Shape(Shifted).Work(GathersResult).Decompose(lowering::ShiftSpectrum(true));
 
   constexpr std::string_view kStft =
       "input, n_fft, hop_length=None, win_length=None, window=None, center=True, "
@@ -141,7 +162,8 @@ void DefineFourier(Definitions& def) {
       .Autocasts(Autocast::kFloat32, Autocast::kNone)
       .FunctionIn("torch.", kStft)
       .Method("", kStft)
-      .Shape(ShortTime);
+      .Shape(ShortTime)
+      .Decompose(lowering::ShortTimeTransform);
   def("istft").Method().Shape(InverseShortTime);
 }
 

@@ -1,11 +1,14 @@
 // Factorisations of matrices, and the inverses and solutions that are made from them. Each takes a
 // batch of matrices. As in LAPACK, a matrix in a result is mostly laid out column by column.
 
+#include "fxir/passes/operators/internal/decompositions/linalg.h"
+
 #include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/operators/internal/decompositions/arithmetic.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 
 namespace fxir::internal::inference {
@@ -256,30 +259,51 @@ Value TensorSolve(ShapeContext& call) {
 
 void DefineLinalg(Definitions& def) {
   def("linalg_cholesky_ex linalg_inv_ex").Shape(SquareAndErrors);
-  def("linalg_cholesky linalg_inv inverse cholesky_inverse").Shape(Leading(1, SquareAndErrors));
+  def("cholesky_inverse").Shape(Leading(1, SquareAndErrors));
+  def("linalg_cholesky")
+      .Shape(Leading(1, SquareAndErrors))
+      .Decompose(lowering::LeadingResults("linalg_cholesky_ex", 1, "check_errors"));
+  def("linalg_inv inverse")
+      .Shape(Leading(1, SquareAndErrors))
+      .Decompose(lowering::LeadingResults("linalg_inv_ex", 1, "check_errors"));
   def("linalg_lu_factor_ex linalg_ldl_factor_ex _lu_with_info").Shape(PivotedFactors);
-  def("linalg_lu_factor linalg_ldl_factor").Shape(Leading(2, PivotedFactors));
+  def("linalg_lu_factor")
+      .Shape(Leading(2, PivotedFactors))
+      .Decompose(lowering::LeadingResults("linalg_lu_factor_ex", 2, "check_errors"));
+  def("linalg_ldl_factor")
+      .Shape(Leading(2, PivotedFactors))
+      .Decompose(lowering::LeadingResults("linalg_ldl_factor_ex", 2, "check_errors"));
   def("linalg_lu lu_unpack").Shape(PermutationLowerUpper);
   def("linalg_qr").Shape(OrthogonalAndTriangular);
   def("geqrf").Shape(Reflectors);
-  def("linalg_householder_product orgqr").Shape(ColumnMajorLike(0));
+  def("linalg_householder_product").Shape(ColumnMajorLike(0));
+  def("orgqr").Shape(ColumnMajorLike(0)).Decompose(lowering::InOrder("linalg_householder_product"));
   def("ormqr").Shape(ColumnMajorLike(2));
   def("linalg_polar").Autocasts(Autocast::kUnknown, Autocast::kUnknown).Shape(Polar);
 
   def("linalg_eig").Shape(Eigen);
   def("linalg_eigvals _linalg_eigvals").Shape(Leading(1, Eigen));
-  def("linalg_eigh _linalg_eigh").Shape(HermitianEigen);
-  def("linalg_eigvalsh").Shape(Leading(1, HermitianEigen));
-  def("linalg_svd _linalg_svd").Shape(Svd);
+  def("_linalg_eigh").Shape(HermitianEigen);
+  def("linalg_eigh").Shape(HermitianEigen).Decompose(lowering::InOrder("_linalg_eigh"));
+  def("linalg_eigvalsh")
+      .Shape(Leading(1, HermitianEigen))
+      .Decompose(lowering::LeadingResults("_linalg_eigh", 1, "compute_v", false));
+  def("_linalg_svd").Shape(Svd);
+  def("linalg_svd").Shape(Svd).Decompose(lowering::LeadingResults("_linalg_svd", 3));
   def("svd").Shape(OlderSvd);
-  def("linalg_svdvals").Shape([](ShapeContext& call) -> Value {
-    return Batch(call.Tensor()).Spectrum();
-  });
+  def("linalg_svdvals")
+      .Shape([](ShapeContext& call) -> Value { return Batch(call.Tensor()).Spectrum(); })
+      .Decompose(lowering::SingularValues);
 
   def("_linalg_det").Shape(Determinant);
-  def("linalg_det det logdet").Shape(Leading(1, Determinant));
+  def("linalg_det det")
+      .Shape(Leading(1, Determinant))
+      .Decompose(lowering::LeadingResults("_linalg_det", 1));
+  def("logdet").Shape(Leading(1, Determinant)).Decompose(lowering::LogDeterminant);
   def("_linalg_slogdet").Shape(SignAndLogDeterminant);
-  def("linalg_slogdet slogdet").Shape(Leading(2, SignAndLogDeterminant));
+  def("linalg_slogdet slogdet")
+      .Shape(Leading(2, SignAndLogDeterminant))
+      .Decompose(lowering::LeadingResults("_linalg_slogdet", 2));
   def("linalg_cond").Shape([](ShapeContext& call) -> Value {
     return Batch(call.Tensor()).RealNumbers();
   });
@@ -288,8 +312,10 @@ void DefineLinalg(Definitions& def) {
   });
 
   def("_linalg_solve_ex").Shape(SolveGeneral);
-  def("linalg_solve_ex").Shape(SolveWithErrors);
-  def("linalg_solve").Shape(Leading(1, SolveGeneral));
+  def("linalg_solve_ex").Shape(SolveWithErrors).Decompose(lowering::SolveWithErrors);
+  def("linalg_solve")
+      .Shape(Leading(1, SolveGeneral))
+      .Decompose(lowering::LeadingResults("_linalg_solve_ex", 1, "check_errors"));
   def("linalg_lu_solve linalg_ldl_solve").Shape(Solves(0, 2));
   def("cholesky_solve lu_solve").Shape(Solves(1, 0));
   def("linalg_solve_triangular").Shape(SolveTriangular);
@@ -300,7 +326,8 @@ void DefineLinalg(Definitions& def) {
   def("pinverse").Autocasts(Autocast::kFloat32, Autocast::kUnknown).Shape(PseudoInverse);
   def("linalg_tensorinv").Shape(TensorInverse);
   def("linalg_tensorsolve").Shape(TensorSolve);
-  def("linalg_matrix_exp matrix_exp").Shape(ContiguousLikeFirst);
+  def("linalg_matrix_exp").Shape(ContiguousLikeFirst);
+  def("matrix_exp").Shape(ContiguousLikeFirst).Decompose(lowering::SameAs("linalg_matrix_exp"));
   def("linalg_matrix_sqrth")
       .Autocasts(Autocast::kFloat32, Autocast::kUnknown)
       .Shape(ContiguousLikeFirst);

@@ -1,5 +1,7 @@
 // Loss functions.
 
+#include "fxir/passes/operators/internal/decompositions/losses.h"
+
 #include <string>
 #include <vector>
 
@@ -122,6 +124,9 @@ void DefineLosses(Definitions& def) {
   const auto loss = [&](std::string_view names) {
     return def(names).Autocasts(Autocast::kFloat32, Autocast::kFloat32);
   };
+  const auto gradient = [&](std::string_view names) {
+    return def(names).Shape(LikeForwardInput).Work(ReducesFirst());
+  };
   const auto of_elements = [&](std::string_view name) {
     return loss(name).Shape(ElementLoss).Work(ElementLossWork);
   };
@@ -129,56 +134,92 @@ void DefineLosses(Definitions& def) {
   loss("cross_entropy_loss")
       .Nn("CrossEntropyLoss", Cat(classes, ", label_smoothing=0.0"), kInputs, "cross_entropy")
       .Shape(ClassLoss)
-      .Work(CrossEntropyWork);
+      .Work(CrossEntropyWork)
+      .Decompose(lowering::CrossEntropy);
   loss("nll_loss_nd")
       .Nn("NLLLoss", classes, kInputs, "nll_loss")
       .Shape(ClassLoss)
-      .Work(ClassLossWork);
-  def("nll_loss nll_loss2d").Shape(ClassLoss).Work(ClassLossWork);
-  def("nll_loss_forward nll_loss2d_forward").Shape(ClassLossAndTotalWeight).Work(ClassLossWork);
+      .Work(ClassLossWork)
+      .Decompose(lowering::NegativeLogLikelihood);
+  def("nll_loss nll_loss2d")
+      .Shape(ClassLoss)
+      .Work(ClassLossWork)
+      .Decompose(lowering::NegativeLogLikelihood);
+  def("nll_loss_forward nll_loss2d_forward")
+      .Shape(ClassLossAndTotalWeight)
+      .Work(ClassLossWork)
+      .Decompose(lowering::NegativeLogLikelihood);
 
-  of_elements("mse_loss").Nn("MSELoss", Cat(reduce, ", weight=None"), kInputs);
-  of_elements("l1_loss").Nn("L1Loss", Cat(reduce, ", weight=None"), kInputs);
-  of_elements("smooth_l1_loss").Nn("SmoothL1Loss", Cat(reduce, ", beta=1.0"), kInputs);
-  of_elements("huber_loss").Nn("HuberLoss", "reduction='mean', delta=1.0, weight=None", kInputs);
-  of_elements("kl_div").Nn("KLDivLoss", Cat(reduce, ", log_target=False"), kInputs);
-  of_elements("soft_margin_loss").Nn("SoftMarginLoss", reduce, kInputs);
-  of_elements("binary_cross_entropy").Nn("BCELoss", Cat("weight=None, ", reduce), kInputs);
+  of_elements("mse_loss")
+      .Nn("MSELoss", Cat(reduce, ", weight=None"), kInputs)
+      .Decompose(lowering::SquaredError);
+  of_elements("l1_loss")
+      .Nn("L1Loss", Cat(reduce, ", weight=None"), kInputs)
+      .Decompose(lowering::AbsoluteError);
+  of_elements("smooth_l1_loss")
+      .Nn("SmoothL1Loss", Cat(reduce, ", beta=1.0"), kInputs)
+      .Decompose(lowering::SmoothAbsoluteError);
+  of_elements("huber_loss")
+      .Nn("HuberLoss", "reduction='mean', delta=1.0, weight=None", kInputs)
+      .Decompose(lowering::Huber);
+  of_elements("kl_div")
+      .Nn("KLDivLoss", Cat(reduce, ", log_target=False"), kInputs)
+      .Decompose(lowering::Divergence);
+  of_elements("soft_margin_loss")
+      .Nn("SoftMarginLoss", reduce, kInputs)
+      .Decompose(lowering::SoftMargin);
+  of_elements("binary_cross_entropy")
+      .Nn("BCELoss", Cat("weight=None, ", reduce), kInputs)
+      .Decompose(lowering::BinaryCrossEntropy);
   of_elements("binary_cross_entropy_with_logits")
-      .Nn("BCEWithLogitsLoss", Cat("weight=None, ", reduce, ", pos_weight=None"), kInputs);
-  def("nll_loss_backward nll_loss2d_backward mse_loss_backward huber_loss_backward "
-      "smooth_l1_loss_backward "
-      "binary_cross_entropy_backward soft_margin_loss_backward multi_margin_loss_backward "
-      "multilabel_margin_loss_backward _ctc_loss_backward")
-      .Shape(LikeForwardInput)
-      .Work(ReducesFirst());
+      .Nn("BCEWithLogitsLoss", Cat("weight=None, ", reduce, ", pos_weight=None"), kInputs)
+      .Decompose(lowering::BinaryCrossEntropyOfLogits);
+  gradient("multi_margin_loss_backward multilabel_margin_loss_backward _ctc_loss_backward");
+  gradient("nll_loss_backward nll_loss2d_backward")
+      .Decompose(lowering::NegativeLogLikelihoodBackward);
+  gradient("mse_loss_backward").Decompose(lowering::SquaredErrorBackward);
+  gradient("huber_loss_backward").Decompose(lowering::HuberBackward);
+  gradient("smooth_l1_loss_backward").Decompose(lowering::SmoothAbsoluteErrorBackward);
+  gradient("binary_cross_entropy_backward").Decompose(lowering::BinaryCrossEntropyBackward);
+  gradient("soft_margin_loss_backward").Decompose(lowering::SoftMarginBackward);
 
   loss("hinge_embedding_loss")
       .Nn("HingeEmbeddingLoss", Cat("margin=1.0, ", reduce), kInputs)
       .Shape(MarginLoss)
-      .Work(ElementLossWork);
-  loss("multilabel_margin_loss").Nn("MultiLabelMarginLoss", reduce, kInputs).Shape(VectorLoss(1));
-  def("multilabel_margin_loss_forward").Shape(MultiLabelLossAndMask);
+      .Work(ElementLossWork)
+      .Decompose(lowering::HingeEmbedding);
+  loss("multilabel_margin_loss")
+      .Nn("MultiLabelMarginLoss", reduce, kInputs)
+      .Shape(VectorLoss(1))
+      .Decompose(lowering::MultiLabelMargin);
+  def("multilabel_margin_loss_forward")
+      .Shape(MultiLabelLossAndMask)
+      .Decompose(lowering::MultiLabelMargin);
   loss("multi_margin_loss")
       .Nn("MultiMarginLoss", Cat("p=1, margin=1.0, weight=None, ", reduce), kInputs)
-      .Shape(MultiMarginLoss);
+      .Shape(MultiMarginLoss)
+      .Decompose(lowering::MultiMargin);
   loss("poisson_nll_loss")
       .Nn("PoissonNLLLoss",
           "log_input=True, full=False, size_average=None, eps=1e-08, reduce=None, reduction='mean'",
           kInputs)
       .Shape(MarginLoss)
-      .Work(ElementLossWork);
+      .Work(ElementLossWork)
+      .Decompose(lowering::Poisson);
   loss("margin_ranking_loss")
       .Nn("MarginRankingLoss", Cat("margin=0.0, ", reduce), "input1, input2, target")
       .Shape(MarginLoss)
-      .Work(ElementLossWork);
+      .Work(ElementLossWork)
+      .Decompose(lowering::MarginRanking);
   loss("cosine_embedding_loss")
       .Nn("CosineEmbeddingLoss", Cat("margin=0.0, ", reduce), "input1, input2, target")
-      .Shape(VectorLoss(2));
+      .Shape(VectorLoss(2))
+      .Decompose(lowering::CosineEmbedding);
   loss("triplet_margin_loss")
       .Nn("TripletMarginLoss", Cat("margin=1.0, p=2.0, eps=1e-06, swap=False, ", reduce),
           "anchor, positive, negative")
-      .Shape(VectorLoss(3));
+      .Shape(VectorLoss(3))
+      .Decompose(lowering::TripletMargin);
   def("ctc_loss")
       .Nn("CTCLoss", "blank=0, reduction='mean', zero_infinity=False",
           "log_probs, targets, input_lengths, target_lengths")
@@ -193,7 +234,8 @@ void DefineLosses(Definitions& def) {
       .Autocasts(Autocast::kNone, Autocast::kUnknown)
       .NnOnly("MultiLabelSoftMarginLoss", Cat("weight=None, ", reduce), kInputs)
       .Shape(VectorLoss(2))
-      .Work(ElementLossWork);
+      .Work(ElementLossWork)
+      .Decompose(lowering::MultiLabelSoftMargin);
 }
 
 }  // namespace fxir::internal::inference

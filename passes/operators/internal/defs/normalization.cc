@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/operators/internal/decompositions/softmax.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 
 namespace fxir::internal::inference {
@@ -319,22 +320,33 @@ void DefineNormalization(Definitions& def) {
       .Synonyms("special_softmax")
       .Nn("Softmax", kSoftmax)
       .Layer("Softmax2d", "input; dim=-3")
-      .Is(Trait::kDenseResult, Trait::kKeepsRank);
+      .Is(Trait::kDenseResult, Trait::kKeepsRank)
+      .Decompose(lowering::Softmax);
   softmax("log_softmax")
       .Synonyms("special_log_softmax")
       .Nn("LogSoftmax", kSoftmax)
-      .Is(Trait::kDenseResult, Trait::kKeepsRank);
-  softmax("_softmax _log_softmax _safe_softmax").Is(Trait::kDenseResult);
+      .Is(Trait::kDenseResult, Trait::kKeepsRank)
+      .Decompose(lowering::LogSoftmax);
+  softmax("_softmax _log_softmax").Is(Trait::kDenseResult);
+  softmax("_safe_softmax").Is(Trait::kDenseResult).Decompose(lowering::SafeSoftmax);
   softmax("softmin")
       .Signature("(Tensor self, int? dim, dtype=None) -> Tensor")
       .Nn("Softmin", kSoftmax)
-      .Autocasts(Autocast::kNone, Autocast::kFloat32);
+      .Autocasts(Autocast::kNone, Autocast::kFloat32)
+      .Decompose(lowering::Softmin);
   softmax("gumbel_softmax")
       .Signature("(Tensor logits, tau=1, hard=False, eps=1e-10, dim=-1) -> Tensor")
       .Functional("gumbel_softmax")
       .Random()
       .Autocasts(Autocast::kNone, Autocast::kFloat32);
-  def("_softmax_backward_data _log_softmax_backward_data").Shape(SoftmaxBackward).Work(SoftmaxWork);
+  def("_softmax_backward_data")
+      .Shape(SoftmaxBackward)
+      .Work(SoftmaxWork)
+      .Decompose(lowering::SoftmaxBackward);
+  def("_log_softmax_backward_data")
+      .Shape(SoftmaxBackward)
+      .Work(SoftmaxWork)
+      .Decompose(lowering::LogSoftmaxBackward);
 
   DefineBatchNorms(def);
   def("layer_norm")

@@ -1,5 +1,7 @@
 // Padding with a number, or with a tensor's own elements.
 
+#include "fxir/passes/operators/internal/decompositions/padding.h"
+
 #include <algorithm>
 #include <string>
 #include <vector>
@@ -79,19 +81,25 @@ void DefinePadding(Definitions& def) {
       })
       .Work([](WorkContext& call) {
         PadsWithConstant(call) ? ConstantPadWork(call) : GathersResult(call);
-      });
+      })
+      .Decompose(lowering::Pad);
   for (const std::string_view n : {"1d", "2d", "3d"}) {
     pad.Layer(Cat("ZeroPad", n), "input; padding->pad, value=0.0")
         .Layer(Cat("ConstantPad", n), "input; padding->pad, value")
         .Layer(Cat("ReflectionPad", n), "input; padding->pad, mode='reflect'")
         .Layer(Cat("ReplicationPad", n), "input; padding->pad, mode='replicate'")
         .Layer(Cat("CircularPad", n), "input; padding->pad, mode='circular'");
-    def(Cat("reflection_pad", n, " replication_pad", n))
-        .Shape(PadWithOwnElements)
-        .Work(GathersResult);
-    def(Cat("reflection_pad", n, "_backward replication_pad", n, "_backward"))
-        .Shape(LikeForwardInput)
-        .Work(ReducesFirst());
+    def(Cat("reflection_pad", n)).Shape(PadWithOwnElements).Work(GathersResult);
+    Def replicate = def(Cat("replication_pad", n)).Shape(PadWithOwnElements).Work(GathersResult);
+    if (n == "1d") replicate.Decompose(lowering::ReplicateLine);
+    const auto gradient = [&](std::string_view name, std::string_view mode) {
+      def(Cat(name, n, "_backward"))
+          .Shape(LikeForwardInput)
+          .Work(ReducesFirst())
+          .Decompose(lowering::PadBackward(mode));
+    };
+    gradient("reflection_pad", "reflect");
+    gradient("replication_pad", "replicate");
   }
   def("constant_pad_nd").Shape(PadWithConstant).Work(ConstantPadWork);
 }

@@ -1,5 +1,7 @@
 // Operators that change an image's resolution: pooling, interpolation and sampling.
 
+#include "fxir/passes/operators/internal/decompositions/pooling.h"
+
 #include <string>
 #include <utility>
 #include <vector>
@@ -213,27 +215,32 @@ void DefinePools(Definitions& def, size_t dimensions) {
   pool("max_pool")
       .Nn(Cat("MaxPool", n), Cat(kWindow, ", dilation=1, ceil_mode=False, return_indices=False"))
       .Is(Trait::kDenseResult, Trait::kKeepsRank)
-      .RefineEffects(MayReturnIndices);
+      .RefineEffects(MayReturnIndices)
+      .Decompose(lowering::MaxPool(dimensions));
   def(Cat("max_pool", n, "_with_indices"))
       .FunctionIn("torch.nn.functional.",
                   Cat("input, ", kWindow, ", dilation=1, ceil_mode=False, return_indices=True"))
       .Shape(Pool(dimensions, true))
-      .Work(PoolWork(dimensions));
+      .Work(PoolWork(dimensions))
+      .Decompose(lowering::MaxPool(dimensions));
   pool("avg_pool")
       .Nn(Cat("AvgPool", n),
           Cat(kWindow, ", ceil_mode=False, count_include_pad=True, divisor_override=None"))
       .Is(Trait::kDenseResult, Trait::kKeepsRank);
   pool("lp_pool")
       .NnOnly(Cat("LPPool", n), "norm_type, kernel_size, stride=None, ceil_mode=False")
-      .Autocasts(Autocast::kUnknown, Autocast::kFloat32);
+      .Autocasts(Autocast::kUnknown, Autocast::kFloat32)
+      .Decompose(lowering::PowerPool(dimensions));
   adaptive("adaptive_avg_pool", true)
       .Nn(Cat("AdaptiveAvgPool", n), "output_size")
-      .Is(Trait::kDenseResult, Trait::kKeepsRank);
+      .Is(Trait::kDenseResult, Trait::kKeepsRank)
+      .Decompose(lowering::AdaptiveAveragePool(dimensions));
   adaptive("adaptive_max_pool", false)
       .Nn(Cat("AdaptiveMaxPool", n), "output_size, return_indices=False")
       .Functional(Cat("adaptive_max_pool", n, "_with_indices"),
                   "input, output_size, return_indices")
-      .RefineEffects(MayReturnIndices);
+      .RefineEffects(MayReturnIndices)
+      .Decompose(lowering::AdaptiveMaxPool(dimensions));
   def(Cat("max_unpool", n))
       .Signature(
           "(Tensor self, Tensor indices, kernel_size, stride, padding, output_size) -> Tensor")
@@ -241,7 +248,8 @@ void DefinePools(Definitions& def, size_t dimensions) {
       .Layer(Cat("MaxUnpool", n), Cat("input, indices, output_size=None; ", kWindow))
       .Autocasts(Autocast::kFloat32, Autocast::kNone)
       .Shape(Unpool(dimensions))
-      .Work(GathersResult);
+      .Work(GathersResult)
+      .Decompose(lowering::MaxUnpool(dimensions));
   if (dimensions == 1) return;
   constexpr std::string_view kFractional =
       "kernel_size, output_size=None, output_ratio=None, return_indices";
@@ -283,15 +291,29 @@ void DefinePooling(Definitions& def) {
       .Autocasts(Autocast::kNone, Autocast::kUnknown)
       .RefineEffects(MayAverageInFloat32)
       .Shape(Interpolate)
-      .Work(GathersResult);
-  for (const std::string_view name :
-       {"upsample_nearest1d", "upsample_nearest2d", "upsample_nearest3d", "upsample_linear1d",
-        "upsample_bilinear2d", "upsample_bicubic2d", "upsample_trilinear3d",
-        "_upsample_nearest_exact1d", "_upsample_nearest_exact2d", "_upsample_nearest_exact3d",
-        "_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa"}) {
-    def(name).Shape(Interpolate).Work(GathersResult);
-    def(Cat(name, "_backward")).Shape(InterpolateBackward).Work(ReducesFirst());
-  }
+      .Work(GathersResult)
+      .Decompose(lowering::Interpolate);
+  const auto upsample = [&](std::string_view names, std::string_view mode) {
+    for (const std::string_view name : SplitList(names, ' ')) {
+      def(name).Shape(Interpolate).Work(GathersResult).Decompose(lowering::Upsample(mode));
+      def(Cat(name, "_backward"))
+          .Shape(InterpolateBackward)
+          .Work(ReducesFirst())
+          .Decompose(lowering::UpsampleBackward(mode));
+    }
+  };
+  upsample("upsample_nearest1d upsample_nearest2d upsample_nearest3d", "nearest");
+  upsample("_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d",
+           "nearest-exact");
+  upsample("upsample_linear1d upsample_bilinear2d upsample_trilinear3d", "linear");
+  upsample("upsample_bicubic2d", "bicubic");
+  def("_upsample_bilinear2d_aa _upsample_bicubic2d_aa")
+      .Shape(Interpolate)
+      .Work(GathersResult)
+      .Decompose(lowering::UpsampleWithAntialiasing);
+  def("_upsample_bilinear2d_aa_backward _upsample_bicubic2d_aa_backward")
+      .Shape(InterpolateBackward)
+      .Work(ReducesFirst());
 
   def("grid_sample")
       .Signature(
@@ -300,19 +322,23 @@ void DefinePooling(Definitions& def) {
       .Functional("grid_sample")
       .Autocasts(Autocast::kFloat32, Autocast::kWidest)
       .Shape(GridSample)
-      .Work(GridSampleWork);
-  def("grid_sampler grid_sampler_2d grid_sampler_3d").Shape(GridSample).Work(GridSampleWork);
+      .Work(GridSampleWork)
+      .Decompose(lowering::GridSample);
+  def("grid_sampler_2d grid_sampler_3d").Shape(GridSample).Work(GridSampleWork);
+  def("grid_sampler").Shape(GridSample).Work(GridSampleWork).Decompose(lowering::GridSample);
   def("grid_sampler_2d_backward grid_sampler_3d_backward").Shape(GridSampleBackward);
   def("affine_grid")
       .Signature("(Tensor theta, int[] size, align_corners=None) -> Tensor")
       .Functional("affine_grid")
       .Autocasts(Autocast::kLower, Autocast::kLower)
       .Shape(AffineGrid)
-      .Work(GathersResult);
+      .Work(GathersResult)
+      .Decompose(lowering::AffineGrid);
   def("affine_grid_generator")
       .Autocasts(Autocast::kLower, Autocast::kLower)
       .Shape(AffineGrid)
-      .Work(GathersResult);
+      .Work(GathersResult)
+      .Decompose(lowering::AffineGrid);
 }
 
 }  // namespace fxir::internal::inference

@@ -1,5 +1,7 @@
 // Operators that combine the elements along dimensions: sums, extremes, sorts, scans and distances.
 
+#include "fxir/passes/operators/internal/decompositions/reductions.h"
+
 #include <algorithm>
 #include <bit>
 #include <vector>
@@ -112,6 +114,8 @@ Shape Sorted(const ShapeContext& call) {
   return input.With(input.Narrowed(axis, 0, call.Size("k")).sizes);
 }
 
+Value SortedWithIndices(ShapeContext& call) { return WithIndices(Sorted(call)); }
+
 void SortWork(WorkContext& call) {
   const Shape input = call.Tensor();
   const Shape result = call.Output();
@@ -189,62 +193,115 @@ void DistancesWork(WorkContext& call) {
 }  // namespace
 
 void DefineReductions(Definitions& def) {
-  def("sum").Shape(Sum).Work(SumWork);
-  def("nansum prod").Shape(Sum).Work(ReducesFirst());
-  def("trace").Shape(Sum).Work(GathersResult);
+  def("sum").Shape(Sum).Work(SumWork).Decompose(lowering::WholeSum);
+  def("prod").Shape(Sum).Work(ReducesFirst());
+  def("nansum").Shape(Sum).Work(ReducesFirst()).Decompose(lowering::NanSum);
+  def("trace").Shape(Sum).Work(GathersResult).Decompose(lowering::Trace);
   def("sum_to_size")
       .Autocasts(Autocast::kNone, Autocast::kUnknown)
       .Aliases("self")
       .Shape(SumToSize)
-      .Work(ReducesFirst());
+      .Work(ReducesFirst())
+      .Decompose(lowering::SumToSize);
   def("hash_tensor").Shape(Reduction([](DType) { return DType::kUInt64; }));
-  def("mean nanmean amax amin prims::sum prims::amax prims::amin")
+  def("mean amax amin").Shape(Reduction(Kept)).Work(ReducesFirst());
+  def("nanmean").Shape(Reduction(Kept)).Work(ReducesFirst()).Decompose(lowering::NanMean);
+  def("prims::sum")
       .Shape(Reduction(Kept))
-      .Work(ReducesFirst());
-  def("logsumexp special_logsumexp").Shape(Reduction(FloatingOrDefault)).Work(ReducesFirst(3));
+      .Work(ReducesFirst())
+      .Decompose(lowering::Primitive("sum.dim_IntList"));
+  def("prims::amax")
+      .Shape(Reduction(Kept))
+      .Work(ReducesFirst())
+      .Decompose(lowering::Primitive("amax"));
+  def("prims::amin")
+      .Shape(Reduction(Kept))
+      .Work(ReducesFirst())
+      .Decompose(lowering::Primitive("amin"));
+  def("logsumexp special_logsumexp")
+      .Shape(Reduction(FloatingOrDefault))
+      .Work(ReducesFirst(3))
+      .Decompose(lowering::LogSumExp);
   constexpr std::string_view kNorm =
       "input, p='fro', dim=None, keepdim=False, out=None, dtype=None";
   def("norm")
       .FunctionIn("torch.", kNorm)
       .Method("", kNorm)
       .Shape(Reduction(RealOf))
-      .Work(ReducesFirst(2));
-  def("linalg_norm linalg_vector_norm linalg_matrix_norm linalg__powsum frobenius_norm "
-      "nuclear_norm")
+      .Work(ReducesFirst(2))
+      .Decompose(lowering::Norm);
+  def("linalg_norm")
       .Shape(Reduction(RealOf))
-      .Work(ReducesFirst(2));
-  def("argmax argmin count_nonzero").Shape(Reduction(Position)).Work(ReducesFirst());
-  def("any all").Shape(AnyOrAll).Work(ReducesFirst());
-  def("var std prims::var").Shape(Deviation).Work(ReducesFirst(3));
-  def("var_mean std_mean").Shape(DeviationAndMean).Work(ReducesFirst(3));
-  def("max min median nanmedian mode kthvalue").Shape(Extreme).Work(ExtremeWork);
-  def("aminmax").Shape(MinAndMax).Work(ReducesFirst(2));
+      .Work(ReducesFirst(2))
+      .Decompose(lowering::VectorOrMatrixNorm);
+  def("linalg_vector_norm frobenius_norm")
+      .Shape(Reduction(RealOf))
+      .Work(ReducesFirst(2))
+      .Decompose(lowering::VectorNorm);
+  def("linalg_matrix_norm nuclear_norm")
+      .Shape(Reduction(RealOf))
+      .Work(ReducesFirst(2))
+      .Decompose(lowering::MatrixNorm);
+  def("linalg__powsum")
+      .Shape(Reduction(RealOf))
+      .Work(ReducesFirst(2))
+      .Decompose(lowering::SumOfPowers);
+  def("argmax argmin").Shape(Reduction(Position)).Work(ReducesFirst());
+  def("count_nonzero")
+      .Shape(Reduction(Position))
+      .Work(ReducesFirst())
+      .Decompose(lowering::CountNonzero);
+  def("any").Shape(AnyOrAll).Work(ReducesFirst());
+  def("all").Shape(AnyOrAll).Work(ReducesFirst()).Decompose(lowering::All);
+  def("prims::var").Shape(Deviation).Work(ReducesFirst(3));
+  def("var").Shape(Deviation).Work(ReducesFirst(3)).Decompose(lowering::Variance);
+  def("std").Shape(Deviation).Work(ReducesFirst(3)).Decompose(lowering::Deviation);
+  def("var_mean")
+      .Shape(DeviationAndMean)
+      .Work(ReducesFirst(3))
+      .Decompose(lowering::WithMean(lowering::Variance));
+  def("std_mean")
+      .Shape(DeviationAndMean)
+      .Work(ReducesFirst(3))
+      .Decompose(lowering::WithMean(lowering::Deviation));
+  def("median nanmedian mode kthvalue").Shape(Extreme).Work(ExtremeWork);
+  def("max").Shape(Extreme).Work(ExtremeWork).Decompose(lowering::Extreme("maximum", "amax"));
+  def("min").Shape(Extreme).Work(ExtremeWork).Decompose(lowering::Extreme("minimum", "amin"));
+  def("aminmax").Shape(MinAndMax).Work(ReducesFirst(2)).Decompose(lowering::MinAndMax);
   def("equal allclose")
       .Shape([](ShapeContext& call) { return call.NewNumber(NumberType::kBool); })
       .Work([](WorkContext& call) { call.Reduce(call.Tensor(), call.Tensor().With({})); });
 
-  def("sort topk")
-      .Shape([](ShapeContext& call) { return WithIndices(Sorted(call)); })
-      .Work(SortWork);
-  def("msort").Shape([](ShapeContext& call) -> Value { return Sorted(call); });
+  def("topk").Shape(SortedWithIndices).Work(SortWork);
+  def("sort").Shape(SortedWithIndices).Work(SortWork).Decompose(lowering::Sort);
+  def("msort")
+      .Shape([](ShapeContext& call) -> Value { return Sorted(call); })
+      .Decompose(lowering::SortedRows);
   def("argsort")
       .Shape([](ShapeContext& call) -> Value { return Sorted(call).As(DType::kInt64); })
-      .Work(SortWork);
+      .Work(SortWork)
+      .Decompose(lowering::SortedIndices);
   def("cumsum cumprod logcumsumexp _logcumsumexp").Shape(Scan).Work(ScanWork);
   def("cummax cummin").Shape(ScanWithIndices).Work(ScanWork);
-  def("diff").Shape(Difference).Work(DifferenceWork);
+  def("diff").Shape(Difference).Work(DifferenceWork).Decompose(lowering::Difference);
 
-  def("cosine_similarity").Layer("CosineSimilarity").Shape(Similarity).Work(SimilarityWork);
+  def("cosine_similarity")
+      .Layer("CosineSimilarity")
+      .Shape(Similarity)
+      .Work(SimilarityWork)
+      .Decompose(lowering::CosineSimilarity);
   def("pairwise_distance")
       .Layer("PairwiseDistance", "x1, x2; norm->p=2.0, eps=1e-06, keepdim=False")
       .Autocasts(Autocast::kNone, Autocast::kFloat32)
       .Shape(Similarity)
-      .Work(SimilarityWork);
+      .Work(SimilarityWork)
+      .Decompose(lowering::PairwiseDistance);
   def("dist")
       .Shape([](ShapeContext& call) -> Value {
         return call.Tensor().With({}, RealOf(ResultType(std::vector{call.Get(0), call.Get(1)})));
       })
-      .Work(SimilarityWork);
+      .Work(SimilarityWork)
+      .Decompose(lowering::Distance);
   def("_cdist_backward").Shape([](ShapeContext& call) -> Value {
     const Shape points = call.Tensor(1);
     return points.With(Join(Part(call.Tensor(0).sizes, 0, -2), Part(points.sizes, -2)));
@@ -253,12 +310,15 @@ void DefineReductions(Definitions& def) {
   def("cdist")
       .FunctionIn("torch.", "x1, x2, p=2.0, compute_mode=None")
       .Shape(Distances)
-      .Work(DistancesWork);
+      .Work(DistancesWork)
+      .Decompose(lowering::CrossDistances);
   def("_euclidean_dist")
       .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
       .Shape(Distances)
-      .Work(DistancesWork);
-  def("_cdist_forward pdist _pdist_forward").Shape(Distances).Work(DistancesWork);
+      .Work(DistancesWork)
+      .Decompose(lowering::EuclideanDistances);
+  def("_cdist_forward _pdist_forward").Shape(Distances).Work(DistancesWork);
+  def("pdist").Shape(Distances).Work(DistancesWork).Decompose(lowering::InnerDistances);
 }
 
 }  // namespace fxir::internal::inference

@@ -1,5 +1,7 @@
 // Quantiles, covariances, and numerical derivatives and integrals.
 
+#include "fxir/passes/operators/internal/decompositions/statistics.h"
+
 #include <algorithm>
 #include <vector>
 
@@ -90,21 +92,32 @@ Value ReduceSegments(ShapeContext& call) {
 }  // namespace
 
 void DefineStatistics(Definitions& def) {
-  def("quantile nanquantile").Shape(Quantile);
-  def("cov corrcoef").Autocasts(Autocast::kUnknown, Autocast::kUnknown).Shape(Covariance);
+  def("quantile").Shape(Quantile).Decompose(lowering::Quantile(false));
+  def("nanquantile").Shape(Quantile).Decompose(lowering::Quantile(true));
+  def("cov")
+      .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
+      .Shape(Covariance)
+      .Decompose(lowering::Covariance);
+  def("corrcoef")
+      .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
+      .Shape(Covariance)
+      .Decompose(lowering::Correlation);
   def("trapezoid trapz")
       .Autocasts(Autocast::kNone, Autocast::kUnknown)
       .Shape(Integral)
-      .Work(ReducesFirst(3));
+      .Work(ReducesFirst(3))
+      .Decompose(lowering::Integral);
   def("cumulative_trapezoid")
       .Autocasts(Autocast::kNone, Autocast::kUnknown)
       .Shape([](ShapeContext& call) -> Value { return Trapezoids(call).all; })
-      .Work(GathersResult);
-  def("gradient").Shape(Gradient);
+      .Work(GathersResult)
+      .Decompose(lowering::CumulativeIntegral);
+  def("gradient").Shape(Gradient).Decompose(lowering::Gradient);
   def("vander linalg_vander")
       .Autocasts(Autocast::kNone, Autocast::kUnknown)
       .Shape(Vandermonde)
-      .Work(GathersResult);
+      .Work(GathersResult)
+      .Decompose(lowering::Vandermonde);
   def("segment_reduce")
       .Function("torch._segment_reduce")
       .Shape(ReduceSegments)
