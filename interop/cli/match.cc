@@ -51,7 +51,10 @@ class MatchCommand final : public Command {
                              .value_name = "FILE",
                              .required = true});
     usage.options.push_back({"--explain", &explain_,
-                             "Also say why each call of a pattern's last operator is no match"});
+                             "Also say why each call of a pattern's last operator is no match, the "
+                             "nearest miss first"});
+    usage.options.push_back(
+        {"--overlapping", &overlapping_, "Also list the matches that share nodes with others"});
     return usage;
   }
 
@@ -61,7 +64,8 @@ class MatchCommand final : public Command {
     const Names names(*module);
 
     std::string report;
-    const std::vector<Match> matches = FindMatches(*module, rules);
+    const std::vector<Match> matches = FindMatches(*module, rules, {.overlapping = overlapping_});
+    for (const std::string& problem : ExplainUnknownCalls(*module, rules)) Warn(problem);
     for (const Match& match : matches) {
       Append(report, match.rule, ":");
       for (const Node* node : match.nodes) Append(report, " ", names.Of(node));
@@ -84,6 +88,7 @@ class MatchCommand final : public Command {
   Input input_;
   std::string rules_path_;
   bool explain_ = false;
+  bool overlapping_ = false;
 };
 
 }  // namespace

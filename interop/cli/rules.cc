@@ -26,6 +26,7 @@ std::vector<Pass> RuleFlags::ReadPasses() const {
   std::vector<Pass> passes;
   for (const std::string& path : paths) {
     const auto run = [=, rules = ParseRules(ReadAll(path), path)](GraphModule& module) {
+      for (const std::string& problem : ExplainUnknownCalls(module, rules)) Warn(problem);
       const RewriteResult result = Rewrite(module, rules, options);
       if (options.max_sweeps > 1 && !result.reached_fixed_point) {
         Warn(internal::Cat("the rules of ", path, " still applied in sweep ", options.max_sweeps));

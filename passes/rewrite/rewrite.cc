@@ -2,6 +2,7 @@
 //
 //   matcher          Has it the pattern's structure?
 //   placement        Can all of it run at one point?
+//   checks           Does the model still refuse what it did?
 //   instance         What is the replacement here?
 //   memory_changes   Could anything tell the difference?
 //   splice           Replace it, in a way that the journal can undo.
@@ -10,8 +11,12 @@
 
 #include <algorithm>
 #include <deque>
+#include <iterator>
+#include <list>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -26,11 +31,29 @@ namespace fxir {
 namespace internal {
 namespace {
 
+// With the shared nodes that only the match uses.
+std::vector<Node*> NodesOf(const Candidate& candidate, const Match& match) {
+  std::vector<Node*> nodes = candidate.nodes;
+  size_t most_uses = 1;
+  for (const Node* node : nodes) most_uses += node->num_operands();
+  for (const Node* node : candidate.shared) most_uses += node->num_operands();
+  const auto earlier = [](const Node* a, const Node* b) { return a->IsBefore(b); };
+  for (auto node = candidate.shared.rbegin(); node != candidate.shared.rend(); ++node) {
+    const auto is_inside = [&](const Operand& use) {
+      return std::ranges::binary_search(nodes, use.user, earlier);
+    };
+    if (std::ranges::count(match.inputs, Arg(*node), &Kwarg::value) == 0 &&
+        std::ranges::all_of(UsesOf(*node, most_uses), is_inside)) {
+      nodes.insert(std::ranges::lower_bound(nodes, *node, earlier), *node);
+    }
+  }
+  return nodes;
+}
+
 Match Publish(const Candidate& candidate) {
   const Plan& plan = candidate.plan;
   Match match{.rule = plan.rule().name,
               .anchor = candidate.ValueOf(plan.steps().front().node).as_node(),
-              .nodes = candidate.nodes,
               .outputs = candidate.outputs};
   for (const Node* node : plan.module().graph().nodes()) {
     const std::optional<Arg>& value = candidate.bound[node].value;
@@ -40,6 +63,7 @@ Match Publish(const Candidate& candidate) {
       match.calls.push_back({node->name(), *value});
     }
   }
+  match.nodes = NodesOf(candidate, match);
   return match;
 }
 
@@ -64,6 +88,9 @@ auto CallBack(const Callback& callback, const Match& match, const Plan& plan) {
   return result;
 }
 
+// By how many of the pattern's nodes, and of the later stages, were not reached.
+using NearMisses = std::multimap<size_t, Mismatch>;
+
 // What all sweeps of one call share.
 struct Session {
   Session(const GraphModule& outermost, std::span<const Rule> rules) : root(outermost) {
@@ -85,18 +112,24 @@ struct Session {
   std::vector<std::shared_ptr<Module>> modules;  // Kept alive, whatever a callback deletes.
   std::optional<WrittenWeights> written;
 
+  bool may_overlap = false;
   std::vector<Match> matches;
-  std::optional<std::vector<Mismatch>> mismatches;  // If they are wanted.
+  std::optional<NearMisses> mismatches;  // If they are wanted.
 };
 
 class Sweep {
  public:
   // Without a splicer, nothing is changed.
-  Sweep(Session& session, const Graph& graph, Splicer* splicer)
-      : session_(session), sweep_(graph), layers_(sweep_), splicer_(splicer) {
+  Sweep(Session& session, const Graph& graph, ProvedValues& values, Splicer* splicer)
+      : session_(session),
+        sweep_(graph),
+        facts_(sweep_, values),
+        layers_(sweep_),
+        splicer_(splicer) {
     const auto is_written = [&session](const Tensor& tensor) { return session.IsWritten(tensor); };
     for (const Plan& plan : session.plans) {
-      rules_.push_back({Matcher(plan, sweep_, layers_, is_written), {plan, sweep_, layers_}});
+      rules_.push_back(
+          {Matcher(plan, sweep_, facts_, layers_, is_written), {plan, sweep_, layers_}});
     }
   }
 
@@ -107,8 +140,8 @@ class Sweep {
       }
     }
     // A node that failed as an anchor may since have become part of a match.
-    for (Mismatch& each : mismatches_) {
-      if (sweep_.IsAvailable(each.anchor)) session_.mismatches->push_back(std::move(each));
+    for (auto& [distance, each] : mismatches_) {
+      if (sweep_.IsAvailable(each.anchor)) session_.mismatches->emplace(distance, std::move(each));
     }
   }
 
@@ -129,11 +162,16 @@ class Sweep {
         return reason.Fail("the filter declined it");
       }
       if (plan.replaces()) edit = Prepare(candidate, match, rules_[rule].instantiator, reason);
-      return edit || !plan.replaces();
+      const bool is_match = edit || !plan.replaces();
+      if (!is_match || !session_.may_overlap) return is_match;
+      if (listed_.emplace(rule, match.nodes).second) session_.matches.push_back(std::move(match));
+      return false;  // For the other ways to match here.
     });
     if (!found) {
       if (session_.mismatches) {
-        mismatches_.push_back({session_.plans[rule].rule().name, anchor, reason.Take()});
+        const Plan& plan = session_.plans[rule];
+        const size_t distance = plan.num_tested() + 2 - reason.best_progress();
+        mismatches_.emplace(distance, Mismatch{plan.rule().name, anchor, reason.Take()});
       }
       return;
     }
@@ -148,6 +186,8 @@ class Sweep {
     sweep_.effects();  // It must see the graph before any edit.
     Node* point = FindPoint(candidate, sweep_, reason);
     if (point == nullptr) return std::nullopt;
+    auto moved_checks = FindMovedChecks(candidate, point, sweep_, facts_, reason);
+    if (!moved_checks) return std::nullopt;
 
     const Rule& rule = candidate.plan.rule();
     const Pattern replacement = rule.make_replacement
@@ -164,29 +204,42 @@ class Sweep {
     const bool is_nested = &sweep_.graph() != &session_.root.graph();
     auto memory = FindMemoryChanges(candidate, *instance, point, is_nested, sweep_, reason);
     if (!memory) return std::nullopt;
-    return Edit{std::move(*instance), point, std::move(*hoists), std::move(*memory)};
+    return Edit{std::move(*instance), point,
+                std::move(*hoists),   std::move(*memory),
+                candidate.checks,     std::move(*moved_checks)};
   }
 
   Session& session_;
   SweepState sweep_;
+  ProvedFacts facts_;
   LayerCalls layers_;
   Splicer* splicer_;
   std::deque<Tools> rules_;
-  std::vector<Mismatch> mismatches_;
+  NearMisses mismatches_;
+  std::set<std::pair<size_t, std::vector<Node*>>> listed_;  // By rule, where they may overlap.
 };
 
 void SweepWithoutEditing(Session& session) {
-  for (const GraphModule* each : session.graphs) Sweep(session, each->graph(), nullptr).Run();
+  ProvedValues values(session.root);
+  for (const GraphModule* each : session.graphs)
+    Sweep(session, each->graph(), values, nullptr).Run();
 }
 
-bool SweepToFixedPoint(Session& session, GraphModule& module, size_t max_sweeps, Journal& journal) {
-  Splicer splicer(module, journal);
-  for (size_t sweep = 0; sweep < max_sweeps; ++sweep) {
-    const size_t before = session.matches.size();
-    Sweep(session, module.graph(), &splicer).Run();
-    if (session.matches.size() == before) return true;
+// Each round sweeps the graphs that the last one changed, so that they can share one inference.
+bool SweepToFixedPoint(Session& session, size_t max_sweeps, Journal& journal) {
+  std::list<Splicer> changing;
+  for (const GraphModule* each : session.graphs) {
+    changing.emplace_back(const_cast<GraphModule&>(*each), journal);
   }
-  return false;
+  for (size_t round = 0; round < max_sweeps && !changing.empty(); ++round) {
+    ProvedValues values(session.root);
+    for (auto splicer = changing.begin(); splicer != changing.end();) {
+      const size_t before = session.matches.size();
+      Sweep(session, splicer->graph(), values, &*splicer).Run();
+      splicer = session.matches.size() == before ? changing.erase(splicer) : std::next(splicer);
+    }
+  }
+  return changing.empty();
 }
 
 }  // namespace
@@ -214,12 +267,9 @@ RewriteResult Rewrite(GraphModule& module, std::span<const Rule> rules,
   }
   internal::UpdateValues(module);
   internal::Journal journal;
-  bool reached_fixed_point = true;
+  bool reached_fixed_point = false;
   try {
-    for (const GraphModule* each : session.graphs) {
-      reached_fixed_point &= internal::SweepToFixedPoint(session, const_cast<GraphModule&>(*each),
-                                                         options.max_sweeps, journal);
-    }
+    reached_fixed_point = internal::SweepToFixedPoint(session, options.max_sweeps, journal);
   } catch (...) {
     journal.Undo();
     throw;
@@ -232,10 +282,21 @@ RewriteResult Rewrite(GraphModule& module, const Rule& rule, const RewriteOption
   return Rewrite(module, std::span(&rule, 1), options);
 }
 
-std::vector<Match> FindMatches(const GraphModule& module, std::span<const Rule> rules) {
+std::vector<Match> FindMatches(const GraphModule& module, std::span<const Rule> rules,
+                               const FindOptions& options) {
   Session session(module, rules);
+  session.may_overlap = options.overlapping;
   internal::SweepWithoutEditing(session);
   return std::move(session.matches);
+}
+
+std::vector<Match> FindMatches(const GraphModule& module, const Rule& rule,
+                               const FindOptions& options) {
+  return FindMatches(module, std::span(&rule, 1), options);
+}
+
+std::vector<Match> FindMatches(const GraphModule& module, std::span<const Rule> rules) {
+  return FindMatches(module, rules, {});
 }
 
 std::vector<Match> FindMatches(const GraphModule& module, const Rule& rule) {
@@ -246,7 +307,9 @@ std::vector<Mismatch> ExplainMismatches(const GraphModule& module, std::span<con
   Session session(module, rules);
   session.mismatches.emplace();
   internal::SweepWithoutEditing(session);
-  return std::move(*session.mismatches);
+  std::vector<Mismatch> mismatches;
+  for (auto& [distance, each] : *session.mismatches) mismatches.push_back(std::move(each));
+  return mismatches;
 }
 
 std::vector<Mismatch> ExplainMismatches(const GraphModule& module, const Rule& rule) {

@@ -71,8 +71,17 @@ RewriteResult Rewrite(GraphModule& module, std::span<const Rule> rules,
                       const RewriteOptions& options = {});
 RewriteResult Rewrite(GraphModule& module, const Rule& rule, const RewriteOptions& options = {});
 
-// Matches that do not overlap, with nothing changed. For a rule that has a replacement, only those
-// where it is safe.
+struct FindOptions {
+  // Lists every set of nodes that matches, rather than those that one sweep would replace.
+  bool overlapping = false;
+};
+
+// The matches, with nothing changed. For a rule that has a replacement, only those where it is
+// safe.
+std::vector<Match> FindMatches(const GraphModule& module, std::span<const Rule> rules,
+                               const FindOptions& options);
+std::vector<Match> FindMatches(const GraphModule& module, const Rule& rule,
+                               const FindOptions& options);
 std::vector<Match> FindMatches(const GraphModule& module, std::span<const Rule> rules);
 std::vector<Match> FindMatches(const GraphModule& module, const Rule& rule);
 
@@ -82,9 +91,15 @@ struct Mismatch {
   std::string reason{};  // "'sigmoid' is also used by 'add', outside the match"
 };
 
-// Why FindMatches passes over each node that calls the operator at which a pattern ends.
+// Why FindMatches passes over each node that calls the operator at which a pattern ends. The
+// nearest miss comes first.
 std::vector<Mismatch> ExplainMismatches(const GraphModule& module, std::span<const Rule> rules);
 std::vector<Mismatch> ExplainMismatches(const GraphModule& module, const Rule& rule);
+
+// A message for each call in a pattern that is no known operator, and that `module` does not make
+// either. Such a pattern cannot match, and is most likely misspelled.
+std::vector<std::string> ExplainUnknownCalls(const GraphModule& module,
+                                             std::span<const Rule> rules);
 
 }  // namespace fxir
 

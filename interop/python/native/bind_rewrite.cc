@@ -88,6 +88,10 @@ Pattern ChainOfLayers(const std::vector<std::pair<std::string, std::string>>& la
 void BindRewrite(nb::module_& m) {
   nb::class_<Pattern>(m, "Pattern")
       .def(nb::init<const GraphModule&>())
+      .def_prop_ro("num_inputs",
+                   [](const Pattern& self) {
+                     return self.module()->graph().FindNodes(Op::kPlaceholder).size();
+                   })
       .def_static("of_layers", ChainOfLayers);
   nb::class_<Rule>(m, "Rule").def_static(
       "create", MakeRule, "name"_a, "pattern"_a, "replacement"_a.none(), "filter"_a.none(),
@@ -99,9 +103,12 @@ void BindRewrite(nb::module_& m) {
     const RewriteResult result = Rewrite(module, rules, {.max_sweeps = max_sweeps});
     return std::pair(MatchMaker()(result.matches), result.reached_fixed_point);
   });
-  m.def("find_matches", [](GraphModule& module, const std::vector<Rule>& rules) {
+  m.def("find_matches", [](GraphModule& module, const std::vector<Rule>& rules, bool overlapping) {
     const auto graphs = KeepGraphsAlive(module);
-    return MatchMaker()(FindMatches(module, rules));
+    return MatchMaker()(FindMatches(module, rules, {.overlapping = overlapping}));
+  });
+  m.def("explain_unknown_calls", [](const GraphModule& module, const std::vector<Rule>& rules) {
+    return ExplainUnknownCalls(module, rules);
   });
   m.def("explain_mismatches", [](GraphModule& module, const std::vector<Rule>& rules) {
     const auto graphs = KeepGraphsAlive(module);

@@ -7,14 +7,18 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "fxir/passes/analysis/internal/state/input_roles.h"
+#include "fxir/passes/internal/edit/spellings.h"
 
 namespace fxir::internal {
 namespace {
 
-Node* ResultOf(const std::vector<Node*>& nodes) {
+Node* ResultOf(const std::vector<Node*>& nodes, SweepState& sweep) {
   const absl::flat_hash_set<const Node*> inside(nodes.begin(), nodes.end());
   const auto result = std::find_if(nodes.rbegin(), nodes.rend(), [&](const Node* node) {
-    return std::ranges::any_of(node->users(), [&](Node* user) { return !inside.contains(user); });
+    // A size that is read later may be of the result, but is not it.
+    return !sweep.KindOf(node).is_number && std::ranges::any_of(node->users(), [&](Node* user) {
+      return !inside.contains(user) && AssertedTensor(sweep, user) == nullptr;
+    });
   });
   return result != nodes.rend() ? *result : nodes.back();
 }
@@ -34,6 +38,7 @@ LayerCalls::Index LayerCalls::Find(const std::string& type) {
   std::vector<LayerCall*> by_call(scopes_->all().size());
   Index index;
   for (Node* node : sweep_.graph().nodes()) {
+    if (AssertedTensor(sweep_, node) != nullptr) continue;
     for (const ModuleCall* scope = scopes_->Of(node); scope != nullptr; scope = scope->parent) {
       if (scope->type != type) continue;
       LayerCall*& call = by_call[scope->index];
@@ -43,7 +48,7 @@ LayerCalls::Index LayerCalls::Find(const std::string& type) {
     }
   }
   for (LayerCall* call : by_call) {
-    if (call != nullptr) call->result = ResultOf(call->nodes);
+    if (call != nullptr) call->result = ResultOf(call->nodes, sweep_);
   }
   return index;
 }

@@ -22,7 +22,7 @@ inline constexpr std::string_view kRewrittenKey = "rewritten_by";
 
 struct LayerCall {
   std::string path;
-  std::vector<Node*> nodes;  // In graph order.
+  std::vector<Node*> nodes;  // In graph order, and without asserts on metadata.
   Node* result = nullptr;    // The last one that is used outside, or else the last.
 };
 

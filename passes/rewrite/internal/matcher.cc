@@ -36,9 +36,11 @@ bool Candidate::Contains(const Node* node) const {
   return std::binary_search(nodes.begin(), nodes.end(), node, Earlier);
 }
 
-Matcher::Matcher(const Plan& plan, SweepState& sweep, LayerCalls& layers, IsWritten is_written)
+Matcher::Matcher(const Plan& plan, SweepState& sweep, ProvedFacts& facts, LayerCalls& layers,
+                 IsWritten is_written)
     : plan_(plan),
       sweep_(sweep),
+      facts_(facts),
       layers_(layers),
       is_written_(std::move(is_written)),
       bound_(plan.module().graph()) {}
@@ -56,13 +58,18 @@ bool Matcher::Resembles(const Node* wanted, const Node* node) {
     const LayerCall* layer = layers_.Around(node, type);
     return layer != nullptr && layer->result == node;
   }
+  if (plan_.CastOf(wanted) && ReadCast(sweep_, node)) return true;
+  if (const std::optional<Query>& query = plan_.QueryOf(wanted)) {
+    const std::optional<Query> given = ReadQuery(sweep_, node);
+    if (given) return given->what == query->what;
+  }
   const std::string_view name = OperatorOf(plan_.Resolve(wanted));
   return (!name.empty() && OperatorOf(sweep_.Resolve(node)) == name) || SameSpelling(wanted, node);
 }
 
 // Comparing a wide call takes long, so one that too many others use is not compared for each.
 bool Matcher::CouldBeInside(const Node* wanted, const Node* node) {
-  if (std::ranges::count(plan_.outputs(), wanted) > 0) return true;
+  if (plan_.IsOutput(wanted) || plan_.IsQuery(wanted) || plan_.CastOf(wanted)) return true;
   const size_t too_many = UsesOf(wanted).size() + kSpareUses;
   return UsesOf(node, too_many).size() < too_many ||
          reason_->Fail(node, " is also used outside the match");
@@ -78,25 +85,35 @@ bool Matcher::Search(Node* anchor, Reason& reason, const Accept& accept) {
 }
 
 bool Matcher::TryStep(size_t step, Node* node) {
-  const Mark mark{bindings_.size(), nodes_.size(), in_place_.size()};
+  const Mark mark = MarkHere();
   --tries_left_;
-  pending_.clear();
   bool fits = Bind(plan_.steps()[step].node, node, node);
-  while (fits && !pending_.empty()) {
-    const auto [wanted, given] = pending_.back();
-    pending_.pop_back();
+  while (fits && !(pending_.empty() && deferred_.empty())) {
+    std::vector<Pending>& list = pending_.empty() ? deferred_ : pending_;
+    const auto [wanted, user, cast] = std::move(list.back());
+    list.pop_back();
     reason_->set_progress(bindings_.size());
-    fits = MatchNode(wanted, given);
+    fits = cast                    ? MatchCastTarget(wanted, *cast, user)
+           : plan_.IsQuery(wanted) ? MatchQuery(wanted, user)
+                                   : MatchNode(wanted, bound_[wanted].value->as_node(), user);
   }
   if (fits && (step + 1 == plan_.steps().size() ? Finish() : ChooseFor(step + 1))) return true;
   Backtrack(mark);
   return false;
 }
 
+Matcher::Mark Matcher::MarkHere() const {
+  return {bindings_.size(), nodes_.size(), in_place_.size(), shared_.size(), passed_.size()};
+}
+
 void Matcher::Backtrack(const Mark& mark) {
   for (; bindings_.size() > mark.bindings; bindings_.pop_back()) bound_[bindings_.back()] = {};
   for (; nodes_.size() > mark.nodes; nodes_.pop_back()) claimed_.erase(nodes_.back());
   in_place_.resize(mark.in_place);
+  shared_.resize(mark.shared);
+  passed_.resize(mark.passed);
+  pending_.clear();
+  deferred_.clear();
 }
 
 // Walks outwards from the anchor, and forgets the options that earlier matches took.
@@ -149,13 +166,19 @@ Matcher::Options& Matcher::OptionsFor(size_t step) {
 }
 
 bool Matcher::Finish() {
-  reason_->set_progress(bindings_.size() + 1);
-  Candidate candidate{.plan = plan_, .bound = bound_, .nodes = nodes_, .in_place = in_place_};
+  reason_->set_progress(plan_.num_tested() + 1);
+  Candidate candidate{.plan = plan_, .bound = bound_, .in_place = in_place_, .passed = passed_};
   for (const Node* output : plan_.outputs()) {
-    candidate.outputs.push_back(candidate.ValueOf(output).as_node());
+    Node* node = candidate.ValueOf(output).as_node();
+    if (!claimed_.contains(node)) return reason_->Fail(node, " is not a cast");
+    candidate.outputs.push_back(node);
   }
+  if (!ClaimReadersOfMatch(candidate)) return false;
+  candidate.nodes = nodes_;
   if (!CheckUsers(candidate)) return false;
   std::ranges::sort(candidate.nodes, Earlier);
+  std::ranges::sort(candidate.checks, Earlier);
+  reason_->set_progress(plan_.num_tested() + 2);
 
   for (const Node* input : plan_.inputs()) {
     if (!bound_[input].value) continue;
@@ -172,7 +195,26 @@ bool Matcher::Finish() {
   return (*accept_)(candidate);
 }
 
-// An item of a tuple that nothing uses joins the match.
+// A size or a cast of a value that goes must go with it.
+bool Matcher::ClaimReadersOfMatch(Candidate& candidate) {
+  std::vector<Node*> shared = shared_;
+  std::ranges::sort(shared, Earlier);
+  shared.erase(std::unique(shared.begin(), shared.end()), shared.end());
+  const auto goes = [&](const Node* input) {
+    return claimed_.contains(input) && std::ranges::count(candidate.outputs, input) == 0;
+  };
+  for (Node* node : shared) {
+    if (claimed_.contains(node)) continue;
+    if (std::ranges::none_of(node->inputs(), goes)) {
+      candidate.shared.push_back(node);
+    } else if (!Claim(node)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// An item of a tuple that nothing uses joins the match, and an assert is set aside.
 bool Matcher::CheckUsers(Candidate& candidate) {
   size_t most_uses = kMostUnusedItems + 1;
   for (const Node* node : nodes_) most_uses += node->num_operands();
@@ -181,6 +223,11 @@ bool Matcher::CheckUsers(Candidate& candidate) {
     const std::vector<Operand> uses = UsesOf(node, most_uses);
     for (const auto& [user, index] : uses) {
       if (claimed_.contains(user)) continue;
+      if (uses.size() < most_uses && AssertedTensor(sweep_, user) == node &&
+          user->num_operands() == 1 && !user->has_users()) {
+        candidate.checks.push_back(user);
+        continue;
+      }
       const bool is_unused_item = uses.size() < most_uses && !user->has_users() &&
                                   user->num_operands() == 1 && sweep_.IsAvailable(user) &&
                                   sweep_.Resolve(user).name() == "getitem";

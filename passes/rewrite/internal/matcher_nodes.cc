@@ -34,16 +34,26 @@ bool IsWrittenAlike(const Node* wanted, const Node* node) {
 
 // Whether to compare the first two operands the other way round. torch records `2 * x` as
 // `mul(x, 2)`, so a number may stand on either side of an operator that commutes.
-bool NeedsCommutedOperands(const Call& pattern_call, const Call& graph_call) {
+bool NeedsCommutedOperands(const Call& pattern_call, const Call& graph_call, const Plan& plan,
+                           SweepState& sweep) {
   if ((pattern_call.name() == "rsub") != (graph_call.name() == "rsub")) return true;
   const bool commutes = pattern_call.has(Trait::kCommutative) &&
                         (!graph_call.FindArg("alpha") || graph_call.arg("alpha") == Arg(1));
   if (!commutes || pattern_call.is_in_place()) return false;
-  const auto is_number = [](const Arg& arg) { return arg.is_int() || arg.is_float(); };
+  const auto is_query = [&](const Arg& arg) {
+    return arg.is_node() && plan.IsQuery(arg.as_node());
+  };
+  const bool has_query = is_query(pattern_call.arg("self")) || is_query(pattern_call.arg("other"));
+  const auto is_constant = [](const Arg& arg) { return arg.is_int() || arg.is_float(); };
+  const auto is_number = [&](const Arg& given) {
+    return given.is_node() ? has_query && sweep.KindOf(given.as_node()).is_number
+                           : is_constant(given);
+  };
   const auto clashes = [&](std::string_view name) {
     const Arg wanted = pattern_call.arg(name);
-    return wanted.is_node() ? wanted.as_node()->is_call() && is_number(graph_call.arg(name))
-                            : is_number(wanted) && graph_call.arg(name).is_node();
+    const Arg given = graph_call.arg(name);
+    if (is_constant(wanted) || is_query(wanted)) return given.is_node() && !is_number(given);
+    return wanted.is_node() && wanted.as_node()->is_call() && is_number(given);
   };
   const bool has_number = is_number(graph_call.arg("self")) || is_number(graph_call.arg("other"));
   return has_number && (clashes("self") || clashes("other"));
@@ -63,13 +73,6 @@ Arg NormalizedArg(const Call& call, std::string_view name) {
   if (says_nothing) return {};
   const bool is_real = name == "scale_factor" || (call.has(Trait::kRealScalars) && name != "self");
   return is_real && value.is_int() ? Arg(1.0 * value.as_int()) : value;
-}
-
-// Two get_attr nodes of one path are one value, and ATen writes `[1]` for `1`.
-bool IsSameValue(const Arg& a, const Arg& b) {
-  if (a == b || (a.is_int() && b == List{a}) || (b.is_int() && a == List{b})) return true;
-  return a.is_node() && b.is_node() && a.as_node()->op() == Op::kGetAttr &&
-         b.as_node()->op() == Op::kGetAttr && a.as_node()->target() == b.as_node()->target();
 }
 
 // A constructor takes `3` for `(3, 3)`, and `1` for `1.0`.
@@ -101,6 +104,13 @@ std::vector<Kwarg> StatedSettings(const Module& layer, const Rule& rule) {
 
 }  // namespace
 
+// Two get_attr nodes of one path are one value, and ATen writes `[1]` for `1`.
+bool IsSameValue(const Arg& a, const Arg& b) {
+  if (a == b || (a.is_int() && b == List{a}) || (b.is_int() && a == List{b})) return true;
+  return a.is_node() && b.is_node() && a.as_node()->op() == Op::kGetAttr &&
+         b.as_node()->op() == Op::kGetAttr && a.as_node()->target() == b.as_node()->target();
+}
+
 bool Matcher::Claim(Node* node) {
   if (!sweep_.IsAvailable(node)) return reason_->Fail(node, " belongs to an earlier match");
   if (!claimed_.insert(node).second) {
@@ -110,17 +120,28 @@ bool Matcher::Claim(Node* node) {
   return true;
 }
 
-bool Matcher::Bind(const Node* wanted, const Arg& given, const Node* user) {
+// The replacement reads again what the node read, so that must not have changed meanwhile.
+bool Matcher::Share(Node* node) {
+  for (const Node* input : node->inputs()) {
+    if (facts_.MayChange(input, anchor_)) return claimed_.contains(node) || Claim(node);
+  }
+  shared_.push_back(node);
+  return true;
+}
+
+bool Matcher::Bind(const Node* wanted, const Arg& given, Node* user) {
   std::optional<Arg>& value = bound_[wanted].value;
   if (value) {
-    return IsSameValue(*value, given) ||
+    return IsSameValue(*value, given) || AreSameButForCasts(*value, given) ||
            reason_->Fail(user, " uses ", given, " where the pattern has ", *value, " again");
   }
-  if (wanted->is_call()) {
+  if (plan_.IsQuery(wanted)) {
+    deferred_.push_back({wanted, user});
+  } else if (wanted->is_call()) {
     if (!given.is_node()) {
       return reason_->Fail(user, " uses ", given, " where the pattern calls ", wanted->target());
     }
-    pending_.emplace_back(wanted, given.as_node());
+    pending_.push_back({wanted, user});
   } else if (wanted->op() == Op::kGetAttr && !MatchWeight(wanted, given)) {
     return false;
   }
@@ -145,8 +166,7 @@ bool Matcher::MatchWeight(const Node* wanted, const Arg& given) {
   return !is_written_(*tensor) || reason_->Fail(given, " is no constant: it may be written");
 }
 
-bool Matcher::MatchArg(const Arg& wanted, const Arg& given, const Node* user,
-                       std::string_view name) {
+bool Matcher::MatchArg(const Arg& wanted, const Arg& given, Node* user, std::string_view name) {
   if (wanted.is_node()) return Bind(wanted.as_node(), given, user);
   if (wanted.node_count() > 0 && SameContainer(wanted, given)) {
     return std::ranges::equal(
@@ -162,11 +182,17 @@ bool Matcher::MatchArg(const Arg& wanted, const Arg& given, const Node* user,
                        wanted);
 }
 
-bool Matcher::MatchNode(const Node* wanted, Node* node) {
-  if (!Resembles(wanted, node)) {
-    const Module* layer = SubmoduleOf(wanted);
-    return reason_->Fail(node, " is not a call of ",
-                         layer != nullptr ? layer->type().str() : wanted->target().str());
+// Either side may have a cast that does nothing where the other has none.
+bool Matcher::MatchNode(const Node* wanted, Node* node, Node* user) {
+  while (!Resembles(wanted, node)) {
+    if (plan_.CastOf(wanted)) return MatchAbsentCast(wanted, node, user);
+    Node* input = PassIdleCast(node);
+    if (input == nullptr) {
+      const Module* layer = SubmoduleOf(wanted);
+      return reason_->Fail(node, " is not a call of ",
+                           layer != nullptr ? layer->type().str() : wanted->target().str());
+    }
+    bound_[wanted].value = node = input;
   }
   if (!CouldBeInside(wanted, node)) return false;
   return plan_.TestOf(wanted) == Plan::Test::kLayerClass ? MatchLayer(wanted, node)
@@ -174,7 +200,17 @@ bool Matcher::MatchNode(const Node* wanted, Node* node) {
 }
 
 bool Matcher::MatchCall(const Node* wanted, Node* node) {
-  if (!Claim(node)) return false;
+  if (plan_.CastOf(wanted)) {
+    if (const std::optional<Cast> cast = ReadCast(sweep_, node)) {
+      return MatchCast(wanted, node, *cast);
+    }
+  }
+  if (!(plan_.IsQuery(wanted) ? Share(node) : Claim(node))) return false;
+  if (const std::optional<Query>& query = plan_.QueryOf(wanted)) {
+    if (const std::optional<Query> given = ReadQuery(sweep_, node)) {
+      return MatchSameQuery(*query, *given, node);
+    }
+  }
   const Call pattern_call = plan_.Resolve(wanted);
   const Call graph_call = sweep_.Resolve(node);
   if (JoinsSequences(wanted, node))
@@ -184,7 +220,7 @@ bool Matcher::MatchCall(const Node* wanted, Node* node) {
       graph_call.name() == "getitem" && wanted->num_args() == 2 && node->num_args() == 2;
   const bool as_written = is_index || !pattern_call.is_known() || !graph_call.is_known() ||
                           (SameSpelling(wanted, node) && IsWrittenAlike(wanted, node) &&
-                           !NeedsCommutedOperands(pattern_call, graph_call));
+                           !NeedsCommutedOperands(pattern_call, graph_call, plan_, sweep_));
   return as_written ? MatchAsWritten(wanted, node) : MatchByName(wanted, node);
 }
 
@@ -238,7 +274,7 @@ bool Matcher::MatchByName(const Node* wanted, Node* node) {
   }
   if (!MatchInPlace(wanted, node)) return false;
 
-  const bool is_commuted = NeedsCommutedOperands(pattern_call, graph_call);
+  const bool is_commuted = NeedsCommutedOperands(pattern_call, graph_call, plan_, sweep_);
   for (size_t i = 0; i < pattern_call.num_args(); ++i) {
     const std::string_view name =
         is_commuted ? CommutedName(pattern_call.arg_name(i)) : pattern_call.arg_name(i);
@@ -253,6 +289,8 @@ bool Matcher::MatchByName(const Node* wanted, Node* node) {
       given = Arg(given[0]);
     const bool is_weight = wanted->op() == Op::kCallModule && TensorOf(value) && !value.is_node();
     if (is_weight && !given.is_none()) continue;
+    if (is_constant && !plan_.rule().ignore_constants && NamesSameAxes(value, given, node, name))
+      continue;
     if (!MatchArg(value, given, node, name)) return false;
   }
   for (size_t i = 0; i < graph_call.num_args(); ++i) {
@@ -293,7 +331,11 @@ bool Matcher::MatchLayerByScope(const Node* wanted, Node* node) {
   const Module& pattern_layer = *SubmoduleOf(wanted);
   const LayerCall& layer = *layers_.Around(node, pattern_layer.type().str());
   for (Node* part : layer.nodes) {
-    if (!Claim(part)) return false;
+    // Export computes a size once for all layers, and hands an idle cast to all later users.
+    const bool may_stay =
+        part != node && sweep_.Resolve(part).effects().is_pure() &&
+        (sweep_.KindOf(part).is_number || facts_.InputOfIdleCast(part) != nullptr);
+    if (!(may_stay ? Share(part) : Claim(part))) return false;
     if (part->meta().extra.Contains(kRewrittenKey)) {
       return reason_->Fail("the layer ", layer.path, " has been rewritten");
     }

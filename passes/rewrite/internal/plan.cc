@@ -90,6 +90,7 @@ Plan::Plan(Rule rule) : rule_(std::move(rule)), sweep_(PatternGraph(rule_)) {
     }
   }
   ChooseTests();
+  ReadMetadataCalls();
   ChooseSteps();
   if (rule_.replacement) InputsFor(rule_.replacement);
 }
@@ -106,10 +107,32 @@ void Plan::ChooseTests() {
     if (!is_output && !is_needed[node] && Resolve(node).effects().is_pure()) continue;
     for (const Node* input : node->inputs()) is_needed[input] = true;
     if (is_output) continue;
-    tests_[node] = node->op() == Op::kPlaceholder  ? Test::kInput
-                   : node->op() == Op::kGetAttr    ? TestOfAttribute(node)
-                   : node->op() == Op::kCallModule ? TestOfLayer(node)
-                                                   : Test::kCall;
+    ++num_tested_;
+    notes_[node].test = node->op() == Op::kPlaceholder  ? Test::kInput
+                        : node->op() == Op::kGetAttr    ? TestOfAttribute(node)
+                        : node->op() == Op::kCallModule ? TestOfLayer(node)
+                                                        : Test::kCall;
+  }
+}
+
+void Plan::ReadMetadataCalls() {
+  for (const Node* node : module().graph().nodes()) {
+    if (TestOf(node) != Test::kCall) continue;
+    notes_[node].cast = ReadCast(sweep_, node);
+    notes_[node].query = ReadQuery(sweep_, node);
+    const NodeList inputs = node->inputs();
+    const bool computes_with_queries =
+        !inputs.empty() && sweep_.KindOf(node).is_number && Resolve(node).effects().is_pure() &&
+        std::ranges::all_of(inputs, [this](const Node* input) { return IsQuery(input); });
+    if (IsOutput(node) || !(QueryOf(node) || computes_with_queries)) continue;
+
+    std::vector<const Node*> parts = {node};
+    for (const Node* input : inputs) {
+      parts.insert(parts.end(), PartsOfQuery(input).begin(), PartsOfQuery(input).end());
+    }
+    std::ranges::sort(parts, [](const Node* a, const Node* b) { return a->IsBefore(b); });
+    parts.erase(std::unique(parts.begin(), parts.end()), parts.end());
+    notes_[node].parts = std::move(parts);
   }
 }
 
@@ -172,7 +195,7 @@ void Plan::ChooseSteps() {
     return node->is_call() && TestOf(node) != Test::kIgnored && !is_reached[node];
   };
   const auto leads_on = [&](const Node* node) {
-    return is_reached[node] && node->op() != Op::kGetAttr;
+    return is_reached[node] && node->op() != Op::kGetAttr && !IsQuery(node);
   };
 
   take(std::ranges::max(outputs_, [](const Node* a, const Node* b) { return a->IsBefore(b); }),

@@ -3,13 +3,15 @@
 #ifndef FXIR_PASSES_REWRITE_INTERNAL_PLAN_H_
 #define FXIR_PASSES_REWRITE_INTERNAL_PLAN_H_
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "fxir/ir/node_map.h"
-#include "fxir/passes/internal/edit/sweep_state.h"
+#include "fxir/passes/internal/edit/spellings.h"
 #include "fxir/passes/rewrite/rewrite.h"
 
 namespace fxir::internal {
@@ -47,9 +49,20 @@ class Plan {
   const std::vector<Node*>& inputs() const { return inputs_; }
   const std::vector<Node*>& outputs() const { return outputs_; }
   const std::vector<Step>& steps() const { return steps_; }  // The first is the anchor.
-  Test TestOf(const Node* node) const { return tests_[node]; }
+  size_t num_tested() const { return num_tested_; }          // The nodes that are not ignored.
+  Test TestOf(const Node* node) const { return notes_[node].test; }
+  bool IsOutput(const Node* node) const { return std::ranges::count(outputs_, node) > 0; }
   Call Resolve(const Node* node) const { return sweep_.Resolve(node); }
   bool IsSequence(const Node* node) const { return sweep_.KindOf(node).is_sequence; }
+
+  const std::optional<Cast>& CastOf(const Node* node) const { return notes_[node].cast; }
+  const std::optional<Query>& QueryOf(const Node* node) const { return notes_[node].query; }
+  // Whether `node` is no output, and only reads metadata or computes with what was read.
+  bool IsQuery(const Node* node) const { return !notes_[node].parts.empty(); }
+  // Those such nodes that it is computed by, in order. It is the last of them.
+  const std::vector<const Node*>& PartsOfQuery(const Node* node) const {
+    return notes_[node].parts;
+  }
 
   // The pattern's input for each placeholder of `replacement`, in order. Throws kInvalidArgument
   // if the two do not fit together.
@@ -63,7 +76,15 @@ class Plan {
   [[noreturn]] void Refuse(std::string_view problem) const;
 
  private:
+  struct Notes {
+    Test test = Test::kIgnored;
+    std::optional<Cast> cast;
+    std::optional<Query> query;
+    std::vector<const Node*> parts;
+  };
+
   void ChooseTests();
+  void ReadMetadataCalls();
   Test TestOfLayer(const Node* node) const;
   Test TestOfAttribute(const Node* node) const;
   void ChooseSteps();
@@ -73,7 +94,8 @@ class Plan {
   std::vector<Node*> inputs_;
   std::vector<Node*> outputs_;
   std::vector<Step> steps_;
-  NodeMap<Test> tests_;
+  NodeMap<Notes> notes_;
+  size_t num_tested_ = 0;
 };
 
 }  // namespace fxir::internal

@@ -32,6 +32,8 @@ class Reason {
     return false;
   }
 
+  // How far the attempt came whose reason is kept.
+  size_t best_progress() const { return best_progress_; }
   std::string Take() { return std::exchange(text_, {}); }
 
  private:

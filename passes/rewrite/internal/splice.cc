@@ -100,7 +100,21 @@ void Splicer::Apply(const Edit& edit, SweepState& sweep, Match& match) {
     }
     sweep.NoteReplaced(match.outputs[i], successor);
   }
+  MoveChecks(edit, sweep);
   EraseMatch(match);
+}
+
+void Splicer::MoveChecks(const Edit& edit, SweepState& sweep) {
+  for (const auto& [check, subject, conditions] : edit.moved_checks) {
+    Node* current = sweep.Current(subject);
+    Node* next = current->IsBefore(check) ? check : edit.point;
+    const InsertionScope scope = module_.graph().InsertingBefore(next);
+    Node* copy = module_.graph().CallFunction(check->target(), {current}, conditions);
+    journal_.NoteCreated(copy);
+    SetProvisionalRecord(copy, check->meta());
+    sweep.NoteNew(copy, next, /*is_fresh=*/true);
+  }
+  for (Node* check : edit.checks) journal_.Erase(check);
 }
 
 Node* Splicer::Create(const Node* node, const Instance& instance, const NodeMap<Node*>& copies) {
@@ -145,6 +159,7 @@ const std::string& Splicer::Import(const Pattern& replacement, const std::string
 // A get_attr that only the match used goes with it. The table keeps what it has.
 void Splicer::EraseMatch(const Match& match) {
   for (auto node = match.nodes.rbegin(); node != match.nodes.rend(); ++node) {
+    if ((*node)->has_users()) continue;  // A size or a cast that the replacement uses too.
     const NodeList inputs = (*node)->inputs();
     journal_.Erase(*node);
     for (Node* input : inputs) {

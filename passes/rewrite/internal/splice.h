@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "fxir/passes/internal/edit/journal.h"
+#include "fxir/passes/rewrite/internal/checks.h"
 #include "fxir/passes/rewrite/internal/instance.h"
 #include "fxir/passes/rewrite/internal/memory_changes.h"
 
@@ -21,12 +22,16 @@ struct Edit {
   Node* point;
   std::vector<Node*> hoists;
   MemoryChanges memory;
+  std::vector<Node*> checks;  // They go, and these take their place.
+  std::vector<MovedCheck> moved_checks;
 };
 
 // Edits one graph, through all sweeps.
 class Splicer {
  public:
   Splicer(GraphModule& module, Journal& journal) : module_(module), journal_(journal) {}
+
+  const Graph& graph() const { return module_.graph(); }
 
   // Replaces the nodes of `match`, and fills in its `replacements`.
   void Apply(const Edit& edit, SweepState& sweep, Match& match);
@@ -36,6 +41,7 @@ class Splicer {
   // Where the replacement's layer or tensor at `path` is in the graph's table. It is copied there
   // the first time, so that all matches share it.
   const std::string& Import(const Pattern& replacement, const std::string& path);
+  void MoveChecks(const Edit& edit, SweepState& sweep);
   void EraseMatch(const Match& match);
 
   GraphModule& module_;

@@ -1,18 +1,15 @@
-"""Finding and replacing patterns. The engine is native; this only turns patterns into graphs."""
+"""Finding and replacing patterns. The engine is native."""
 
 from __future__ import annotations
 
-import copy
 import dataclasses
-import inspect
 import warnings
-from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, SupportsIndex
 
 from fxir import _native
+from fxir._api.patterns import to_pattern, to_replacement
 from fxir._error import ArgumentError, expect, expect_flags
-from fxir._front_ends.fx import from_fx
 from fxir._module import GraphModule, native_of
 from fxir._native import Node
 
@@ -85,10 +82,16 @@ def find_pattern(
     filter: Callable[[Match], Any] | None = None,
     in_place: bool = False,
     ignore_constants: bool = False,
+    overlapping: bool = False,
 ) -> list[Match]:
-    """The matches of `pattern`, or of those the ones where `replacement` would be safe."""
+    """The matches of `pattern`, or of those the ones where `replacement` would be safe.
+
+    They share no nodes, unless `overlapping` asks for every set of nodes that matches.
+    """
+    expect_flags(overlapping=overlapping)
     rule = _rule(pattern, replacement, filter, None, in_place, ignore_constants)
-    return _native.find_matches(native_of(module), [rule])
+    _warn_of_unknown_calls(module, [rule])
+    return _native.find_matches(native_of(module), [rule], overlapping)
 
 
 def explain_pattern(
@@ -101,8 +104,12 @@ def explain_pattern(
     in_place: bool = False,
     ignore_constants: bool = False,
 ) -> dict[Node, str]:
-    """Why `find_pattern` passes over each node that calls the operator at which `pattern` ends."""
+    """Why `find_pattern` passes over each node that calls the operator at which `pattern` ends.
+
+    The nearest miss comes first.
+    """
     rule = _rule(pattern, replacement, filter, None, in_place, ignore_constants)
+    _warn_of_unknown_calls(module, [rule])
     return _native.explain_mismatches(native_of(module), [rule])
 
 
@@ -110,12 +117,20 @@ def _rewrite(module: GraphModule, rules: list[_native.Rule], max_sweeps: int) ->
     expect(SupportsIndex, "an int", max_sweeps=max_sweeps)
     if max_sweeps < 1:
         raise ArgumentError(f"max_sweeps must be at least 1, not {max_sweeps}")
+    _warn_of_unknown_calls(module, rules, stacklevel=4)
     matches, reached_fixed_point = _native.rewrite(native_of(module), rules, max_sweeps)
     if max_sweeps > 1 and not reached_fixed_point:
         warnings.warn(
             f"the rules still applied in sweep {max_sweeps}", RuntimeWarning, stacklevel=3
         )
     return matches
+
+
+def _warn_of_unknown_calls(
+    module: GraphModule, rules: list[_native.Rule], stacklevel: int = 3
+) -> None:
+    for problem in _native.explain_unknown_calls(native_of(module), rules):
+        warnings.warn(problem, stacklevel=stacklevel)
 
 
 def _warn_of_lookalikes(pattern: Any, replacement: Any) -> None:
@@ -146,81 +161,13 @@ def _rule(
     expect((Callable, type(None)), "a function", filter=accept, make_replacement=make_replacement)
     expect_flags(in_place=in_place, ignore_constants=ignore_constants)
     name = getattr(pattern, "__name__", "")
+    graph = to_pattern(pattern)
     return _native.Rule.create(
         name if name.isidentifier() else "pattern",
-        _to_pattern(pattern),
-        _to_replacement(replacement),
+        graph,
+        to_replacement(replacement, graph),
         None if accept is None else lambda match: bool(accept(match)),
-        None if make_replacement is None else lambda m: _to_replacement(make_replacement(m)),
+        None if make_replacement is None else lambda m: to_replacement(make_replacement(m), graph),
         in_place,
         ignore_constants,
     )
-
-
-def _to_pattern(source: Any) -> _native.Pattern:
-    if isinstance(source, type):
-        return _chain_of([source])
-    if isinstance(source, (list, tuple)) and all(isinstance(item, type) for item in source):
-        return _chain_of(source)
-    return _to_graph(source)
-
-
-def _to_replacement(source: Any) -> _native.Pattern | None:
-    return None if source is None else _to_graph(source)
-
-
-def _chain_of(classes: Sequence[type]) -> _native.Pattern:
-    """The calls are named `conv2d`, `batchnorm2d`, `conv2d_1` and so on."""
-    layers: dict[str, str] = {}
-    for cls in classes:
-        name, number = cls.__name__.lower(), 0
-        while name in layers:
-            number += 1
-            name = f"{cls.__name__.lower()}_{number}"
-        layers[name] = f"{cls.__module__}.{cls.__qualname__}"
-    return _native.Pattern.of_layers(list(layers.items()))
-
-
-def _to_graph(source: Any) -> _native.Pattern:
-    if isinstance(source, _native.Graph):
-        return _native.Pattern(native_of(source.owning_module))
-    if not isinstance(source, GraphModule):
-        source = from_fx(_trace(source))
-    return _native.Pattern(native_of(source))
-
-
-def _trace(source: Any) -> Any:
-    from torch import fx, nn
-
-    from fxir import _torch_private
-
-    if isinstance(source, fx.GraphModule):
-        return source
-    if isinstance(source, fx.Graph):
-        return fx.GraphModule(source.owning_module or nn.Module(), copy.deepcopy(source))
-    if isinstance(source, type) or not callable(source):
-        raise ArgumentError(
-            f"cannot make a graph of {source!r}; give a function, a module or a graph"
-        )
-    if isinstance(source, nn.Module):
-        if fx.Tracer().is_leaf_module(source, ""):
-            source = nn.Sequential(OrderedDict({type(source).__name__.lower(): source}))
-        source = copy.copy(source)  # Tracing leaves its constants on the module.
-    elif getattr(source, "__module__", None) in _torch_private.FUNCTION_MODULES:
-        return _call_of(source)
-    return fx.symbolic_trace(source)
-
-
-def _call_of(function: Any) -> Any:
-    """The graph that calls one of torch's functions on its required parameters, or else on one."""
-    from torch import fx, nn
-
-    try:
-        parameters = inspect.signature(function).parameters.values()
-        names = [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
-    except ValueError:
-        names = []
-    graph = fx.Graph()
-    inputs = tuple(graph.placeholder(name) for name in names or ["input"])
-    graph.output(graph.call_function(function, inputs))
-    return fx.GraphModule(nn.Module(), graph)

@@ -19,8 +19,6 @@ OPERATOR_HOMES = {
     "quantized_decomposed": ["torch.ao.quantization.fx._decomposed"],
     "export": ["torch.export.custom_ops"],
 }
-# The modules that torch's own functions say they are from.
-FUNCTION_MODULES = ("torch", "torch.nn.functional", "torch._C._nn")
 # Where the functions are that no public module offers.
 HIDDEN_FUNCTION_HOMES = ("torch._VF", "torch._C._VariableFunctions")
 

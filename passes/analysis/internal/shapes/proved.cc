@@ -42,19 +42,25 @@ bool HasRealDType(const Value& value) {
 // For a call that runs no graph. With no floating operand, its dtype would be the default one.
 bool GivesFixedDType(const Step& step, bool has_fixed_operands) {
   const Binding& binding = Resolver::BindingOf(step.call);
-  // Where autocast only widens, it leaves a result in float32 or float64 as it is.
-  const bool is_wide = step.value.is_tensor() && (step.value.tensor().dtype == DType::kFloat32 ||
-                                                  step.value.tensor().dtype == DType::kFloat64);
-  for (const Autocast cast : {binding.autocast.on_cpu, binding.autocast.on_gpu}) {
-    const bool may_narrow = cast == Autocast::kLower || cast == Autocast::kUnknown;
-    if (may_narrow || (cast != Autocast::kNone && !is_wide)) return false;
-  }
+  // Of several results, any may be narrow.
+  const DType dtype = step.value.is_tensor() ? step.value.tensor().dtype : DType::kFloat16;
+  if (!AutocastKeeps(binding.autocast, dtype)) return false;
   return binding.ValueOf("dtype").kind() == Arg::Kind::kDType ||
          (has_fixed_operands && !binding.has_state &&
           std::ranges::any_of(step.operands, HasRealDType));
 }
 
 }  // namespace
+
+// Where autocast only widens, it leaves a result in float32 or float64 as it is.
+bool AutocastKeeps(const AutocastPolicy& policy, DType dtype) {
+  const bool is_wide = dtype == DType::kFloat32 || dtype == DType::kFloat64;
+  const auto keeps = [is_wide](Autocast cast) {
+    return cast == Autocast::kNone ||
+           (is_wide && cast != Autocast::kLower && cast != Autocast::kUnknown);
+  };
+  return keeps(policy.on_cpu) && keeps(policy.on_gpu);
+}
 
 Value Evaluation::Input() const {
   const std::vector<Slot>& args = Resolver::BindingOf(step.call).args;
@@ -85,7 +91,8 @@ bool ProvedValues::Always(const Node* node, absl::FunctionRef<bool(const Evaluat
   if (found == runs_.end() || excluded_.contains(node->graph().owner())) return false;
   return std::ranges::all_of(found->second, [&](const GraphRun& each) {
     const Step& step = each.run->StepOf(node);
-    return step.node() == node && test({step, each.has_fixed_operands[node], !each.is_in_loop});
+    return step.node() == node && test({step, each.has_fixed_operands[node], !each.is_in_loop,
+                                        each.has_fixed_result[node]});
   });
 }
 
@@ -128,7 +135,8 @@ bool ProvedValues::Add(const Run& run, bool has_fixed_inputs, bool is_in_loop) {
   }
   const Node* output = run.graph->output_node();
   const bool has_fixed_result = output != nullptr && has_fixed_operands[output];
-  runs_[run.graph].push_back({&run, is_in_loop, std::move(has_fixed_operands)});
+  runs_[run.graph].push_back(
+      {&run, is_in_loop, std::move(has_fixed_operands), std::move(is_fixed)});
   return has_fixed_result;
 }
 

@@ -27,11 +27,16 @@ struct Evaluation {
   bool has_fixed_dtypes;
   // Not in the body of a loop, of which inference sees only the first round.
   bool has_fixed_strides;
+  // As `has_fixed_dtypes`, of the result.
+  bool has_fixed_result;
 
   const Value& result() const { return step.value; }
   // The first argument of a call, when the call is made. Unknown unless it is a node.
   Value Input() const;
 };
+
+// Whether a call that gives `dtype` without autocast gives it under autocast too.
+bool AutocastKeeps(const AutocastPolicy& policy, DType dtype);
 
 // It describes the module as it is at the first question. Later edits must keep the values of the
 // nodes that are asked about.
@@ -52,6 +57,7 @@ class ProvedValues {
     const inference::Run* run;
     bool is_in_loop;
     NodeMap<bool> has_fixed_operands;
+    NodeMap<bool> has_fixed_result;
   };
 
   void InferFrom(std::span<const InputContract> contracts);
