@@ -66,11 +66,11 @@ class LayerFinder {
  private:
   void AssignNodes() {
     CallResolver resolver(graph_);
+    const internal::EnclosingLayers enclosing(graph_, calls_);
     std::vector<std::optional<uint32_t>> by_call(calls_.all().size());
     for (Node* node : graph_.nodes()) {
       if (!node->is_call() || !flow_.IsData(node)) continue;
-      if (const auto* call =
-              internal::EnclosingLayer(node, calls_, options_.depth, options_.expand)) {
+      if (const auto* call = enclosing.Of(node, options_.depth, options_.expand)) {
         std::optional<uint32_t>& index = by_call[call->index];
         if (!index) index = AddLayer(call->id(), call->type);
         layer_of_[node] = index;

@@ -18,7 +18,8 @@ namespace fxir {
 struct LayerOptions {
   // If positive, a module that is called this many levels down is one layer, with all within it.
   int depth = 0;
-  // Looks inside torch.nn's composite layers, where the front end did. They are one by default.
+  // Looks inside composite layers, where the front end did: those of torch.nn, and any module that
+  // has weights and calls only layers without. They are one by default.
   bool expand = false;
   // Lists the operators between layers too, rather than looking through them.
   bool operators = false;

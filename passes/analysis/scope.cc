@@ -13,6 +13,7 @@
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
+#include "fxir/passes/analysis/internal/scopes/aliases.h"
 #include "fxir/passes/analysis/internal/scopes/scope_path.h"
 #include "fxir/passes/operators/internal/bind/resolver.h"
 
@@ -45,7 +46,10 @@ class CallReader {
       : owner_(graph.owner()),
         prefix_(WithoutCallNumbers(prefix)),
         plain_(internal::PlainScopePaths(graph)),
-        calls_(calls) {}
+        aliases_(internal::FindAliases(graph, plain_)),
+        calls_(calls) {
+    for (const auto& [path, first] : aliases_) has_aliases_.insert(first);
+  }
 
   const ModuleCall* Read(const Node* node) {
     std::span<const ScopeFrame> frames = node->meta().scope.frames();
@@ -68,12 +72,27 @@ class CallReader {
       parent = parent->parent;  // Scopes that contradict each other can chain without end.
     }
     if (parent != nullptr) calls_[parent->index].has_children = true;
-    return &calls_.emplace_back(ModuleCall{.path = path,
-                                           .type = std::move(type),
-                                           .number = number,
-                                           .parent = parent,
-                                           .depth = parent == nullptr ? 1 : parent->depth + 1,
-                                           .index = calls_.size()});
+    ModuleCall& call =
+        calls_.emplace_back(ModuleCall{.path = path,
+                                       .type = std::move(type),
+                                       .number = number,
+                                       .parent = parent,
+                                       .depth = parent == nullptr ? 1 : parent->depth + 1,
+                                       .index = calls_.size()});
+    call.recorded_id = call.id();
+    return &call;
+  }
+
+  // Each of a module's paths has its own count of calls, so they are numbered afresh.
+  const ModuleCall* OpenFrame(const ScopeFrame& frame, const std::string& path,
+                              const ModuleCall* parent) {
+    const auto alias = aliases_.find(path);
+    const std::string& first = alias != aliases_.end() ? alias->second : path;
+    if (!has_aliases_.contains(first))
+      return Open(path, PublicClassName(frame.type), frame.call(), parent);
+    ModuleCall* call = Open(first, PublicClassName(frame.type), 0, parent);
+    call->recorded_id = ModuleCall{.path = path, .number = frame.call()}.id();
+    return call;
   }
 
   const ModuleCall* Enter(std::span<const ScopeFrame> frames) {
@@ -83,7 +102,7 @@ class CallReader {
       // A compiled submodule has a frame for its wrapper and one for itself.
       if (path.empty() || (call != nullptr && call->path == path)) continue;
       const ModuleCall*& known = by_frame_[{&path, frame.call()}];
-      if (known == nullptr) known = Open(path, PublicClassName(frame.type), frame.call(), call);
+      if (known == nullptr) known = OpenFrame(frame, path, call);
       call = known;
     }
     return call;
@@ -128,6 +147,8 @@ class CallReader {
   const GraphModule* owner_;
   const std::string prefix_;
   const absl::flat_hash_map<std::string, std::string> plain_;
+  const internal::PathMap aliases_;
+  absl::flat_hash_set<std::string> has_aliases_;
   std::deque<ModuleCall>& calls_;
   const ModuleCall* latest_ = nullptr;
   // By the entry of `plain_`, which stands for the recorded path, and the recorded number.

@@ -19,7 +19,7 @@ namespace fxir {
 
 // One call of one submodule. Its address is its identity.
 struct ModuleCall {
-  std::string path{};  // "stem.0"
+  std::string path{};  // "stem.0". Of a module that has several paths, the first.
   std::string type{};  // The public class name, "torch.nn.Conv2d"; empty if unknown.
   int number = 0;      // Which call of `path` this is, from 0.
 
@@ -27,6 +27,9 @@ struct ModuleCall {
   int depth = 1;                       // 1 for a call that the model itself makes.
   bool has_children = false;           // Whether it is the parent of any call.
   size_t index = 0;                    // Its place in ModuleCalls::all().
+
+  // The id by the front end's own path and number. It differs for a module that has several paths.
+  std::string recorded_id{};
 
   // Unique in the graph: "relu" for the first call, then "relu@1", "relu@2".
   std::string id() const;

@@ -13,10 +13,11 @@
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/effects.h"
 #include "fxir/passes/analysis/internal/alias/value_kinds.h"
-#include "fxir/passes/analysis/internal/layers/layer_flow.h"
+#include "fxir/passes/analysis/internal/layers/layer_results.h"
 #include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/internal/edit/inliner.h"
 #include "fxir/passes/transforms/internal/live_graphs.h"
+#include "fxir/passes/transforms/internal/new_start.h"
 #include "fxir/passes/transforms/unused_state.h"
 
 namespace fxir {
@@ -30,7 +31,7 @@ struct Wanted {
   std::string id;
   const ModuleCall* call = nullptr;  // Null for an operator.
   std::vector<Node*> nodes{};
-  std::vector<Node*> results{};
+  internal::LayerResult result{};
 };
 
 [[noreturn]] void RefuseId(const std::string& id, const Graph& graph, const ModuleCalls& calls) {
@@ -58,11 +59,15 @@ std::vector<Wanted> FindWanted(const Graph& graph, const ModuleCalls& calls, con
     const auto found = by_id.find(id);
     return found == by_id.end() ? nullptr : &wanted[found->second];
   };
-  std::vector<Wanted*> by_call;
-  for (const ModuleCall& call : calls.all()) {
-    Wanted* entry = find(call.id());
-    by_call.push_back(entry != nullptr && entry->call == nullptr ? entry : nullptr);
-    if (by_call.back() != nullptr) entry->call = &call;
+  std::vector<std::vector<Wanted*>> by_call(calls.all().size());
+  // A module that has several paths also answers to the one by which it was reached.
+  for (const bool is_recorded : {false, true}) {
+    for (const ModuleCall& call : calls.all()) {
+      Wanted* entry = find(is_recorded ? call.recorded_id : call.id());
+      if (entry == nullptr || entry->call != nullptr) continue;
+      entry->call = &call;
+      by_call[call.index].push_back(entry);
+    }
   }
   for (Node* node : graph.nodes()) {
     if (!node->is_call()) continue;
@@ -72,13 +77,13 @@ std::vector<Wanted> FindWanted(const Graph& graph, const ModuleCalls& calls, con
     }
     if (!flow.IsData(node)) continue;
     for (const ModuleCall* call = calls.Of(node); call != nullptr; call = call->parent) {
-      if (by_call[call->index] != nullptr) by_call[call->index]->nodes.push_back(node);
+      for (Wanted* entry : by_call[call->index]) entry->nodes.push_back(node);
     }
   }
+  const internal::LayerResults results(graph, calls, flow);
   for (Wanted& entry : wanted) {
     if (entry.nodes.empty()) RefuseId(entry.id, graph, calls);
-    entry.results = flow.ResultsOf(
-        entry.nodes, [&](const Node* node) { return IsWithin(calls.Of(node), entry.call); });
+    entry.result = results.Of(entry.call, entry.nodes);
   }
   return wanted;
 }
@@ -88,7 +93,9 @@ std::vector<Wanted> FindWanted(const Graph& graph, const ModuleCalls& calls, con
 Node* LastBeforeUse(Node* result, const Wanted& layer, const ModuleCalls& calls) {
   Node* last = layer.nodes.back();
   for (Node* user : result->users()) {
-    if (!IsWithin(calls.Of(user), layer.call) && user->IsBefore(last)) last = user->prev();
+    if (!IsWithin(calls.Of(user), layer.call) && user->IsBefore(last) &&
+        layer.nodes.front()->IsBefore(user))
+      last = user->prev();
   }
   return last;
 }
@@ -107,7 +114,7 @@ std::vector<Node*> CopyOverwritten(Graph& graph, const ModuleCalls& calls,
   internal::Resolver resolver(graph);
   const internal::ValueKinds kinds(resolver);
   for (Wanted& layer : wanted) {
-    for (Node*& result : layer.results) {
+    for (Node*& result : layer.result.nodes) {
       if (result->value().is_scalar() || !effects.IsWrittenAfter(result, result)) continue;
       plans.push_back({&result, LastBeforeUse(result, layer, calls), kinds[result].is_tensor});
     }
@@ -133,18 +140,23 @@ void CloneEachTensor(Node* copy) {
 
 void ReturnResults(GraphModule& module, const std::vector<Wanted>& wanted) {
   std::vector<Dict::Entry> entries;
-  for (const Wanted& layer : wanted) {
-    const std::vector<Node*>& results = layer.results;
-    entries.emplace_back(
-        layer.id, results.size() == 1 ? Arg(results[0]) : Tuple(results.begin(), results.end()));
-  }
+  for (const Wanted& layer : wanted) entries.emplace_back(layer.id, layer.result.Assemble());
   Graph& graph = module.graph();
   Node* output = graph.output_node() != nullptr ? graph.output_node() : graph.Output(nullptr);
   output->SetArgs({Dict(std::span<const Dict::Entry>(entries))});
   output->SetMeta({});
+  module.set_output_specs({});
   CallingConvention convention = module.convention();
   convention.out_spec.reset();
   module.set_convention(std::move(convention));
+}
+
+std::vector<internal::Cut> CutsAfter(const std::vector<Wanted>& layers) {
+  std::vector<internal::Cut> cuts;
+  for (const Wanted& layer : layers) {
+    for (Node* node : layer.result.nodes) cuts.push_back({layer.id, node, layer.nodes.back()});
+  }
+  return cuts;
 }
 
 bool PassesSomethingOn(Dependency::Kind kind) {
@@ -153,8 +165,9 @@ bool PassesSomethingOn(Dependency::Kind kind) {
 }
 
 // The nodes that the output's arguments depend on, by data or by effect. Every known change of mode
-// stays too, so that one that is entered is also left.
-NodeMap<bool> FindNeeded(const Graph& graph) {
+// stays too, so that one that is entered is also left. Of what led to a new `start`, only known
+// writes can still matter.
+NodeMap<bool> FindNeeded(const Graph& graph, const internal::NewStart* start) {
   const EffectAnalysis effects(graph);
   const std::vector<Dependency> dependencies = effects.Dependencies();
   auto dependency = dependencies.rbegin();
@@ -162,14 +175,20 @@ NodeMap<bool> FindNeeded(const Graph& graph) {
   NodeMap<bool> for_result(graph);
   for (const Node* node : graph.nodes().reversed()) {
     const Effects& own = effects.EffectsOf(node);
-    if (!node->is_call()) needed[node] |= node->op() != Op::kGetAttr;
+    if (!node->is_call())
+      needed[node] |=
+          node->op() != Op::kGetAttr && (start == nullptr || node->op() != Op::kPlaceholder);
     needed[node] |= for_result[node] || (own.changes_modes && !own.unknown);
     for (const Node* input : node->inputs()) {
       needed[input] |= needed[node];
       for_result[input] |= for_result[node] || node->op() == Op::kOutput;
     }
     for (; dependency != dependencies.rend() && dependency->after == node; ++dependency) {
-      for_result[dependency->before] |= for_result[node] && PassesSomethingOn(dependency->kind);
+      const Node* before = dependency->before;
+      const bool is_cut_off =
+          start != nullptr && start->IsBeforeCut(before) &&
+          (dependency->kind == Dependency::Kind::kRandom || effects.EffectsOf(before).unknown);
+      for_result[before] |= for_result[node] && PassesSomethingOn(dependency->kind) && !is_cut_off;
     }
   }
   return needed;
@@ -193,19 +212,20 @@ void KeepCheapChecks(const Graph& graph, NodeMap<bool>& needed) {
   }
 }
 
-void EraseUnneeded(Graph& graph, const std::vector<Node*>& doubtful_copies) {
-  NodeMap<bool> needed = FindNeeded(graph);
+void EraseUnneeded(Graph& graph, const std::vector<Node*>& doubtful_copies,
+                   const internal::NewStart* start) {
+  NodeMap<bool> needed = FindNeeded(graph, start);
   KeepCheapChecks(graph, needed);
   for (Node* node : graph.nodes().reversed()) {
-    if (!needed[node]) graph.EraseNode(node);
+    if (!needed[node] && node->op() != Op::kPlaceholder) graph.EraseNode(node);
   }
   for (Node* copy : doubtful_copies) CloneEachTensor(copy);
 }
 
 }  // namespace
 
-std::shared_ptr<GraphModule> Extract(const GraphModule& module,
-                                     const std::vector<std::string>& ids) {
+std::shared_ptr<GraphModule> Extract(const GraphModule& module, const std::vector<std::string>& ids,
+                                     const ExtractOptions& options) {
   if (ids.empty()) {
     throw Error(ErrorCode::kInvalidArgument,
                 "cannot extract: no layer is named; give at least one id");
@@ -216,10 +236,15 @@ std::shared_ptr<GraphModule> Extract(const GraphModule& module,
   Graph& graph = result->graph();
   const internal::Inlined inlined = internal::InlineCalls(*result, internal::Regions::kInline);
   const ModuleCalls calls(graph);
-  std::vector<Wanted> wanted = FindWanted(graph, calls, DataFlow(graph, calls), ids);
+  const DataFlow flow(graph, calls);
+  std::vector<Wanted> wanted = FindWanted(graph, calls, flow, ids);
+  const std::vector<Wanted> given = FindWanted(graph, calls, flow, options.after);
   const std::vector<Node*> doubtful_copies = CopyOverwritten(graph, calls, wanted);
   ReturnResults(*result, wanted);
-  EraseUnneeded(graph, doubtful_copies);
+  std::optional<internal::NewStart> start;
+  if (!given.empty()) start.emplace(*result, CutsAfter(given));
+  EraseUnneeded(graph, doubtful_copies, start ? &*start : nullptr);
+  if (start) start->Finish();
   internal::RetireGraphs(*result, inlined.callees);
   RemoveUnusedState(*result);
   internal::UpdateValues(*result);

@@ -147,6 +147,95 @@ def test_extract_copies_the_tensors_within_a_tuple(inputs):
     torch.testing.assert_close(module.to_fx()(X), {"lstm": model.lstm(X)})
 
 
+Pair = collections.namedtuple("Pair", "first second")
+
+
+class Structured(nn.Module):
+    def forward(self, x):
+        late, unused = x.sin(), x.tan()
+        return {"pair": Pair(x.cos(), late), "rest": [None, unused, x]}
+
+
+class Nested(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.own, self.lstm = Structured(), nn.LSTM(4, 4)
+        self.attention = nn.MultiheadAttention(4, 2, batch_first=True)
+
+    def forward(self, x):
+        x = self.lstm(sum(self.own(x)["pair"]))[0]
+        x = self.attention(x, x, x)[0]
+        return self.attention(x, x, x, need_weights=False)[0]
+
+
+@pytest.mark.filterwarnings("ignore:The tensor attributes")
+@pytest.mark.parametrize("front_end", ["trace", "export", "plain export"])
+def test_extract_gives_the_structure_that_a_hook_sees(front_end):
+    model, ids = Nested(), ["lstm", "attention", "attention@1"]
+    if front_end == "plain export":
+        module = fxir.from_fx(torch.export.export(model, (X,)))
+    else:
+        module, ids = fxir.capture(model, (X,), front_end=front_end), [*ids, "own"]
+    got, want = fxir.extract(module, ids).to_fx()(X), hooked(model, X)
+    for id in ids:
+        assert pytree.tree_structure(got[id]) == pytree.tree_structure(want[id]), id
+        torch.testing.assert_close(got[id], want[id])
+
+
+@pytest.mark.parametrize("front_end", ["trace", "export"])
+def test_extract_starts_after_a_layer(front_end):
+    want = hooked(MODEL, X)
+    gm = fxir.extract(captured(front_end), "encoder", after=["block", "act"]).to_fx()
+    torch.testing.assert_close(gm(want["block"], want["act"]), {"encoder": want["encoder"]})
+    assert all(name.startswith("encoder") for name in gm.state_dict())
+    gm = fxir.extract(captured(front_end), "encoder", after="heads.a-b").to_fx()
+    torch.testing.assert_close(gm(want["heads.a-b"], X), {"encoder": want["encoder"]})
+
+
+def test_a_new_start_reads_open_sizes_from_its_own_inputs():
+    module = fxir.capture(MODEL, (X,), dynamic_shapes=({0: torch.export.Dim("batch")},))
+    want = hooked(MODEL, torch.randn(5, 3, 4))
+    got = fxir.extract(module, "encoder", after="block").to_fx()(want["block"])
+    torch.testing.assert_close(got, {"encoder": want["encoder"]})
+
+
+class NormAct(nn.BatchNorm1d):
+    """As timm's BatchNormAct2d."""
+
+    def __init__(self, act):
+        super().__init__(3)
+        self.drop, self.act = nn.Identity(), act
+
+    def forward(self, x):
+        x = nn.functional.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias)
+        return self.act(self.drop(x))
+
+
+class Aliased(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc, self.act = nn.Linear(4, 4), nn.ReLU()
+        self.other, self.again = self.fc, self.act
+        self.norms = nn.Sequential(NormAct(nn.Tanh()), NormAct(nn.Identity()))
+
+    def forward(self, x):
+        return self.act(self.again(self.fc(self.norms(self.other(x)))))
+
+
+@pytest.mark.parametrize("front_end", ["trace", "export", "compile"])
+def test_ids_of_aliased_and_composite_layers(front_end):
+    model = Aliased().eval()
+    ids = ["fc", "norms.0", "norms.1", "fc@1", "act", "act@1"]
+    module = fxir.capture(model, (X,), front_end=front_end)
+    assert list(fxir.layers(module)) == ids
+    assert "norms.0.act" in fxir.layers(module, expand=True)
+    # Without the model, only its weights show that a module has two paths.
+    gm = module.to_fx()
+    assert list(fxir.layers(fxir.from_fx(gm))) == ids
+    gm.meta.pop("fxir_aliases", None)
+    assert list(fxir.layers(fxir.from_fx(gm)))[:4] == ids[:4]
+
+
 class Regions(nn.Module):
     def __init__(self):
         super().__init__()

@@ -64,7 +64,9 @@ void BindLayers(nb::module_& m) {
     for (const Layer& layer : graph.layers()) layers.append(FieldsOf(layer));
     return nb::make_tuple(std::move(graph), layers);
   });
-  m.def("extract", &Extract);
+  m.def("extract",
+        [](const GraphModule& module, const std::vector<std::string>& ids,
+           std::vector<std::string> after) { return Extract(module, ids, {std::move(after)}); });
   m.def(
       "draw",
       [](const GraphModule& module, std::string_view format, const nb::bytes& path, bool nodes,
@@ -90,11 +92,15 @@ void BindLayers(nb::module_& m) {
                           [&](internal::OpenFile& file) { file.Write(ViewBytes(image)); });
   });
 
-  m.def("split", [](GraphModule& module, const nb::callable& label_of) {
-    Split(module, [&](Node* node) { return std::string(View(label_of(Wrap(node)))); });
-  });
-  m.def("split_supported", [](GraphModule& module, const nb::callable& is_supported) {
-    SplitSupported(module, [&](Node* node) { return nb::cast<bool>(is_supported(Wrap(node))); });
+  m.def("split",
+        [](GraphModule& module, const nb::callable& label_of, bool own_weights, bool only_tensors) {
+          Split(module, [&](Node* node) { return std::string(View(label_of(Wrap(node)))); },
+                {own_weights, only_tensors});
+        });
+  m.def("split_supported", [](GraphModule& module, const nb::callable& is_supported,
+                              bool own_weights, bool only_tensors) {
+    SplitSupported(module, [&](Node* node) { return nb::cast<bool>(is_supported(Wrap(node))); },
+                   {own_weights, only_tensors});
   });
 }
 

@@ -57,7 +57,7 @@ def layers(
 ) -> dict[str, Layer]:
     """Each layer by its id, in call order: "stem.0", or "relu@1" for the second call of `relu`.
 
-    `depth` folds each module that many calls down into one layer. `expand` looks inside torch.nn's
+    `depth` folds each module that many calls down into one layer. `expand` looks inside
     composite layers. `operators` lists the operators between layers too, as "%name", rather than
     looking through them. `dims` and `inputs` give sizes, as for `cost`.
     """
@@ -72,16 +72,26 @@ def layers(
     return by_id
 
 
-def extract(module: GraphModule, /, ids: str | Iterable[str]) -> GraphModule:
+def extract(
+    module: GraphModule, /, ids: str | Iterable[str], *, after: str | Iterable[str] = ()
+) -> GraphModule:
     """A new module that takes the same inputs, and returns a dict of these layers' results.
 
     Each is as it was when its layer returned, even if the model overwrites it later. The work and
     weights that they do not need are left out. A block's id or an operator's will do too.
+
+    With `after`, it starts in the middle: it takes those layers' results, and then whichever of
+    the model's own inputs it still needs.
     """
-    expect(Iterable, "an id or several", ids=ids)
-    wanted = [ids] if isinstance(ids, str) else list(ids)
-    expect(str, "a str", **{f"ids[{index}]": each for index, each in enumerate(wanted)})
-    return GraphModule._wrap(_native.extract(native_of(module), wanted))
+    wanted, given = _id_list("ids", ids), _id_list("after", after)
+    return GraphModule._wrap(_native.extract(native_of(module), wanted, given))
+
+
+def _id_list(name: str, ids: str | Iterable[str]) -> list[str]:
+    expect(Iterable, "an id or several", **{name: ids})
+    listed = [ids] if isinstance(ids, str) else list(ids)
+    expect(str, "a str", **{f"{name}[{index}]": each for index, each in enumerate(listed)})
+    return listed
 
 
 def draw(

@@ -21,6 +21,7 @@ ATTRIBUTE, GRAPH_ATTRIBUTE = "attribute:", "graph:"
 # Starts the name of a child that torch does not list, since an attribute holds it in a container.
 UNLISTED = "unlisted:"
 # In a module's `meta`: the name of the symbol for each `Dim` that it was exported with.
+ALIASES = "fxir_aliases"
 DIM_NAMES = "fxir_dim_names"
 
 
@@ -181,4 +182,6 @@ class ModuleReader:
                 notes[ATTRIBUTE + name] = value
         for key, value in notes.items():
             native.set_meta(str(key), Arg() if value is None else Arg.opaque_metadata(value))
+        if ALIASES in notes:  # As plain data, so that C++ can read it.
+            native.set_meta(ALIASES, self.encoder.constant(notes[ALIASES]))
         return settings

@@ -16,7 +16,7 @@ from torch import fx, nn
 
 from fxir import _torch_private
 from fxir._error import Error
-from fxir._front_ends import training_flag
+from fxir._front_ends import module_notes, training_flag
 from fxir._front_ends.fx import from_fx
 from fxir._module import GraphModule
 from fxir._native import EffectAnalysis, Graph
@@ -60,7 +60,7 @@ def trace(model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Graph
     tracer = _Tracer()
     readers: dict[str, None] = {}
     with _refusing_changes(model), _refusing_random_draws():
-        with training_flag.watching(readers):
+        with training_flag.watching(readers), module_notes.marking_results(model):
             graph = tracer.trace(model, defaults)
         _drop_fixed_parameters(graph, set(signature.parameters) - set(defaults))
         _torch_private.forget_tracer(graph)
@@ -78,7 +78,11 @@ def export(
     model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shapes: Any = None
 ) -> GraphModule:
     module = model if isinstance(model, nn.Module) else _as_module(model)
-    return from_fx(torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes))
+    with module_notes.marking_results(model):
+        program = torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
+    captured = from_fx(program)
+    module_notes.note_aliases(captured, model)
+    return captured
 
 
 def compile_(model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any]) -> GraphModule:
@@ -102,6 +106,7 @@ def compile_(model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Gr
     if not captured:
         raise Error(f"torch.compile found no tensor operation in {_name_of(model)}")
     training_flag.warn(readers)
+    module_notes.note_aliases(captured[0], model)
     return captured[0]
 
 

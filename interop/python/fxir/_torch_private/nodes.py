@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+import torch
 from torch import fx
 
 # The fields behind `node.args` and `node.kwargs`, which are properties and so slower to read.
@@ -121,3 +122,20 @@ def set_meta(node: fx.Node, description: NodeDescription) -> None:
     if node.type is not description.type:
         node.type = description.type
     _set_attributes(node, description.attributes)
+
+
+def proxy_of(value: Any) -> fx.Proxy | None:
+    """The proxy that a running trace or export has for `value`, if that is a node already."""
+    from torch.fx.experimental.proxy_tensor import get_proxy_mode, get_proxy_slot
+
+    if isinstance(value, fx.Proxy):
+        return None if isinstance(value, fx.proxy.Attribute) else value
+    mode = get_proxy_mode()
+    if mode is None or not isinstance(value, torch.Tensor):
+        return None
+    return getattr(get_proxy_slot(value, mode.tracer, None), "proxy", None)
+
+
+def current_module_call(tracer: Any) -> str:
+    """The path and number of the innermost module call that is being traced: `stem.0@1`."""
+    return str(next(reversed(tracer.module_stack), "")).removeprefix("_export_root.")

@@ -195,8 +195,8 @@ class LayerSketcher {
  public:
   LayerSketcher(const Graph& graph, const Measures& measures, int depth, bool expand)
       : graph_(graph), measures_(measures), calls_(graph), flow_(graph, calls_), resolver_(graph) {
-    for (const Node* node : graph.nodes())
-      layers_[node] = EnclosingLayer(node, calls_, depth, expand);
+    const EnclosingLayers enclosing(graph, calls_);
+    for (const Node* node : graph.nodes()) layers_[node] = enclosing.Of(node, depth, expand);
   }
 
   Sketch Run() {

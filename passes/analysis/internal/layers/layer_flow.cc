@@ -10,6 +10,7 @@
 #include "fxir/passes/analysis/internal/alias/alias_sets.h"
 #include "fxir/passes/analysis/internal/scopes/scope_path.h"
 #include "fxir/passes/analysis/internal/state/input_roles.h"
+#include "fxir/passes/analysis/internal/state/weights.h"
 #include "fxir/passes/internal/edit/inliner.h"
 #include "fxir/passes/operators/internal/bind/resolver.h"
 
@@ -22,6 +23,23 @@ bool IsTorchLayer(std::string_view type) {
                                             "torch.nn.DataParallel"};
   return (type.starts_with("torch.nn.") || type.starts_with("torch.ao.nn.")) &&
          !type.starts_with("torch.nn.parallel.") && std::ranges::count(kWrappers, type) == 0;
+}
+
+// A traced constant is no weight: it lies at the top of the table, and export computes it instead.
+bool UsesWeights(const Node* node) {
+  if (const Module* layer = SubmoduleOf(node)) {
+    return !layer->parameters().empty() || !layer->buffers().empty() || !layer->children().empty();
+  }
+  return std::ranges::any_of(node->inputs(), [](const Node* input) {
+    const InputKind kind = input->input_spec().kind;
+    if (input->op() != Op::kGetAttr) {
+      return kind == InputKind::kParameter || kind == InputKind::kBuffer;
+    }
+    const GraphModule* owner = input->graph().owner();
+    const std::string& path = input->target();
+    return owner != nullptr && path.find('.') != path.npos &&
+           (owner->FindParameter(path) != nullptr || owner->FindBuffer(path) != nullptr);
+  });
 }
 
 // Whether `call` reads no element of `input`, as `x.type_as(input)` does not.
@@ -64,14 +82,35 @@ FlatModule::FlatModule(const GraphModule& module) : original_(module) {
   }
 }
 
-const ModuleCall* EnclosingLayer(const Node* node, const ModuleCalls& calls, int depth,
-                                 bool expand) {
-  const ModuleCall* innermost = calls.Of(node);
+EnclosingLayers::EnclosingLayers(const Graph& graph, const ModuleCalls& calls)
+    : calls_(calls), contents_(calls.all().size()) {
+  for (const Node* node : graph.nodes()) {
+    const ModuleCall* call = calls.Of(node);
+    if (call == nullptr) continue;
+    Contents& contents = contents_[call->index];
+    contents.computes = true;
+    contents.uses_weights |= UsesWeights(node);
+  }
+  for (const ModuleCall& call : calls.all()) {
+    if (call.parent == nullptr) continue;
+    Contents& parent = contents_[call.parent->index];
+    parent.has_real_child |= call.type != "torch.nn.Identity";
+    parent.has_heavy_child |= call.has_children || contents_[call.index].uses_weights;
+  }
+}
+
+const ModuleCall* EnclosingLayers::Of(const Node* node, int depth, bool expand) const {
+  const ModuleCall* innermost = calls_.Of(node);
   if (innermost == nullptr) return nullptr;
   const bool is_whole = node->op() == Op::kCallModule;
-  const ModuleCall* layer = is_whole || !innermost->has_children ? innermost : nullptr;
+  const ModuleCall* layer = is_whole ? innermost : nullptr;
   for (const ModuleCall* call = innermost; call != nullptr; call = call->parent) {
-    if (call->depth == depth || (!expand && !is_whole && IsTorchLayer(call->type))) layer = call;
+    const Contents& contents = contents_[call->index];
+    const bool is_leaf = contents.computes && !contents.has_real_child;
+    // A norm that calls its own activation and dropout, as timm's do, is a composite layer too.
+    const bool is_composite = (!is_whole && IsTorchLayer(call->type)) ||
+                              (contents.uses_weights && !contents.has_heavy_child);
+    if (call->depth == depth || is_leaf || (!expand && is_composite)) layer = call;
   }
   return layer;
 }

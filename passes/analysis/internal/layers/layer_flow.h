@@ -37,9 +37,26 @@ class FlatModule {
   NodeMap<Node*> originals_;
 };
 
-// The call that counts as the layer of `node`, as LayerOptions describes; null between layers.
-const ModuleCall* EnclosingLayer(const Node* node, const ModuleCalls& calls, int depth,
-                                 bool expand);
+// Which call counts as the layer of each node, as LayerOptions describes.
+class EnclosingLayers {
+ public:
+  EnclosingLayers(const Graph& graph, const ModuleCalls& calls);  // O(size).
+
+  // Null between layers.
+  const ModuleCall* Of(const Node* node, int depth, bool expand) const;
+
+ private:
+  // What a call does, as far as it decides whether the call is one layer.
+  struct Contents {
+    bool computes = false;         // Has nodes of its own, beside those of its children.
+    bool uses_weights = false;     // In those.
+    bool has_real_child = false;   // One that is no Identity, which only symbolic_trace records.
+    bool has_heavy_child = false;  // One with weights or children.
+  };
+
+  const ModuleCalls& calls_;
+  std::vector<Contents> contents_;  // By call.
+};
 
 // Whether `inner` is `outer`, or is made within it. Either may be null, and then it is not.
 bool IsWithin(const ModuleCall* inner, const ModuleCall* outer);

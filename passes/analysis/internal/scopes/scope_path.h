@@ -12,6 +12,12 @@
 
 namespace fxir::internal {
 
+// In the open metadata of a node that modules returned within a container. For each of them it
+// holds the call's recorded id, the container's structure, and which of its tensors the node is. A
+// structure is a tuple: ("tensor",), ("constant", value), or the name of a class and the structures
+// of its items, for a dict both keys and values.
+inline constexpr std::string_view kReturnedKey = "fxir_returned";
+
 // The plain form of each path in the scopes of the calls of `graph`. It is empty for what is no
 // submodule: the model itself, and a slice of a container. The whole graph is needed because only
 // the paths together show which of torch.compile's variables is the model.

@@ -31,6 +31,22 @@ const Tensor* TensorOf(const Arg& arg) {
   return value != nullptr && value->kind() == Arg::Kind::kTensor ? &value->as_tensor() : nullptr;
 }
 
+void ShareEntry(const Module& from, std::string_view path, Module& to, std::string_view new_path) {
+  const auto [parent_path, name] = SplitLastName(path);
+  const Module* parent = from.FindSubmodule(parent_path);
+  // The parent may be shared already.
+  if (parent == nullptr || (to.FindSubmodule(parent_path) == parent && new_path == path)) return;
+  if (const Arg* parameter = parent->parameters().Find(name)) {
+    to.AddParameter(new_path, *parameter);
+  } else if (const Arg* buffer = parent->buffers().Find(name)) {
+    to.AddBuffer(new_path, *buffer, parent->IsPersistent(name));
+  } else if (const auto* child = parent->children().Find(name)) {
+    if (to.FindSubmodule(new_path) != child->get()) to.AddSubmodule(new_path, *child);
+  } else if (const Arg* setting = parent->settings().Find(name)) {
+    to.AddSetting(new_path, *setting);
+  }
+}
+
 std::string_view NameOfWeight(const Module& layer, const Tensor& tensor) {
   for (const Attributes* table : {&layer.parameters(), &layer.buffers()}) {
     for (const auto& [name, value] : *table) {

@@ -22,6 +22,10 @@ const Module* SubmoduleOf(const Node* node);
 // while both `arg` and the module are unchanged.
 const Tensor* TensorOf(const Arg& arg);
 
+// Files the module, weight or setting that `from` has at `path` in `to` as well, as the same kind
+// of entry, at `new_path`. Does nothing if there is none, as in a bare module.
+void ShareEntry(const Module& from, std::string_view path, Module& to, std::string_view new_path);
+
 // The name of the parameter or buffer of `layer` that is `tensor`. Empty if none is.
 std::string_view NameOfWeight(const Module& layer, const Tensor& tensor);
 
