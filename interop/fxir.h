@@ -32,6 +32,7 @@
 #include "fxir/passes/transforms/extract.h"
 #include "fxir/passes/transforms/fold_batch_norm.h"
 #include "fxir/passes/transforms/inline.h"
+#include "fxir/passes/transforms/lift.h"
 #include "fxir/passes/transforms/simplify.h"
 #include "fxir/passes/transforms/specialize.h"
 #include "fxir/passes/transforms/split.h"

@@ -1,12 +1,19 @@
 // The invariants that edits may break for a while. Those that no edit can break (unique names,
 // inputs that are live nodes of the same graph) need no check.
 
+#include "fxir/ir/internal/lint.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/internal/graph_state.h"
 #include "fxir/ir/internal/strings.h"
+#include "fxir/ir/internal/tree_specs.h"
 
 namespace fxir {
 namespace {
@@ -47,14 +54,14 @@ void CheckPath(const GraphModule& owner, const Node* node) {
   }
 }
 
-}  // namespace
-
-void Graph::Lint() const {
-  const bool has_table = owner_ != nullptr && !owner_->is_bare();
-  std::vector<Op> checked_as(has_table ? state_->targets.size() : 0, Op::kOutput);
-  for (const Node* node : nodes()) {
+void CheckNodes(const Graph& graph) {
+  const GraphModule* owner = graph.owner();
+  const bool has_table = owner != nullptr && !owner->is_bare();
+  std::vector<Op> checked_as(has_table ? internal::Access::State(graph).targets.size() : 0,
+                             Op::kOutput);
+  for (const Node* node : graph.nodes()) {
     for (size_t i = 0; i < node->num_operands(); ++i) {
-      if (node->order_ < node->operand(i)->order_) {
+      if (node->IsBefore(node->operand(i))) {
         Reject(node, Cat("uses '", node->operand(i)->name(),
                          "' before it is defined; move one of them, or sort the graph"));
       }
@@ -72,7 +79,7 @@ void Graph::Lint() const {
       case Op::kGetAttr:
       case Op::kCallModule:
         if (has_table && std::exchange(checked_as[node->target().id()], node->op()) != node->op()) {
-          CheckPath(*owner_, node);
+          CheckPath(*owner, node);
         }
         break;
       case Op::kOutput:
@@ -84,14 +91,96 @@ void Graph::Lint() const {
   }
 }
 
-void GraphModule::Lint() const {
-  ForEachGraph([](const std::string& path, const GraphModule& nested) {
+bool HoldsAs(const Module& module, const InputSpec& spec) {
+  if (spec.kind == InputKind::kParameter) return module.FindParameter(spec.path) != nullptr;
+  if (spec.kind == InputKind::kBuffer) return module.FindBuffer(spec.path) != nullptr;
+  return module.FindAttribute(spec.path) != nullptr;
+}
+
+void CheckSignature(const GraphModule& module) {
+  const std::vector<OutputSpec>& outputs = module.output_specs();
+  if (outputs.empty() && internal::Access::State(module.graph()).input_specs.empty()) return;
+  absl::flat_hash_set<std::string> users;
+  absl::flat_hash_set<std::string> paths;
+  for (const auto& [node, spec] : module.signature().inputs) {
+    if (spec.kind == InputKind::kUser) users.insert(node->target().str());
+    if (spec.path.empty()) continue;
+    if (!paths.insert(spec.path).second)
+      Reject(node, Cat("is a second input for '", spec.path, "'"));
+    if (!module.is_bare() && !HoldsAs(module, spec)) {
+      Reject(node, Cat("stands for the ", KindName(spec.kind), " '", spec.path,
+                       "', which the module does not have; add it first"));
+    }
+  }
+  const Node* output = module.graph().output_node();
+  if (output == nullptr || outputs.empty()) return;
+  if (!output->arg(0).is_sequence() || output->arg(0).size() != outputs.size()) {
+    Reject(output, Cat("must return a tuple of the signature's ", outputs.size(),
+                       " results; change them with add_output and remove_output"));
+  }
+  for (const OutputSpec& spec : outputs) {
+    if (spec.is_returned() || spec.kind == OutputKind::kToken) continue;
+    const bool is_users =
+        spec.kind == OutputKind::kInputMutation || spec.kind == OutputKind::kInputGradient;
+    if (!(is_users ? users : paths).contains(spec.target)) {
+      Reject(output,
+             Cat("returns a ", KindName(spec.kind), " of '", spec.target, "', which is no input"));
+    }
+  }
+}
+
+// A pytree convention has a leaf for each of the user's inputs and results.
+void CheckConvention(const GraphModule& module) {
+  const CallingConvention& convention = module.convention();
+  const Node* output = module.graph().output_node();
+  if (convention.kind != CallingConvention::Kind::kPytree || output == nullptr) return;
+  const GraphSignature signature = module.signature();
+  const auto inputs =
+      std::ranges::count(signature.inputs, InputSpec(), &GraphSignature::Input::spec);
+  if (const size_t leaves = internal::CountLeaves(convention.in_spec);
+      std::cmp_not_equal(inputs, leaves)) {
+    throw Error(ErrorCode::kInvalidGraph,
+                Cat("the graph has ", inputs, " inputs, but its callers pass ", leaves,
+                    "; change them with add_input and remove_input"));
+  }
+  // A lone node may yield a tuple of any length.
+  if (!convention.out_spec || !output->arg(0).is_sequence()) return;
+  const auto results = std::ranges::count_if(signature.outputs, &OutputSpec::is_returned);
+  if (const size_t leaves = internal::CountLeaves(*convention.out_spec);
+      std::cmp_not_equal(results, leaves)) {
+    Reject(output, Cat("returns ", results, " results, but its callers expect ", leaves,
+                       "; change them with add_output and remove_output"));
+  }
+}
+
+void CheckEachGraph(const GraphModule& root, void (*check)(const GraphModule&)) {
+  root.ForEachGraph([check](const std::string& path, const GraphModule& nested) {
     try {
-      nested.graph().Lint();
+      check(nested);
     } catch (const Error& error) {
       if (path.empty()) throw;
       throw Error(error.code(), Cat("in the graph '", path, "': ", error.what()), error.node());
     }
+  });
+}
+
+}  // namespace
+
+void Graph::Lint() const {
+  CheckNodes(*this);
+  if (owner_ == nullptr) return;
+  CheckSignature(*owner_);
+  CheckConvention(*owner_);
+}
+
+void GraphModule::Lint() const {
+  CheckEachGraph(*this, [](const GraphModule& module) { module.graph().Lint(); });
+}
+
+void internal::LintAllButConventions(const GraphModule& module) {
+  CheckEachGraph(module, [](const GraphModule& each) {
+    CheckNodes(each.graph());
+    CheckSignature(each);
   });
 }
 

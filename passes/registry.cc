@@ -17,6 +17,7 @@
 #include "fxir/passes/transforms/dead_code.h"
 #include "fxir/passes/transforms/fold_batch_norm.h"
 #include "fxir/passes/transforms/inline.h"
+#include "fxir/passes/transforms/lift.h"
 #include "fxir/passes/transforms/simplify.h"
 #include "fxir/passes/transforms/specialize.h"
 #include "fxir/passes/transforms/topological_sort.h"
@@ -56,6 +57,8 @@ std::vector<Pass> BuiltinPasses() {
       {"prune", "Delete the submodules and weights that no node reaches",
        BuiltinPass{RemoveUnusedState}},
       {"inline", "Replace each call of a nested graph by its nodes", BuiltinPass{InlineGraphs}},
+      {"lift", "Make the weights that the graph reads its leading inputs", BuiltinPass{Lift}},
+      {"unlift", "Read lifted weights by get_attr, and write mutations back", BuiltinPass{Unlift}},
       {"shapes", "Record the inferred shape of each node",
        BuiltinPass{[](GraphModule& module) { return PassResult{RecordShapes(module)}; }}},
       {"fold_batch_norm", "Fold eval-mode batch norm into the layer before it",

@@ -88,6 +88,9 @@ class CanonicalForm final : private ExactWriter {
     std::string text = Cat(OpName(node.op()), " ", PathText(target));
     text += Arguments(node.args(), SortedByKey(node.kwargs()));
     Append(text, " ", Text(node.target().details().callable));
+    if (const std::string path = node.input_spec().path; options_.table && !path.empty()) {
+      Append(text, " ", EntryName(path));
+    }
     if (options_.values) Append(text, " : ", Text(stale_.ValueOf(&node)), ContractOption(node));
     return text;
   }
@@ -134,6 +137,7 @@ class CanonicalForm final : private ExactWriter {
     if (const GraphModule* owner = module.as_graph_module()) {
       graphs_[path] = &owner->graph();
       AddConvention(owner->convention(), options);
+      AddOutputSpecs(owner->output_specs(), options);
     }
     if (!module.hooks().empty()) {
       options.Add("hooks", Mapping(SortedByKey(EntriesOf(module.hooks()))));

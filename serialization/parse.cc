@@ -80,6 +80,7 @@ class ModuleReader {
     Located(listing.start, [&] {
       root_->ForEachGraph(
           [&](const std::string&, GraphModule& gm) { graph_reader_.AddImpliedContracts(gm); });
+      graph_reader_.AddImpliedSpecs(*root_);
       AcceptRecords(*root_);
     });
     return root_;
@@ -195,6 +196,20 @@ class ModuleReader {
     if (const auto spec = options.Take("out_spec")) convention.out_spec = reader.ReadSpec(*spec);
     if (const auto custom = options.Take("custom")) convention.custom = reader.Read(*custom);
     module.set_convention(std::move(convention));
+    if (const auto text = options.Take("outputs")) {
+      module.set_output_specs(ReadOutputSpecs(reader.Read(*text), *text));
+    }
+  }
+
+  static std::vector<OutputSpec> ReadOutputSpecs(const Arg& list, std::string_view text) {
+    std::vector<OutputSpec> specs;
+    for (const Arg& item : ArgSpan(list)) {
+      const bool has_target = item.is_sequence() && item.size() == 2;
+      const std::optional<OutputKind> kind = ParseOutputKind((has_target ? item[0] : item).text());
+      if (!kind) FailExpecting("kinds of result, such as 'user' or ('buffer_mutation', 'b')", text);
+      specs.push_back({*kind, std::string(has_target ? item[1].text() : "")});
+    }
+    return specs;
   }
 
   std::shared_ptr<GraphModule> root_ = GraphModule::Create();

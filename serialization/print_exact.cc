@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "fxir/ir/internal/input_checks.h"
+#include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strides.h"
 #include "fxir/ir/internal/strings.h"
@@ -68,6 +69,11 @@ class ModuleWriter final : private ExactWriter {
     if (IsPlainReturn(node)) {
       if (node.name() != "output") options.Add("name", node.name());
       if (options_.values && meta.value.is_known()) options.Add("value", Text(meta.value));
+    }
+    const bool may_mislead = node.op() == Op::kPlaceholder && IsNamedLikeWeight(node.target());
+    if (const InputSpec spec = node.input_spec(); spec != InputSpec() || may_mislead) {
+      options.Add("input", std::string(KindName(spec.kind)));
+      if (!spec.path.empty()) options.Add("path", Quote(spec.path));
     }
     if (own_contracts_.contains(&node)) options.Add("contract", Text(node.contract()));
     AddTargetDetails(node, options);
@@ -176,6 +182,7 @@ class ModuleWriter final : private ExactWriter {
       options.AddFlag("bare", owner->is_bare());
       if (owner->name() != "GraphModule") options.Add("name", Quote(owner->name()));
       AddConvention(owner->convention(), options);
+      AddOutputSpecs(owner->output_specs(), options);
       const std::vector<std::string>& names = owner->convention().arg_names;
       if (!names.empty()) options.Add("arg_names", Text(List(names.begin(), names.end())));
     }

@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/node_map.h"
 #include "fxir/serialization/internal/text/literals.h"
@@ -80,7 +81,7 @@ class SourceWriter {
  public:
   SourceWriter(const GraphModule& module, bool bound)
       : graph_(module.graph()),
-        convention_(module.convention()),
+        convention_(internal::ConventionInForce(module)),
         bound_(bound),
         scope_(bound),
         variables_(graph_),

@@ -172,6 +172,7 @@ void Output::Write(const GraphModule& module) const {
 std::string Render(const GraphModule& module, std::string_view format) {
   if (format == "exact") return ToText(module);
   if (format == "python") return ToPython(module);
+  if (format == "signature") return module.signature().ToString();
   if (format == "table") return ToTable(module.graph());
   return ToString(module.graph()) + "\n";
 }

@@ -14,18 +14,23 @@ namespace {
 class PrintCommand final : public Command {
  public:
   Usage Describe() override {
-    Usage usage{.name = "print",
-                .summary = "Show a graph as text, as a table or as Python",
-                .footer =
-                    "Formats:\n"
-                    "  fx      what print(gm.graph) gives\n"
-                    "  exact   with quoted strings, shapes, modules and nested graphs; reads back\n"
-                    "  brief   exact, without scopes, traces and other metadata\n"
-                    "  table   as gm.graph.print_tabular()\n"
-                    "  python  the source of forward(self, ...), with its imports"};
+    Usage usage{
+        .name = "print",
+        .summary = "Show a graph as text, as a table or as Python",
+        .footer =
+            "Formats:\n"
+            "  fx         what print(gm.graph) gives\n"
+            "  exact      with quoted strings, shapes, modules and nested graphs; reads back\n"
+            "  brief      exact, without scopes, traces and other metadata\n"
+            "  table      as gm.graph.print_tabular()\n"
+            "  python     the source of forward(self, ...), with its imports\n"
+            "  signature  what each input and result is"};
     input_.AddTo(usage);
-    usage.options.push_back(
-        {"--format", &format_, "fx by default", "", {"fx", "exact", "brief", "table", "python"}});
+    usage.options.push_back({"--format",
+                             &format_,
+                             "fx by default",
+                             "",
+                             {"fx", "exact", "brief", "table", "python", "signature"}});
     return usage;
   }
 

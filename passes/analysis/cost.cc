@@ -9,12 +9,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/limits.h"
 #include "fxir/passes/analysis/internal/cost/prices.h"
 #include "fxir/passes/analysis/internal/latency/profile.h"
 #include "fxir/passes/analysis/internal/memory/liveness.h"
 #include "fxir/passes/analysis/internal/shapes/walk.h"
-#include "fxir/passes/analysis/internal/state/input_roles.h"
 #include "fxir/passes/analysis/scope.h"
 
 namespace fxir {
@@ -131,7 +131,9 @@ class Accountant {
       : profile_(profile) {
     Weights all = Parameters().Claim(module);
     for (const Step& step : run.steps) {
-      if (!internal::IsLiftedParameter(step.node())) continue;
+      const InputSpec spec = step.node()->input_spec();
+      if (spec.kind != InputKind::kParameter || module.FindParameter(spec.path) != nullptr)
+        continue;
       unclaimed_inputs_[step.node()] = NumelOf(step.value);
       all.numel += NumelOf(step.value);
       all.bytes += BytesOf(step.value);
@@ -255,7 +257,7 @@ class Accountant {
       if (internal::IsExportGuard(step.node())) continue;
       if (const auto lifted = unclaimed_inputs_.extract(input)) weights.numel += lifted.mapped();
       const Arg* parameter =
-          input->op() == Op::kGetAttr ? owner.FindParameter(input->target()) : nullptr;
+          input->is_call() ? nullptr : owner.FindParameter(internal::PathOf(input));
       if (parameter != nullptr) weights.numel += parameters_.Claim(*parameter);
     }
     return weights;

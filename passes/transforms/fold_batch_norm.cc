@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/internal/shapes/update.h"
@@ -131,7 +132,7 @@ class Folder {
       uses_.Remove(*node);
       graph_.EraseNode(*node);
       for (Node* input : inputs) {
-        if (input->op() == Op::kGetAttr) EraseIfUnused(input);
+        if (internal::TensorOf(input) != nullptr) EraseIfUnused(input);
       }
     }
     if (site.kind == Kind::kLayer) return uses_.Remove(site.node);
@@ -169,7 +170,12 @@ class Folder {
       path = PathFor(wanted);
       is_parameter ? module_.AddParameter(path, tensor) : module_.AddBuffer(path, tensor);
     }
-    Node* node = graph_.GetAttr(path);
+    Node*& input = lifted_[path];
+    if (input != nullptr) return input;
+    const InputKind kind = is_parameter ? InputKind::kParameter : InputKind::kBuffer;
+    Node* node = site.weight->op() == Op::kPlaceholder
+                     ? input = internal::AddLiftedInput(graph_, {kind, path})
+                     : graph_.GetAttr(path);
     uses_.Add(node);
     const Meta& meta = site.weight->meta();
     if (meta.value.is_known()) {
@@ -179,8 +185,8 @@ class Folder {
   }
 
   std::string BiasPath(const FoldSite& site) const {
-    if (site.bias != nullptr) return site.bias->target();
-    const auto [parent, name] = internal::SplitLastName(site.weight->target());
+    if (site.bias != nullptr) return site.bias_path;
+    const auto [parent, name] = internal::SplitLastName(site.weight_path);
     const std::string path =
         internal::JoinPath(parent, name == "weight" ? "bias" : Cat(name, "_bias"));
     const Arg* present = module_.FindAttribute(path);
@@ -189,9 +195,8 @@ class Folder {
 
   void AttachWeights(const FoldSite& site, Folded& folded) {
     const InsertionScope scope = graph_.InsertingBefore(site.node);
-    const bool is_parameter = module_.FindParameter(site.weight->target()) != nullptr;
-    Node* weight =
-        Fetch(folded.path, site.weight->target(), folded.map->weight, is_parameter, site);
+    const bool is_parameter = module_.FindParameter(site.weight_path) != nullptr;
+    Node* weight = Fetch(folded.path, site.weight_path, folded.map->weight, is_parameter, site);
     Node* bias = Fetch(folded.bias_path, BiasPath(site), *folded.map->bias, is_parameter, site);
     if (site.transpose != nullptr) {
       weight = graph_.CallFunction("torch.ops.aten.permute.default", {weight, List{1, 0}});
@@ -206,6 +211,7 @@ class Folder {
   Graph& graph_;
   internal::StateUses& uses_;
   std::map<std::vector<uint64_t>, Folded> folded_;
+  std::map<std::string, Node*> lifted_;  // The new inputs, by path.
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "fxir/passes/analysis/internal/shapes/contracts.h"
 #include "fxir/passes/analysis/internal/state/state_uses.h"
 
@@ -86,16 +87,29 @@ size_t RemoveMembers(Module& module, const StateUses& uses, const Kept& kept) {
   return removed;
 }
 
+// Only those with a path: the signature then tells callers what is left.
+size_t RemoveUnusedLiftedInputs(GraphModule& module) {
+  absl::flat_hash_set<std::string> targets;
+  for (const OutputSpec& spec : module.output_specs()) targets.insert(spec.target);
+  size_t removed = 0;
+  for (const auto& [node, spec] : module.signature().inputs) {
+    if (spec.path.empty() || node->has_users() || targets.contains(spec.path)) continue;
+    module.graph().EraseNode(node);
+    ++removed;
+  }
+  return removed;
+}
+
 }  // namespace
 
 PassResult RemoveUnusedState(GraphModule& module) {
   module.ForEachModule([](const std::string&, Module&) {});  // Refuses a table that is too deep.
   if (module.has_custom_call()) return {};
   internal::ClearLapsedContracts(module);
+  PassResult result{RemoveUnusedLiftedInputs(module)};
   const StateUses uses = FindUses(module);
   Kept kept;
   KeepOtherPaths(module, uses, kept);
-  PassResult result;
   module.ForEachModule([&](const std::string&, Module& member) {
     if (uses.Of(member).whole == 0) result.changes += RemoveMembers(member, uses, kept);
   });

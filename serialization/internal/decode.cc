@@ -14,6 +14,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/input_checks.h"
+#include "fxir/ir/internal/lifting.h"
+#include "fxir/ir/internal/lint.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/serialization/internal/codec.h"
 #include "fxir/serialization/internal/expansion.h"
@@ -78,7 +80,9 @@ class ModuleReader {
     for (int index = 0; index < file_.modules_size(); ++index) {
       if (modules_[index] == nullptr || modules_[index]->as_graph_module() == nullptr) continue;
       ReadEntry("modules", index, file_.modules(index), [&](const v1::Module& message) {
-        ReadContracts(message.graph_module(), *modules_[index]->as_graph_module());
+        GraphModule& gm = *modules_[index]->as_graph_module();
+        ReadSignature(message.graph_module(), /*is_root=*/index == 0, gm);
+        ReadContracts(message.graph_module(), gm);
       });
     }
     return std::static_pointer_cast<GraphModule>(root);
@@ -135,15 +139,39 @@ class ModuleReader {
 
   void ReadContracts(const v1::GraphModule& message, GraphModule& gm) const {
     for (const auto& [node, contract] : ContractsFromChecks(gm)) node->SetContract(contract);
-    if (message.contracts().empty()) return;
+    ForEachEntry(message.contracts(), gm, "contracts", [&](const auto& entry, Node* node) {
+      node->SetContract(tables_.ReadContract(entry));
+    });
+  }
+
+  // The schema's kinds have the numbers of ours.
+  static void ReadSignature(const v1::GraphModule& message, bool is_root, GraphModule& gm) {
+    if (is_root) {
+      for (const auto& [node, kind] : InputKindsFromNames(gm)) node->SetInputSpec({kind});
+    }
+    ForEachEntry(message.input_specs(), gm, "specs", [](const auto& entry, Node* node) {
+      node->SetInputSpec({static_cast<InputKind>(Known(entry).kind()), entry.path()});
+    });
+    std::vector<OutputSpec> outputs;
+    for (const v1::OutputSpec& entry : message.output_specs()) {
+      outputs.push_back({static_cast<OutputKind>(Known(entry).kind()), entry.target()});
+    }
+    gm.set_output_specs(std::move(outputs));
+  }
+
+  // Calls `read` with each entry and the placeholder that it names.
+  template <typename Entries, typename Read>
+  static void ForEachEntry(const Entries& entries, GraphModule& gm, std::string_view what,
+                           const Read& read) {
+    if (entries.empty()) return;
     absl::flat_hash_map<std::string, Node*> placeholders;
     for (Node* node : gm.graph().FindNodes(Op::kPlaceholder)) placeholders[node->name()] = node;
-    for (const v1::InputContract& entry : message.contracts()) {
+    for (const auto& entry : entries) {
       const auto found = placeholders.extract(entry.placeholder());
       if (!found) {
-        ThrowMalformed(Cat("'", entry.placeholder(), "' has two contracts, or is no placeholder"));
+        ThrowMalformed(Cat("'", entry.placeholder(), "' has two ", what, ", or is no placeholder"));
       }
-      found.mapped()->SetContract(tables_.ReadContract(entry));
+      read(entry, found.mapped());
     }
   }
 
@@ -229,7 +257,7 @@ std::shared_ptr<GraphModule> Decode(std::string_view bytes, const OpenWeights& o
   }
 
   std::shared_ptr<GraphModule> gm = ModuleReader(file, graphs, open).ReadRoot();
-  gm->Lint();
+  LintAllButConventions(*gm);
   AcceptRecords(*gm);
   return gm;
 }

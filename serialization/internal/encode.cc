@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/input_checks.h"
+#include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/node_map.h"
 #include "fxir/serialization/internal/codec.h"
@@ -146,11 +147,32 @@ class ModuleWriter {
     for (const Node* placeholder : PlaceholdersWithOwnContract(gm)) {
       tables_.WriteContract(*placeholder, *out.add_contracts());
     }
+    WriteSignature(gm, /*is_root=*/path.empty(), out);
     if (gm.convention() == CallingConvention()) return;
     try {
       WriteConvention(gm.convention(), *out.mutable_convention());
     } catch (const Error& error) {
       RefuseModule(path, "calling convention", path, error);
+    }
+  }
+
+  // The schema's kinds have the numbers of ours.
+  static void WriteSignature(const GraphModule& gm, bool is_root, v1::GraphModule& out) {
+    absl::flat_hash_map<const Node*, InputKind> implied;
+    if (is_root) {
+      for (const auto& [node, kind] : InputKindsFromNames(gm)) implied[node] = kind;
+    }
+    for (const auto& [node, spec] : gm.signature().inputs) {
+      if (spec == InputSpec{implied[node]}) continue;
+      v1::InputSpec& entry = *out.add_input_specs();
+      entry.set_placeholder(node->name());
+      entry.set_kind(static_cast<v1::InputSpec::Kind>(spec.kind));
+      if (!spec.path.empty()) entry.set_path(spec.path);
+    }
+    for (const OutputSpec& spec : gm.output_specs()) {
+      v1::OutputSpec& entry = *out.add_output_specs();
+      entry.set_kind(static_cast<v1::OutputSpec::Kind>(spec.kind));
+      if (!spec.target.empty()) entry.set_target(spec.target);
     }
   }
 

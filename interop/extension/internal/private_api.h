@@ -9,6 +9,7 @@
 #include "fxir/interop/extension/internal/build_check.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/input_checks.h"
+#include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/passes/analysis/internal/cost/work_rule.h"
 #include "fxir/passes/analysis/internal/latency/calibration.h"
@@ -31,6 +32,7 @@ struct PrivateApi {
   FXIR_OFFER(CheckBuildTag);
   FXIR_OFFER(ContractsFromChecks);
   FXIR_OFFER(ContractsFromExportedValues);
+  FXIR_OFFER(InputKindsFromNames);
   FXIR_OFFER(InternSkeleton);
   FXIR_OFFER(IsNameTaken);
   FXIR_OFFER(MakePermanent);

@@ -32,6 +32,7 @@ from fxir._native import EffectAnalysis, Effects, Expr, Graph, Node
 from fxir._native import version as __version__
 from fxir._objects.arguments import map_aggregate, map_arg
 from fxir._passes import PassReport
+from fxir._signature import GraphSignature
 
 __all__ = [
     "ArgumentError",
@@ -45,6 +46,7 @@ __all__ = [
     "Expr",
     "Graph",
     "GraphModule",
+    "GraphSignature",
     "Layer",
     "Match",
     "Node",

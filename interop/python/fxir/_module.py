@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from fxir import _native, _passes
+from fxir import _native, _passes, _signature
 from fxir._error import ArgumentError, Error, expect, expect_flags
 
 if TYPE_CHECKING:
@@ -79,6 +79,42 @@ class GraphModule:
     def code(self) -> str:
         """The source of a module-level `forward(self, ...)`, with its imports."""
         return _native.to_python(native_of(self))
+
+    @property
+    def signature(self) -> _signature.GraphSignature:
+        """What each input and result is: the user's, or a lifted weight, a mutation and so on."""
+        return _signature.signature_of(self._native)
+
+    def weight_of(self, node: _native.Node, name: str = "weight") -> torch.Tensor | None:
+        """The tensor behind a get_attr or a lifted input, or a called layer's weight `name`."""
+        expect(_native.Node, "a fxir.Node", node=node)
+        expect(str, "a str", name=name)
+        return _native.weight_of(native_of(self), node, name)  # type: ignore[return-value]
+
+    def add_input(self, name: str, value: Any = None) -> _native.Node:
+        """A new last positional argument. `value` is its example: a tensor, a number or a Shape."""
+        expect(str, "a str", name=name)
+        is_shape = hasattr(value, "sizes")
+        if not (is_shape or value is None or hasattr(value, "__float__")):
+            raise ArgumentError(
+                f"`value` must be a tensor, a number or a fxir.Shape, not {type(value).__name__}"
+            )
+        return _native.add_input(self._native, name, value, is_shape)
+
+    def remove_input(self, node: _native.Node) -> None:
+        """Erases a placeholder that only export's guards use, so that callers no longer pass it."""
+        expect(_native.Node, "a fxir.Node", node=node)
+        _native.remove_input(self._native, node)
+
+    def add_output(self, node: _native.Node) -> None:
+        """Also returns `node`, last. A result that is no tuple or list becomes a tuple's first."""
+        expect(_native.Node, "a fxir.Node", node=node)
+        _native.add_output(self._native, node)
+
+    def remove_output(self, node: _native.Node | int) -> None:
+        """No longer returns `node`, or the result of that index among the user's."""
+        expect(_native.Node | int, "a fxir.Node or an index", node=node)
+        _native.remove_output(self._native, _signature.result_index(self._native, node))
 
     def recompile(self) -> None:
         """Does nothing, since `code` is always current. FX passes call it."""

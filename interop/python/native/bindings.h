@@ -35,6 +35,7 @@ void BindPasses(nb::module_& m);
 void BindOperators(nb::module_& m);
 void BindCost(nb::module_& m);
 void BindValues(nb::module_& m);
+void BindSignature(nb::module_& m);
 
 }  // namespace fxir::python
 

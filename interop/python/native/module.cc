@@ -25,6 +25,7 @@ void Bind(nb::module_& m) {
   BindOperators(m);
   BindCost(m);
   BindValues(m);
+  BindSignature(m);
   BindLayers(m);
   TranslateErrors(m);
 }

@@ -6,8 +6,11 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+<<<<<<< HEAD
 #include "fxir/passes/analysis/internal/state/input_roles.h"
 #include "fxir/passes/internal/edit/spellings.h"
+=======
+>>>>>>> 0dd03f6 (Carry the signature through files, text, lint and torch; add lift and unlift)
 
 namespace fxir::internal {
 namespace {
@@ -66,8 +69,12 @@ std::vector<Node*> LayerCalls::InputsOf(const LayerCall& layer) {
       if (is_data && seen.insert(input).second) inputs.push_back(input);
     }
   }
-  // A name is a weak sign, so it only settles a doubt.
-  if (inputs.size() > 1) std::erase_if(inputs, IsLiftedWeight);
+  // A spec with no path rests on a name, so it only settles a doubt.
+  const bool has_doubt = inputs.size() > 1;
+  std::erase_if(inputs, [&](const Node* input) {
+    const InputSpec spec = input->input_spec();
+    return spec.is_weight() && (has_doubt || !spec.path.empty());
+  });
   return inputs;
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "fxir/ir/internal/lifting.h"
 #include "fxir/passes/internal/edit/sweep_state.h"
 
 namespace fxir::internal {
@@ -180,6 +181,8 @@ class SiteFinder {
                     .map = {*weight, bias},
                     .weight = NodeIn(weight_arg),
                     .bias = NodeIn(bias_arg),
+                    .weight_path = weight_arg.is_node() ? PathOf(weight_arg.as_node()) : "",
+                    .bias_path = bias_arg.is_node() ? PathOf(bias_arg.as_node()) : "",
                     .result = node};
   }
 

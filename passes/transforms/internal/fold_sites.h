@@ -4,6 +4,7 @@
 #define FXIR_PASSES_TRANSFORMS_INTERNAL_FOLD_SITES_H_
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "fxir/ir/graph_module.h"
@@ -22,9 +23,11 @@ struct FoldSite {
   LinearMap map;
 
   // Unless `node` calls a layer:
-  Node* weight = nullptr;     // A get_attr.
-  Node* bias = nullptr;       // A get_attr, if there is one.
+  Node* weight = nullptr;     // A get_attr, or a lifted input.
+  Node* bias = nullptr;       // Likewise, if there is one.
   Node* transpose = nullptr;  // Between `weight` and a matrix product, if there is one.
+  std::string weight_path{};
+  std::string bias_path{};
 
   std::vector<Norm> norms{};
   std::vector<Node*> removed{};  // The batch norms and their getitem nodes, inputs first.

@@ -240,6 +240,15 @@ void ExactWriter::AddConvention(const CallingConvention& convention, OptionList&
   if (!convention.custom.is_none()) options.Add("custom", Text(convention.custom));
 }
 
+void ExactWriter::AddOutputSpecs(const std::vector<OutputSpec>& specs, OptionList& options) {
+  std::vector<Arg> items;
+  items.reserve(specs.size());
+  for (const auto& [kind, target] : specs) {
+    items.push_back(target.empty() ? Arg(KindName(kind)) : Tuple{KindName(kind), target});
+  }
+  if (!items.empty()) options.Add("outputs", Text(List(items)));
+}
+
 std::string ExactWriter::NodeName(const Node* node) {
   const std::string name = node->name();
   return in_return_ && !IsConstantWord(name) ? name : Cat("%", name);

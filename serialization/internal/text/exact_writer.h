@@ -47,6 +47,7 @@ class ExactWriter {
 
   // Adds what the convention has besides its `arg_names`.
   void AddConvention(const CallingConvention& convention, OptionList& options);
+  void AddOutputSpecs(const std::vector<OutputSpec>& specs, OptionList& options);
 
  protected:
   virtual std::string NodeName(const Node* node);

@@ -10,6 +10,7 @@
 
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/input_checks.h"
+#include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/internal/text/literals.h"
 #include "fxir/serialization/internal/text/printed_names.h"
@@ -106,6 +107,7 @@ struct GraphReader::ParsedNode {
   std::vector<Kwarg> kwargs{};
   Meta meta{};
   std::optional<InputContract> contract{};
+  std::optional<InputSpec> spec{};
 };
 
 void GraphReader::DeclareFunction(const std::string& name, std::string_view rest) {
@@ -228,6 +230,12 @@ void GraphReader::ReadOptions(Options& options, PieceReader& reader, ParsedNode&
   if (const auto text = options.Take("callable")) parsed.details.callable = reader.Read(*text);
   parsed.has_own_details = TakeModuleAndSchema(options, reader, parsed.details);
   if (const auto text = options.Take("contract")) parsed.contract = reader.ReadContract(*text);
+  if (const auto text = options.Take("input")) {
+    const std::optional<InputKind> kind = ParseInputKind(*text);
+    if (!kind) FailExpecting("a kind of input, such as user, parameter or buffer", *text);
+    const auto path = options.Take("path");
+    parsed.spec = InputSpec{*kind, path ? reader.ReadString(*path) : ""};
+  }
   Meta& meta = parsed.meta;
   if (options.TakeFlag("example_value")) meta.value_key = ValueKey::kExampleValue;
   if (const auto text = options.Take("type")) meta.type.text = reader.ReadString(*text);
@@ -278,6 +286,16 @@ void GraphReader::Append(ParsedNode parsed, Graph& graph) {
   if (parsed.contract) {
     node->SetContract(*parsed.contract);
     stated_contracts_.insert(node);
+  }
+  if (parsed.spec) {
+    node->SetInputSpec(*parsed.spec);
+    stated_specs_.insert(node);
+  }
+}
+
+void GraphReader::AddImpliedSpecs(GraphModule& root) const {
+  for (const auto& [node, kind] : InputKindsFromNames(root)) {
+    if (!stated_specs_.contains(node)) node->SetInputSpec({kind});
   }
 }
 

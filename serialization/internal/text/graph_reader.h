@@ -29,6 +29,8 @@ class GraphReader {
   // Once the table is read: gives each placeholder whose line states no contract the one that
   // follows from the module's input checks.
   void AddImpliedContracts(GraphModule& gm) const;
+  // The same for the kinds of input that their names imply.
+  void AddImpliedSpecs(GraphModule& root) const;
 
  private:
   struct ParsedNode;
@@ -44,6 +46,7 @@ class GraphReader {
 
   Names& names_;
   absl::flat_hash_set<const Node*> stated_contracts_;
+  absl::flat_hash_set<const Node*> stated_specs_;
   absl::flat_hash_map<std::string, TargetDetails> functions_;
   absl::flat_hash_map<std::string_view, Scope> scopes_;
   absl::flat_hash_map<std::string_view, SharedText> traces_;

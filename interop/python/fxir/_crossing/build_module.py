@@ -12,7 +12,7 @@ import torch
 from torch import fx, nn
 
 from fxir import _native, _torch_private
-from fxir._crossing import contracts, convention, markers, weight_attributes
+from fxir._crossing import contracts, convention, markers, signatures, weight_attributes
 from fxir._crossing.decode import Builder
 from fxir._crossing.read_module import ATTRIBUTE, GRAPH_ATTRIBUTE, UNLISTED
 from fxir._error import Error
@@ -242,4 +242,5 @@ def build_module(native: _native.Module, builder: Builder) -> Any:
     modules.finish()
     if isinstance(native, _native.GraphModule):
         contracts.write(module, native)
+        signatures.write(module, native)
     return module

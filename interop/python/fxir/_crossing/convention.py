@@ -21,7 +21,8 @@ class _FxirSource(_torch_private.OwnSource):
     def write(self, nodes: list[fx.Node]) -> tuple[str, dict[str, Any]]:
         module, encoder = _native.GraphModule.create(), _native.Encoder()
         _native.import_nodes(module, nodes, fx.Node, encoder)
-        module.convention = read(self, encoder)
+        if not isinstance(self, LiftedSource):
+            module.convention = read(self, encoder)
         source, constants = _native.bound_python(module)
         builder = Builder(module)
         return source, {name: arg.decode(builder) for name, arg in constants}
@@ -39,6 +40,14 @@ class BoxedSource(_FxirSource, _torch_private.BoxedCodeGen):
     pass
 
 
+class LiftedSource(PlainSource):
+    """Takes a value for each placeholder, and only keeps the pytree generator for `unlift`."""
+
+    def __init__(self, waiting: Any):
+        super().__init__()
+        self.waiting = waiting
+
+
 # For each kind: FX's generator, and the one that stands in for it.
 GENERATORS: dict[Convention.Kind, tuple[Any, Any]] = {
     Convention.Kind.PLAIN: (fx.CodeGen, PlainSource),
@@ -48,6 +57,8 @@ GENERATORS: dict[Convention.Kind, tuple[Any, Any]] = {
 
 
 def read(codegen: Any, encoder: _native.Encoder) -> Convention:
+    if isinstance(codegen, LiftedSource):
+        return read(codegen.waiting, encoder)
     convention = Convention()
     kind = next((kind for kind, types in GENERATORS.items() if type(codegen) in types), None)
     if kind is None or _torch_private.is_customised(codegen):
@@ -83,7 +94,8 @@ def build(module: _native.GraphModule, builder: Builder, fx_source: bool = True)
         return generator()
     in_spec = _build_spec(convention.in_spec, builder)
     out_spec = None if convention.out_spec is None else _build_spec(convention.out_spec, builder)
-    return generator(_torch_private.PytreeInfo(convention.arg_names, in_spec, out_spec))
+    pytree = generator(_torch_private.PytreeInfo(convention.arg_names, in_spec, out_spec))
+    return LiftedSource(pytree) if _native.is_lifted(module) else pytree
 
 
 def _build_spec(spec: _native.TreeSpec, builder: Builder) -> Any:

@@ -30,6 +30,14 @@ def _refuse_mode_switch(self: nn.Module, mode: bool = True) -> NoReturn:
     raise NotImplementedError("an exported module keeps the mode in which it was exported")
 
 
+def _waiting_input_check(module: nn.Module, args: Any) -> None:
+    """Stands for export's check in a lifted module, whose arguments that one would refuse."""
+
+
+def _is_input_check(hook: Any) -> bool:
+    return hook is _waiting_input_check or _torch_private.is_exports_input_check(hook)
+
+
 def read(module: nn.Module, name: str, value: Any, encoder: Encoder) -> Arg:
     """An attribute or a hook of `module`."""
     if isinstance(value, types.MethodType) and value.__self__ is module:
@@ -76,12 +84,12 @@ def read_guards(function: Any, parent: nn.Module | None, encoder: Encoder) -> Ar
 
 def read_hooks(module: nn.Module, native: _native.Module, encoder: Encoder) -> None:
     for table, hooks in _torch_private.hooks_of(module).items():
-        if any(_torch_private.is_exports_input_check(hook) for hook, _ in hooks):
+        if any(_is_input_check(hook) for hook, _ in hooks):
             native.set_hook(EXPORT_CHECKS, encoder.constant(True))
         entries = [
             (read(module, table, hook, encoder), options)
             for hook, options in hooks
-            if not _torch_private.is_exports_hook(hook)
+            if not (_is_input_check(hook) or _torch_private.is_exports_hook(hook))
         ]
         if entries and all(_torch_private.only_reads_old_checkpoints(hook) for hook, _ in hooks):
             native.set_meta(f"hooks:{table}", Arg.opaque_metadata(hooks))
@@ -92,7 +100,10 @@ def read_hooks(module: nn.Module, native: _native.Module, encoder: Encoder) -> N
 def build_hooks(module: nn.Module, native: _native.Module, builder: Builder) -> None:
     hooks = dict(native.hooks)
     if hooks.pop(EXPORT_CHECKS, None):
-        _torch_private.add_export_input_check(module)
+        if isinstance(native, _native.GraphModule) and _native.is_lifted(native):
+            module.register_forward_pre_hook(_waiting_input_check)
+        else:
+            _torch_private.add_export_input_check(module)
     for table, entries in hooks.items():
         for hook, options in (entry.items for entry in entries.items):
             _torch_private.add_hook(

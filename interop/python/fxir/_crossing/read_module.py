@@ -11,7 +11,7 @@ import torch
 from torch import fx, nn
 
 from fxir import _native, _torch_private
-from fxir._crossing import contracts, convention, markers
+from fxir._crossing import contracts, convention, markers, signatures
 from fxir._error import expect
 from fxir._native import Arg
 from fxir._objects.names import importable_name
@@ -165,6 +165,7 @@ class ModuleReader:
         may_read_any = native.type[0].partition(".")[0] != "torch"
         notes = dict(attributes.pop("meta", {}))
         notes.pop(contracts.KEY, None)
+        notes.pop(signatures.KEY, None)
         notes |= {
             GRAPH_ATTRIBUTE + k: v for k, v in _torch_private.own_graph_attributes(graph).items()
         }

@@ -12,7 +12,7 @@ from typing import Any
 from torch import fx
 
 from fxir import _native, _torch_private
-from fxir._crossing import contracts, convention
+from fxir._crossing import contracts, convention, signatures
 from fxir._crossing.build_module import ModuleBuilder, errors_in, set_graph
 from fxir._crossing.decode import Builder
 from fxir._error import Error
@@ -59,6 +59,7 @@ class WriteBack:
         modules.finish()
         if steps:  # They may have replaced the values that the contract was read from.
             contracts.write(self._root.origin, self._root)
+            signatures.write(self._root.origin, self._root)
 
     def _is_unchanged(self, native: _native.Module) -> bool:
         before = self._before[native.key]

@@ -47,7 +47,7 @@ def edit(gm: Any, allow_imports: Iterable[str] = ()) -> Iterator[GraphModule]:
 @gc_paused()
 def _read(gm: Any) -> GraphModule:
     from fxir import _torch_private
-    from fxir._crossing import contracts
+    from fxir._crossing import contracts, signatures
     from fxir._crossing.read_module import ModuleReader
 
     if not _torch_private.has_graph(gm):
@@ -57,4 +57,5 @@ def _read(gm: Any) -> GraphModule:
         )
     native = ModuleReader().read(gm)
     contracts.read(gm, native)
+    signatures.read(gm, native)
     return GraphModule._wrap(native)

@@ -28,6 +28,10 @@ def front_end_of(gm: Any) -> Literal["export", "dynamo", "make_fx"] | None:
     return "make_fx" if is_partition else None
 
 
+def was_traced(gm: Any) -> bool:
+    return getattr(gm.graph, "_tracer_cls", None) is not None
+
+
 def may_be_rerecorded(gm: Any, node: fx.Node, front_end: str) -> bool:
     """Whether a placeholder's value may come from a later run, such as FakeTensorProp's."""
     value: Any = node.meta.get("example_value" if front_end == "dynamo" else "val")

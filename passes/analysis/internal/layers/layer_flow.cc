@@ -9,8 +9,11 @@
 
 #include "fxir/passes/analysis/internal/alias/alias_sets.h"
 #include "fxir/passes/analysis/internal/scopes/scope_path.h"
+<<<<<<< HEAD
 #include "fxir/passes/analysis/internal/state/input_roles.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
+=======
+>>>>>>> 0dd03f6 (Carry the signature through files, text, lint and torch; add lift and unlift)
 #include "fxir/passes/internal/edit/inliner.h"
 #include "fxir/passes/operators/internal/bind/resolver.h"
 
@@ -165,7 +168,7 @@ DataFlow::Category DataFlow::Classify(const Call& call, const ValueKind& kind) c
   if (node->op() == Op::kGetAttr) return Category::kWeight;
   if (node->op() == Op::kPlaceholder) {
     if (kind.is_number || node->value().is_scalar()) return Category::kSize;
-    return IsLiftedWeight(node) ? Category::kWeight : Category::kData;
+    return node->input_spec().is_weight() ? Category::kWeight : Category::kData;
   }
   const Effects& effects = call.effects();
   const bool is_control = (effects.checks || effects.changes_modes) && !effects.unknown &&

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "fxir/passes/analysis/internal/shapes/values.h"
-#include "fxir/passes/analysis/internal/state/input_roles.h"
 
 namespace fxir::internal::inference {
 namespace {
@@ -51,7 +50,7 @@ Liveness LivenessOf(const Run& run, bool is_outermost) {
       spans[node] = SpanOfView(step, spans[step.view_of]);
       if (liveness.weight_bytes[step.view_of] > 0)
         liveness.weight_bytes[node] = BytesOf(step.value);
-    } else if (node->op() == Op::kGetAttr || IsLiftedWeight(node)) {
+    } else if (node->op() == Op::kGetAttr || node->input_spec().is_weight()) {
       liveness.weight_bytes[node] = BytesOf(step.value);
     } else if (node->is_call() || (node->op() == Op::kPlaceholder && is_outermost)) {
       const std::span<const Value> items =

@@ -9,7 +9,6 @@
 #include "fxir/ir/internal/symbolic/polynomial.h"
 #include "fxir/passes/analysis/internal/shapes/contracts.h"
 #include "fxir/passes/analysis/internal/shapes/recorded.h"
-#include "fxir/passes/analysis/internal/state/input_roles.h"
 
 namespace fxir::internal::inference {
 namespace {
@@ -38,7 +37,9 @@ void CheckRange(const Symbol& symbol, int64_t value) {
           value < lower ? "at least " : "at most ", value < lower ? lower : range.upper));
 }
 
-bool IsModelInput(const Node* node) { return !node->value().is_scalar() && !IsLiftedWeight(node); }
+bool IsModelInput(const Node* node) {
+  return !node->value().is_scalar() && node->input_spec() == InputSpec();
+}
 
 // The place among `placeholders` that `input` is for. `next` is where unnamed ones go on from.
 size_t PlaceOf(const InputShape& input, const std::vector<Node*>& placeholders, size_t& next) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/limits.h"
 #include "fxir/passes/analysis/internal/shapes/call_key.h"
 #include "fxir/passes/analysis/internal/shapes/current_values.h"
@@ -62,7 +63,7 @@ class Walker final : public Environment {
       } else if (node->op() == Op::kPlaceholder) {
         TakeInput(step, input != inputs.end() ? *input++ : Value(), record);
       } else if (node->op() == Op::kGetAttr) {
-        step.value = session_.inputs().trusts_records ? AttributeValue(node) : PromisedWeight(node);
+        step.value = WeightValue(node);
         const bool stands_in = session_.inputs().trusts_records && record.holds();
         if (!step.value.is_known() && stands_in) step.value = record.value;
       } else if (node->num_args() > 0) {
@@ -175,6 +176,8 @@ class Walker final : public Environment {
 
   void TakeInput(Step& step, Value given, Record& record) const {
     step.value = std::move(given);
+    if (!step.value.is_known() && !PathOf(step.node()).empty())
+      step.value = WeightValue(step.node());
     if (session_.keeps_valid_records()) {
       record.is_edited =
           inputs_ == Given::kOthers || (inputs_ == Given::kByNewCall && step.value.is_known());
@@ -268,8 +271,9 @@ class Walker final : public Environment {
     if (can_be_shared) outcomes_.emplace(std::move(key), step.outcome);
   }
 
-  // `.to()` on the module may give the weights another device and memory format.
-  Value PromisedWeight(const Node* node) const {
+  // No device or memory format is promised, since `.to()` on the module may change them.
+  Value WeightValue(const Node* node) const {
+    if (session_.inputs().trusts_records) return AttributeValue(node);
     const WrittenWeights* unknown = session_.inputs().unknown_weights;
     const Value value = AttributeValue(node);
     const Tensor* tensor = TensorOf(const_cast<Node*>(node));
@@ -404,7 +408,7 @@ Value InferUpTo(const Node* node) {
 
 Value AttributeValue(const Node* node) {
   const GraphModule* owner = node->graph().owner();
-  const Arg* attribute = owner != nullptr ? owner->FindAttribute(node->target()) : nullptr;
+  const Arg* attribute = owner != nullptr ? owner->FindAttribute(PathOf(node)) : nullptr;
   if (attribute == nullptr || attribute->has_opaque() || attribute->kind() == Arg::Kind::kObject) {
     return {};
   }

@@ -1,4 +1,4 @@
-// One walk along the path of each get_attr and call_module node.
+// One walk along the path of each get_attr, call_module and lifted input.
 
 #include "fxir/passes/analysis/internal/state/state_uses.h"
 
@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "absl/container/inlined_vector.h"
+#include "fxir/ir/internal/lifting.h"
 #include "fxir/passes/analysis/internal/state/nested_graphs.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
 
@@ -25,9 +26,10 @@ void StateUses::AddGraph(const GraphModule& graph,
 }
 
 void StateUses::Count(const Node* node, int64_t change) {
-  if (node->op() != Op::kGetAttr && node->op() != Op::kCallModule) return;
+  const std::string whole_path = PathOf(node);
+  if (whole_path.empty() && node->op() != Op::kGetAttr) return;
   const Module* module = node->graph().owner();
-  for (std::string_view path = node->target().str(); module != nullptr;) {
+  for (std::string_view path = whole_path; module != nullptr;) {
     const size_t dot = path.find('.');
     const std::string_view name = path.substr(0, dot);
     const Module* member = name.empty() ? nullptr : module->FindSubmodule(name);

@@ -21,14 +21,10 @@ const Module* SubmoduleOf(const Node* node) {
 }
 
 const Tensor* TensorOf(const Arg& arg) {
-  const Arg* value = &arg;
-  if (arg.is_node()) {
-    const Node* node = arg.as_node();
-    const GraphModule* owner = node->graph().owner();
-    if (node->op() != Op::kGetAttr || owner == nullptr) return nullptr;
-    value = owner->FindAttribute(node->target());
-  }
-  return value != nullptr && value->kind() == Arg::Kind::kTensor ? &value->as_tensor() : nullptr;
+  if (!arg.is_node()) return arg.kind() == Arg::Kind::kTensor ? &arg.as_tensor() : nullptr;
+  const Node* node = arg.as_node();
+  const GraphModule* owner = node->graph().owner();
+  return owner == nullptr || node->is_call() || node->is_erased() ? nullptr : owner->WeightOf(node);
 }
 
 void ShareEntry(const Module& from, std::string_view path, Module& to, std::string_view new_path) {
@@ -70,6 +66,10 @@ bool SameValues(const Tensor& a, const Tensor& b) {
 
 WrittenWeights::WrittenWeights(const GraphModule& module) {
   module.ForEachGraph([&](const std::string&, const GraphModule& each) { Scan(each.graph()); });
+  for (const auto& [kind, target] : module.output_specs()) {
+    if (kind != OutputKind::kParameterMutation && kind != OutputKind::kBufferMutation) continue;
+    if (const Arg* weight = module.FindAttribute(target)) Add(*weight);
+  }
 }
 
 void WrittenWeights::Scan(const Graph& graph) {
@@ -88,7 +88,7 @@ void WrittenWeights::Scan(const Graph& graph) {
     }
   }
   for (Node* node : graph.nodes()) {
-    if (node->op() != Op::kGetAttr || !written_sets.contains(effects.AliasSetOf(node))) continue;
+    if (node->is_call() || !written_sets.contains(effects.AliasSetOf(node))) continue;
     if (const Tensor* tensor = TensorOf(node)) Add(*tensor);
     if (const Module* layer = SubmoduleOf(node)) Add(*layer);
   }

@@ -1,0 +1,33 @@
+"""The signature of a root graph, kept through a trip to torch, whose GraphModule has none."""
+
+from typing import Any
+
+from fxir import _native, _torch_private
+
+# In `gm.meta`: the spec of each lifted placeholder by its target, and the results' specs.
+KEY = "fxir_signature"
+
+
+def read(gm: Any, native: _native.GraphModule) -> None:
+    noted = getattr(gm, "meta", {}).get(KEY)
+    if noted is None:
+        # The names in a traced model are its author's, and mean nothing.
+        if _torch_private.front_end_of(gm) or not _torch_private.was_traced(gm):
+            _native.read_input_names(native)
+        return
+    inputs, outputs = noted
+    for node in native.graph.find_nodes(op="placeholder"):
+        if node.target in inputs:
+            _native.set_input_spec(node, *inputs[node.target])
+    _native.set_output_specs(native, outputs)
+
+
+def write(gm: Any, native: _native.GraphModule) -> None:
+    """A signature that rests only on names needs no note."""
+    inputs, outputs, _ = _native.signature(native)
+    if any(path for _, _, path in inputs) or any(kind != "user" for kind, _ in outputs):
+        lifted = {node.target: (kind, path) for node, kind, path in inputs if kind != "user"}
+        special = outputs if any(kind != "user" for kind, _ in outputs) else []
+        vars(gm).setdefault("meta", {})[KEY] = (lifted, special)
+    else:
+        getattr(gm, "meta", {}).pop(KEY, None)
