@@ -52,9 +52,12 @@ void BindSignature(nb::module_& m) {
       specs.push_back({Known(ParseOutputKind(kind), kind), target});
     module.set_output_specs(std::move(specs));
   });
-  m.def("read_input_names", [](GraphModule& module) {
-    for (const auto& [node, kind] : Private().InputKindsFromNames(module))
-      node->SetInputSpec({kind});
+  m.def("input_kinds_from_names", [](const GraphModule& module) {
+    std::vector<std::pair<NodeObject, std::string_view>> kinds;
+    for (const auto& [node, kind] : Private().InputKindsFromNames(module)) {
+      kinds.emplace_back(Wrap(node), KindName(kind));
+    }
+    return kinds;
   });
   m.def("is_lifted", &GraphModule::is_lifted);
   m.def("weight_of", [](const GraphModule& module, PyNode& node, std::string_view name) {

@@ -6,11 +6,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-<<<<<<< HEAD
-#include "fxir/passes/analysis/internal/state/input_roles.h"
 #include "fxir/passes/internal/edit/spellings.h"
-=======
->>>>>>> 0dd03f6 (Carry the signature through files, text, lint and torch; add lift and unlift)
 
 namespace fxir::internal {
 namespace {

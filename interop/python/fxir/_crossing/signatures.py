@@ -13,7 +13,8 @@ def read(gm: Any, native: _native.GraphModule) -> None:
     if noted is None:
         # The names in a traced model are its author's, and mean nothing.
         if _torch_private.front_end_of(gm) or not _torch_private.was_traced(gm):
-            _native.read_input_names(native)
+            for node, kind in _native.input_kinds_from_names(native):
+                _native.set_input_spec(node, kind, "")
         return
     inputs, outputs = noted
     for node in native.graph.find_nodes(op="placeholder"):
@@ -23,11 +24,12 @@ def read(gm: Any, native: _native.GraphModule) -> None:
 
 
 def write(gm: Any, native: _native.GraphModule) -> None:
-    """A signature that rests only on names needs no note."""
+    """A signature that the names imply needs no note."""
     inputs, outputs, _ = _native.signature(native)
-    if any(path for _, _, path in inputs) or any(kind != "user" for kind, _ in outputs):
-        lifted = {node.target: (kind, path) for node, kind, path in inputs if kind != "user"}
-        special = outputs if any(kind != "user" for kind, _ in outputs) else []
+    lifted = {node.target: (kind, path) for node, kind, path in inputs if kind != "user"}
+    implied = {node.target: (kind, "") for node, kind in _native.input_kinds_from_names(native)}
+    special = outputs if any(kind != "user" for kind, _ in outputs) else []
+    if special or lifted != implied:
         vars(gm).setdefault("meta", {})[KEY] = (lifted, special)
     else:
         getattr(gm, "meta", {}).pop(KEY, None)

@@ -9,11 +9,7 @@
 
 #include "fxir/passes/analysis/internal/alias/alias_sets.h"
 #include "fxir/passes/analysis/internal/scopes/scope_path.h"
-<<<<<<< HEAD
-#include "fxir/passes/analysis/internal/state/input_roles.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
-=======
->>>>>>> 0dd03f6 (Carry the signature through files, text, lint and torch; add lift and unlift)
 #include "fxir/passes/internal/edit/inliner.h"
 #include "fxir/passes/operators/internal/bind/resolver.h"
 
