@@ -2,7 +2,14 @@
 
 #include "fxir/interop/extension/internal/private_api.h"
 
+#include "fxir/interop/extension/internal/program_api.h"
+
 namespace fxir {
+
+const ProgramApi& Programs() {
+  static constexpr ProgramApi kTable;
+  return kTable;
+}
 
 const PrivateApi& Private() {
   static constexpr PrivateApi kTable;

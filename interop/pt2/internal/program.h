@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "fxir/ir/graph_module.h"
@@ -47,6 +48,9 @@ struct Range {
   std::optional<Number> upper{};
 };
 
+inline constexpr std::string_view kTrainingDialect = "TRAINING";  // Calls may write.
+inline constexpr std::string_view kFunctionalDialect = "ATEN";
+
 struct Program {
   // The graph in its lifted form.
   //  - Each placeholder has its InputSpec, and its name is its target. One that takes a constant
@@ -75,8 +79,7 @@ struct Program {
   // The module call graph, less the root's entry.
   std::vector<ModuleCall> calls{};
 
-  // The verifiers' dialects: "TRAINING" allows calls that write, and "ATEN" does not.
-  std::vector<std::string> dialects{"TRAINING"};
+  std::vector<std::string> dialects{std::string(kTrainingDialect)};  // Those of the verifiers.
 
   // Plain data that is only carried along, such as an archive's extra files. It survives a trip
   // through a module, a .fxir file and torch.

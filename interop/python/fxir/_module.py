@@ -12,6 +12,7 @@ from fxir._error import ArgumentError, Error, expect, expect_flags
 
 if TYPE_CHECKING:
     import torch
+    from torch.export import ExportedProgram
 
     from fxir._crossing.decode import Builder
     from fxir._crossing.read_module import ModuleReader
@@ -30,6 +31,7 @@ BOOKKEEPING = (
     "grapharg",
     "source_fn_stack",
     "fwd_",
+    "fxir_example_inputs",
 )
 
 
@@ -143,6 +145,22 @@ class GraphModule:
             _refuse_unknown_paths(self._native)
         _native.update_values(native_of(self))
         return build_module(self._native, self._builder(allow_imports))
+
+    def to_exported_program(self, allow_imports: Iterable[str] = ()) -> ExportedProgram:
+        """A new torch.export.ExportedProgram, made with no tracing. See docs/export.md.
+
+        It shares weights and imports packages as `to_fx` does.
+        """
+        from fxir._crossing import programs
+
+        return programs.build(native_of(self), allow_imports)
+
+    def to(self, device: str | torch.device) -> GraphModule:
+        """Moves the weights, the inputs and the devices written in the graph. Returns the module."""
+        from fxir._crossing.tensors import device_name
+
+        _native.move_to_device(native_of(self), device_name(device))
+        return self
 
     def to_bytes(self) -> bytes:
         """What `fxir.save` writes, without the weights."""

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "fxir/interop/extension/internal/private_api.h"
+#include "fxir/interop/python/native/fake_values.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
@@ -42,7 +43,7 @@ class Exporter {
       const Meta meta = Meta(node->meta());  // Python code below may set it anew.
       return nb::make_tuple(node->name(), nb::str(OpName(node->op()).data()), TargetOf(node),
                             decoder_.Decode(node->args()), decoder_.Kwargs(node),
-                            decoder_.Decode(meta.type), Entries(meta),
+                            decoder_.Decode(meta.type), Entries(meta, node),
                             Optional(meta, kNodeAttributes));
     } catch (const Error& error) {
       throw Error(error.code(), Cat("'", node->name(), "': ", error.what()), node->name());
@@ -62,9 +63,12 @@ class Exporter {
   }
 
   // None for metadata that is absent, or that cannot be rebuilt here, which the builder reports.
-  nb::object Optional(const Meta& meta, std::string_view key, bool* present = nullptr) {
+  nb::object Optional(const Meta& meta, std::string_view key, bool* present = nullptr,
+                      const Node* node = nullptr) {
     try {
-      nb::object value = GetMeta(meta, key, decoder_);
+      const bool is_value = node != nullptr && meta.value.is_known() &&
+                            key == (meta.value_key == ValueKey::kVal ? "val" : "example_value");
+      nb::object value = is_value ? values_.Of(node) : GetMeta(meta, key, decoder_);
       if (present != nullptr) *present = value.is_valid();
       if (value.is_valid()) return value;
     } catch (const Error& error) {
@@ -76,11 +80,11 @@ class Exporter {
     return nb::none();
   }
 
-  nb::dict Entries(const Meta& meta) {
+  nb::dict Entries(const Meta& meta, const Node* node) {
     nb::dict entries;
     for (const std::string& key : MetaKeys(meta)) {
       bool present = false;
-      const nb::object value = Optional(meta, key, &present);
+      const nb::object value = Optional(meta, key, &present, node);
       if (present && key == kOtherKeys && nb::isinstance<nb::dict>(value)) {
         entries.update(value);
       } else if (present) {
@@ -93,6 +97,7 @@ class Exporter {
   nb::object builder_;
   nb::list fx_nodes_;
   Decoder decoder_;
+  FakeValues values_{decoder_};
   absl::flat_hash_map<uint32_t, nb::object> callables_;
 };
 

@@ -4,6 +4,9 @@
 #include "fxir/interop/python/native/errors.h"
 
 namespace fxir::python {
+
+void BindProgram(nb::module_& m);
+
 namespace {
 
 void Bind(nb::module_& m) {
@@ -17,6 +20,7 @@ void Bind(nb::module_& m) {
   BindGraph(m);
   BindImport(m);
   BindExport(m);
+  BindProgram(m);
   BindSerialization(m);
   BindExtension(m);
   BindRewrite(m);

@@ -14,7 +14,7 @@ from torch import fx, nn
 from fxir import _native, _torch_private
 from fxir._crossing import contracts, convention, markers, signatures, weight_attributes
 from fxir._crossing.decode import Builder
-from fxir._crossing.read_module import ATTRIBUTE, GRAPH_ATTRIBUTE, UNLISTED
+from fxir._crossing.read_module import ATTRIBUTE, EXAMPLE_INPUTS, GRAPH_ATTRIBUTE, UNLISTED
 from fxir._error import Error
 from fxir._objects.gc_pause import gc_paused
 from fxir._objects.names import dotted, importable_name, type_text
@@ -191,7 +191,7 @@ class ModuleBuilder:
                     self._deferred.append(
                         _torch_private.graph_attribute_setter(module, name, value)
                     )
-                elif not key.startswith(("hooks:", weight_attributes.PREFIX)):
+                elif not key.startswith(("hooks:", EXAMPLE_INPUTS, weight_attributes.PREFIX)):
                     vars(module).setdefault("meta", {})[key] = arg.decode(self.builder)
             except (Error, TypeError, ValueError) as error:
                 self.builder.drop_metadata(key, str(error))

@@ -67,17 +67,17 @@ def read(codegen: Any, encoder: _native.Encoder) -> Convention:
     convention.kind = kind
     if kind == Convention.Kind.PYTREE:
         convention.arg_names, in_spec, out_spec = codegen.pytree_info
-        convention.in_spec = _read_spec(in_spec, encoder)
-        convention.out_spec = None if out_spec is None else _read_spec(out_spec, encoder)
+        convention.in_spec = read_spec(in_spec, encoder)
+        convention.out_spec = None if out_spec is None else read_spec(out_spec, encoder)
     return convention
 
 
-def _read_spec(spec: Any, encoder: _native.Encoder) -> _native.TreeSpec:
+def read_spec(spec: Any, encoder: _native.Encoder) -> _native.TreeSpec:
     kind, context, children = _torch_private.tree_spec_parts(spec)
     return _native.TreeSpec(
         encoder.constant(kind),
         encoder.constant(context),
-        [_read_spec(c, encoder) for c in children],
+        [read_spec(c, encoder) for c in children],
     )
 
 
@@ -92,14 +92,14 @@ def build(module: _native.GraphModule, builder: Builder, fx_source: bool = True)
     generator = theirs if fx_source and _native.suits_fx_codegen(module) else ours
     if convention.kind != Convention.Kind.PYTREE:
         return generator()
-    in_spec = _build_spec(convention.in_spec, builder)
-    out_spec = None if convention.out_spec is None else _build_spec(convention.out_spec, builder)
+    in_spec = build_spec(convention.in_spec, builder)
+    out_spec = None if convention.out_spec is None else build_spec(convention.out_spec, builder)
     pytree = generator(_torch_private.PytreeInfo(convention.arg_names, in_spec, out_spec))
     return LiftedSource(pytree) if _native.is_lifted(module) else pytree
 
 
-def _build_spec(spec: _native.TreeSpec, builder: Builder) -> Any:
-    children = [_build_spec(child, builder) for child in spec.children]
+def build_spec(spec: _native.TreeSpec, builder: Builder) -> Any:
+    children = [build_spec(child, builder) for child in spec.children]
     return _torch_private.make_tree_spec(
         spec.type.decode(builder), spec.context.decode(builder), children
     )

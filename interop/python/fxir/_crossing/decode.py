@@ -10,7 +10,7 @@ import torch
 
 from fxir import _native
 from fxir._crossing import saved_forms, weight_attributes
-from fxir._crossing.symbolic import FakeContext, FakeContexts, Tree
+from fxir._crossing.symbolic import FakeContext, FakeContexts, Pattern, Tree
 from fxir._crossing.tensors import TensorBuilder
 from fxir._error import Error
 from fxir._objects.annotations import parse_annotation
@@ -97,7 +97,10 @@ class Builder:
         return self.fakes.number(kind, tree)
 
     def fake_tensor(self, *description: Any) -> torch.Tensor:
-        return self.fakes.tensor(*description)
+        return self.fake_pattern(*description)()
+
+    def fake_pattern(self, *description: Any) -> Pattern:
+        return self.fakes.pattern(*description)
 
     def annotation(self, text: str) -> Any:
         if text not in self._annotations:

@@ -65,7 +65,7 @@ def build(module: nn.Module, arg: Arg, builder: Builder) -> Any:
             return _torch_private.rnn_weight_refs(module)
         case "guards":
             pairs = (guard.items for guard in arg.items)
-            return guards.build([(test.tree, str(text.decode(builder))) for test, text in pairs])
+            return guards.build([(test, str(text.decode(builder))) for test, text in pairs])
     return arg.decode(builder)
 
 
@@ -78,8 +78,7 @@ def read_guards(function: Any, parent: nn.Module | None, encoder: Encoder) -> Ar
     found = guards.read(function, names)
     if found is None:
         return None
-    pairs = ((Arg.symbolic(_native.NumberType.BOOL, test), text) for test, text in found)
-    return marker("guards", *map(encoder.constant, pairs))
+    return marker("guards", *map(encoder.constant, found))
 
 
 def read_hooks(module: nn.Module, native: _native.Module, encoder: Encoder) -> None:

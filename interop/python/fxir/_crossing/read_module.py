@@ -23,6 +23,8 @@ UNLISTED = "unlisted:"
 # In a module's `meta`: the name of the symbol for each `Dim` that it was exported with.
 ALIASES = "fxir_aliases"
 DIM_NAMES = "fxir_dim_names"
+# In a module's `meta`: the example inputs of the program that it was read from.
+EXAMPLE_INPUTS = "fxir_example_inputs"
 
 
 class ModuleReader:

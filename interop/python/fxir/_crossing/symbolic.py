@@ -77,6 +77,30 @@ def _finite(number: Any) -> int | float | None:
     return float(number) if is_real else None
 
 
+def bounds_of(value_range: Any) -> tuple[int | float | None, ...]:
+    """The lower and upper bound. None for one that is infinite."""
+    return tuple(map(_finite, _torch_private.range_bounds(value_range) or (None, None)))
+
+
+class Pattern:
+    """Makes fake tensors of one type. Working out symbolic sizes is slow, so that is done once."""
+
+    def __init__(self, mode: Any, meta: torch.Tensor, device: torch.device, requires_grad: bool):
+        self._mode, self._meta, self._device = mode, meta, device
+        self._requires_grad = requires_grad
+        self._layout = meta.shape, meta.stride(), meta.storage_offset()
+
+    def __call__(self, base: Any = None) -> torch.Tensor:
+        """On the storage of the fake tensor `base`, or else on a new one."""
+        if _torch_private.is_fake(base) and base.dtype == self._meta.dtype:
+            meta = _torch_private.meta_view(base, *self._layout)
+        else:
+            with _torch_private.real_tensors():
+                meta = _torch_private.with_new_storage(self._meta)
+        fake = _torch_private.fake_from_meta(self._mode, meta, self._device)
+        return fake.requires_grad_() if self._requires_grad else fake
+
+
 class FakeContext:
     """One fake mode and shape environment, in which values are rebuilt."""
 
@@ -126,7 +150,7 @@ class FakeContext:
         hint = None if hint is None else python_type(hint)
         return _torch_private.symbolic_number(expr, self._env, python_type, hint)
 
-    def tensor(
+    def pattern(
         self,
         dtype: str,
         sizes: tuple[Tree, ...],
@@ -134,30 +158,22 @@ class FakeContext:
         offset: Tree,
         device: str,
         requires_grad: bool,
-    ) -> torch.Tensor:
+    ) -> Pattern:
         trees = (offset, *sizes, *(strides or ()))
         start, *numbers = (n if type(n) is int else self.number(NumberType.INT, n) for n in trees)
         shape, steps = numbers[: len(sizes)], numbers[len(sizes) :]
 
-        def make(place: str) -> torch.Tensor:
-            options: dict[str, Any] = {"dtype": getattr(torch, dtype), "device": place}
+        options: dict[str, Any] = {"dtype": getattr(torch, dtype), "device": "meta"}
+        with _torch_private.real_tensors(), _torch_private.without_guards(self._env):
             if strides is None:
-                return torch.empty(shape, **options)
-            if offset == 0:
-                return torch.empty_strided(shape, steps, **options)
-            end = (
-                start + 1 + sum((size - 1) * step for size, step in zip(shape, steps, strict=True))
-            )
-            whole = torch.empty(torch.sym_max(end, start), **options)
-            return whole.as_strided(shape, steps, start).detach()
-
-        if all(type(n) is int for n in trees):  # Ten times as fast as going through the mode.
-            with _torch_private.real_tensors():
-                fake = _torch_private.fake_from_meta(self.mode, make("meta"), torch.device(device))
-        else:
-            with self.mode, _torch_private.without_guards(self._env):
-                fake = make(device)
-        return fake.requires_grad_() if requires_grad else fake
+                meta = torch.empty(shape, **options)
+            elif offset == 0:
+                meta = torch.empty_strided(shape, steps, **options)
+            else:
+                reach = sum((size - 1) * step for size, step in zip(shape, steps, strict=True))
+                whole = torch.empty(torch.sym_max(start + 1 + reach, start), **options)
+                meta = whole.as_strided(shape, steps, start)
+        return Pattern(self.mode, meta, torch.device(device), requires_grad)
 
     def _symbol(self, tree: Tree) -> sympy.Symbol:
         if tree in self._declared:

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from fxir import _native, _torch_private
-from fxir._error import Error
+from fxir._error import Error, expect
 from fxir._objects.names import bare_name
 
 
@@ -60,6 +60,16 @@ def host_slice(storage: torch.UntypedStorage, offset: int, size: int) -> Any:
     return storage[offset : offset + size].cpu()
 
 
+def device_name(device: Any) -> str:
+    """As a tensor on that device would give it: "cuda" is "cuda:0"."""
+    expect(str | torch.device, "a device or its name", device=device)
+    try:
+        place = torch.device(device)
+    except RuntimeError as error:
+        raise Error(f"there is no device '{device}': {error}") from None
+    return place.type if place.type in ("cpu", "meta") else f"{place.type}:{place.index or 0}"
+
+
 class TensorBuilder:
     """Makes one torch tensor for each of the IR's, and one storage for each of its storages."""
 
@@ -81,8 +91,9 @@ class TensorBuilder:
         return self._tensors[tensor.key][1]
 
     def _storage(self, tensor: _native.Tensor) -> Any:
-        if tensor.storage_origin is not None:
-            return tensor.storage_origin
+        origin: Any = tensor.storage_origin
+        if origin is not None and (not tensor.has_data or str(origin.device) == tensor.device):
+            return origin
         if tensor.storage_key not in self._storages:
             storage = self._read(tensor) if tensor.has_data else self._stand_in(tensor)
             self._storages[tensor.storage_key] = tensor, storage

@@ -12,7 +12,7 @@ from typing import Any
 from torch import fx
 
 from fxir import _native, _torch_private
-from fxir._crossing import contracts, convention, signatures
+from fxir._crossing import convention
 from fxir._crossing.build_module import ModuleBuilder, errors_in, set_graph
 from fxir._crossing.decode import Builder
 from fxir._error import Error
@@ -43,7 +43,8 @@ class WriteBack:
         self._before = {native.key: _Snapshot(native, clone) for (_, native), (_, clone) in pairs}
 
     @gc_paused()
-    def run(self, allow_imports: Iterable[str] = ()) -> None:
+    def run(self, allow_imports: Iterable[str] = ()) -> bool:
+        """Returns whether anything had changed."""
         self._root.lint()
         _native.update_values(self._root)
         modules = ModuleBuilder(Builder(self._root, allow_imports), self._reusable)
@@ -57,9 +58,7 @@ class WriteBack:
         for step in steps:
             step()
         modules.finish()
-        if steps:  # They may have replaced the values that the contract was read from.
-            contracts.write(self._root.origin, self._root)
-            signatures.write(self._root.origin, self._root)
+        return bool(steps)
 
     def _is_unchanged(self, native: _native.Module) -> bool:
         before = self._before[native.key]
@@ -118,6 +117,7 @@ class WriteBack:
                 fx_nodes[node._id] = _torch_private.loose_node(graph, description)
             after = None if node.prev is None else fx_nodes[node.prev._id]
             updates.append((fx_nodes[node._id], description, after, moved, new_call, new_meta))
+        created = set(fx_nodes[known:])
         convention.build(native, builder)  # Fails here, if it is going to.
 
         def apply() -> None:
@@ -128,6 +128,8 @@ class WriteBack:
                     _torch_private.set_call(fx_node, description)
                 if new_meta:
                     _torch_private.set_meta(fx_node, description)
+                if fx_node in created:
+                    _torch_private.announce(fx_node)
             _torch_private.erase_nodes(graph, (fx_nodes[index] for index in reversed(erased)))
             set_graph(module, graph, native, builder)
 

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from fxir._error import ArgumentError
+from fxir._error import ArgumentError, Error
 from fxir._module import GraphModule
 from fxir._objects.gc_pause import gc_paused
 from fxir._objects.resolve import package_names
@@ -16,9 +16,13 @@ def from_fx(gm: Any, example_inputs: Sequence[Any] | None = None) -> GraphModule
     An ExportedProgram stands for its `.module()`. With `example_inputs`, the graph is run on fake
     tensors to give each node its shape.
     """
-    import torch
+    from fxir import _torch_private
 
-    if isinstance(gm, torch.export.ExportedProgram):
+    if _torch_private.is_program(gm):
+        from fxir._crossing import programs
+
+        if example_inputs is None and (native := programs.read(gm)) is not None:
+            return GraphModule._wrap(native)
         gm = gm.module()
     module = _read(gm)
     if example_inputs is not None:
@@ -30,18 +34,38 @@ def from_fx(gm: Any, example_inputs: Sequence[Any] | None = None) -> GraphModule
 
 @contextlib.contextmanager
 def edit(gm: Any, allow_imports: Iterable[str] = ()) -> Iterator[GraphModule]:
-    """Edits a torch.fx.GraphModule in place: `with fxir.edit(gm) as m: ...`.
+    """Edits a GraphModule, an ExportedProgram or an fx.Graph in place: `with fxir.edit(gm) as m:`.
 
     Only what changed is written back, at the end of the block; untouched nodes keep their
     identity and metadata. If the block raises, or leaves a graph that fails lint, nothing is.
     """
+    from torch import fx
+
+    from fxir import _torch_private
+    from fxir._crossing import contracts, programs, signatures
     from fxir._crossing.write_back import WriteBack
 
     allow_imports = package_names(allow_imports)
-    module = _read(gm)
-    write_back = WriteBack(module._native)
-    yield module
-    write_back.run(allow_imports)
+    if _torch_private.is_program(gm):
+        lent = programs.Edit(gm)
+        yield GraphModule._wrap(lent.module)
+        lent.finish(allow_imports)
+        return
+    with (
+        _torch_private.owned(gm)
+        if isinstance(gm, fx.Graph)
+        else contextlib.nullcontext(gm) as owner
+    ):
+        module = _read(owner)
+        native = module._native
+        native.is_bare = owner.graph.owning_module is not owner and isinstance(gm, fx.Graph)
+        write_back = WriteBack(native)
+        yield module
+        if native.is_bare and (native.parameters or native.buffers or native.children):
+            raise Error("this graph has no module, in which its new weights or layers could be put")
+        if write_back.run(allow_imports):  # The values that the contract was read from may be gone.
+            contracts.write(owner, native)
+            signatures.write(owner, native)
 
 
 @gc_paused()

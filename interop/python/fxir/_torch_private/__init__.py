@@ -7,6 +7,7 @@ from fxir._torch_private.fake_calls import *
 from fxir._torch_private.modules import *
 from fxir._torch_private.nodes import *
 from fxir._torch_private.operators import *
+from fxir._torch_private.programs import *
 from fxir._torch_private.provenance import *
 from fxir._torch_private.script import *
 from fxir._torch_private.symbolic import *

@@ -10,7 +10,7 @@ from fxir._torch_private.modules import add_hook
 
 EXPORT_SETTINGS = ("range_constraints", "validate_inputs", "_ty")
 # What the source of a guard calls.
-GUARD_ASSERT, GUARD_SQRT = "torch._assert", "torch._sym_sqrt"
+GUARD_ASSERT = "torch._assert"
 
 
 def checks_inputs_itself(module: Any) -> bool:

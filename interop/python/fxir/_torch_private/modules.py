@@ -1,8 +1,9 @@
 """A module's tables, hooks and bookkeeping."""
 
 import collections
+import contextlib
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -135,6 +136,21 @@ def blank_graph_module(kind: Any, name: str) -> Any:
     module = fx.GraphModule.__new__(kind)
     fx.GraphModule.__init__(module, nn.Module(), fx.Graph(), name)
     return module
+
+
+@contextlib.contextmanager
+def owned(graph: fx.Graph) -> Iterator[Any]:
+    """The graph's module or, if it has none, one that stands in for it meanwhile."""
+    owner = graph.owning_module
+    if getattr(owner, "graph", None) is graph:
+        yield owner
+        return
+    holder = blank_graph_module(fx.GraphModule, "GraphModule")
+    holder._graph = graph
+    try:
+        yield holder
+    finally:
+        graph.owning_module = owner
 
 
 def finalize(module: Any) -> None:

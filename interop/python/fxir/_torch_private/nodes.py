@@ -113,7 +113,32 @@ def set_call(node: fx.Node, description: NodeDescription) -> None:
         if getattr(node, field) != (value := getattr(description, field)):
             setattr(node, field, value)
     _claim_name(node)
+    if hooks := getattr(node.graph.owning_module, "_replace_hooks", None):
+        for old, new in _replaced_inputs(node, description):
+            for hook in hooks:
+                hook(old=old, new=new.name, user=node)
     node._update_args_kwargs(description.args, description.kwargs)
+
+
+def _replaced_inputs(node: fx.Node, description: NodeDescription) -> Iterable[tuple[Any, Any]]:
+    """Each input that gives way to another, with that one."""
+    old: list[fx.Node] = []
+    new: list[fx.Node] = []
+    fx.node.map_arg((node.args, node.kwargs), old.append)
+    fx.node.map_arg((description.args, description.kwargs), new.append)
+    if len(old) != len(
+        new
+    ):  # Places mean nothing then, so those that went pair with those that came.
+        kept = set(old) & set(new)
+        old, new = ([each for each in side if each not in kept] for side in (old, new))
+    pairs = zip(old, new, strict=True) if len(old) == len(new) else ()
+    return dict.fromkeys((a, b) for a, b in pairs if a is not b)
+
+
+def announce(node: fx.Node) -> None:
+    """Tells the hooks of a node that is new."""
+    for hook in getattr(node.graph.owning_module, "_create_node_hooks", None) or ():
+        hook(node)
 
 
 def set_meta(node: fx.Node, description: NodeDescription) -> None:

@@ -12,6 +12,7 @@ from torch._subclasses.fake_tensor import (
     FakeTensor,
     FakeTensorMode,
     UnsupportedFakeTensorException,
+    in_kernel_invocation_manager,
 )
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -33,7 +34,8 @@ def shape_env_of(mode: Any) -> Any:
 
 
 def symbols_of(shape_env: Any) -> dict[str, Any]:
-    return {symbol.name: symbol for symbol in shape_env.var_to_range}
+    """A loaded program's also has ranges for sizes such as `2*s0`."""
+    return {symbol.name: symbol for symbol in shape_env.var_to_range if symbol.is_Symbol}
 
 
 def without_guards(shape_env: Any) -> Any:
@@ -111,6 +113,17 @@ def fake_from_meta(mode: Any, meta: torch.Tensor, device: torch.device) -> torch
     return FakeTensor(mode, meta, device)
 
 
+def meta_view(fake: Any, *layout: Any) -> torch.Tensor:
+    """A meta tensor on the storage of `fake`, with these sizes, strides and offset."""
+    with in_kernel_invocation_manager(fake.fake_mode):
+        return fake.detach().as_strided(*layout)  # type: ignore[no-any-return]
+
+
+def with_new_storage(meta: torch.Tensor) -> torch.Tensor:
+    """A copy that, unlike `clone`, computes nothing from symbolic sizes."""
+    return torch._lazy_clone(meta)
+
+
 def int_infinity() -> Any:
     from torch.utils._sympy.numbers import int_oo
 
@@ -144,12 +157,7 @@ def declare_symbol(
     from torch._dynamo.source import ConstantSource
     from torch.utils._traceback import CapturedTraceback
 
-    number, infinity = (
-        (sympy.Integer, int_infinity()) if symbol.is_integer else (sympy.Float, sympy.oo)
-    )
-    shape_env.var_to_range[symbol] = value_range(
-        -infinity if lower is None else number(lower), infinity if upper is None else number(upper)
-    )
+    shape_env.var_to_range[symbol] = range_between(lower, upper, bool(symbol.is_integer))
     shape_env.var_to_stack[symbol] = CapturedTraceback.extract(skip=1)
     place = shape_env._get_sloc()
     shape_env.var_to_range_sloc[symbol] = fx.experimental.symbolic_shapes.ValueRangesSLoc(
@@ -158,7 +166,7 @@ def declare_symbol(
     if size_like:
         shape_env.size_like.add(symbol)
     if hint is not None:
-        _hints(shape_env)[symbol] = number(hint)
+        _hints(shape_env)[symbol] = (sympy.Integer if symbol.is_integer else sympy.Float)(hint)
         shape_env.var_to_sources[symbol] = [
             ConstantSource(f"__fxir_{len(shape_env.var_to_sources)}")
         ]
@@ -189,3 +197,13 @@ def value_range(lower: Any, upper: Any) -> Any:
     from torch.utils._sympy.value_ranges import ValueRanges
 
     return ValueRanges(lower, upper)
+
+
+def range_between(lower: Any, upper: Any, is_integer: bool) -> Any:
+    """From plain numbers, with None for no bound."""
+    import sympy
+
+    number, infinity = (sympy.Integer, int_infinity()) if is_integer else (sympy.Float, sympy.oo)
+    return value_range(
+        -infinity if lower is None else number(lower), infinity if upper is None else number(upper)
+    )
