@@ -43,6 +43,24 @@ fxir_require(Protobuf_FOUND "protobuf 3.21 or newer, with protoc"
 find_package(nlohmann_json QUIET)
 fxir_require(nlohmann_json_FOUND "nlohmann-json" nlohmann-json3-dev nlohmann-json nlohmann_json)
 
+find_package(simdjson QUIET)
+if(simdjson_FOUND AND simdjson_VERSION VERSION_LESS 3.0)
+  set(simdjson_FOUND FALSE)
+endif()
+fxir_require(simdjson_FOUND "simdjson 3.0 or newer" libsimdjson-dev simdjson simdjson)
+
+find_package(ZLIB QUIET)
+fxir_require(ZLIB_FOUND "zlib" zlib1g-dev zlib zlib)
+
+# zlib's own minizip, which has no CMake package. conda's later versions are another library.
+find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h)
+find_library(MINIZIP_LIBRARY minizip)
+set(has_minizip FALSE)
+if(MINIZIP_INCLUDE_DIR AND MINIZIP_LIBRARY AND NOT EXISTS ${MINIZIP_INCLUDE_DIR}/minizip/mz.h)
+  set(has_minizip TRUE)
+endif()
+fxir_require(has_minizip "minizip 1.x" libminizip-dev minizip minizip=1.2)
+
 if(FXIR_BUILD_CLI)
   find_package(CLI11 QUIET)
   fxir_require(CLI11_FOUND "CLI11" libcli11-dev cli11 cli11)

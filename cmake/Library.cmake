@@ -32,6 +32,16 @@ target_compile_features(fxir PUBLIC cxx_std_20)
 target_include_directories(fxir PUBLIC
   $<BUILD_INTERFACE:${FXIR_INCLUDE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(fxir PRIVATE $<BUILD_INTERFACE:fxir_internal> ${CMAKE_DL_LIBS})
+
+# Only three sources see the headers of the libraries that read and write .pt2 files.
+set(archive_libraries $<TARGET_LINKER_FILE:simdjson::simdjson> ${MINIZIP_LIBRARY} ${ZLIB_LIBRARIES})
+target_link_libraries(fxir PRIVATE ${archive_libraries})
+get_target_property(archive_headers simdjson::simdjson INTERFACE_INCLUDE_DIRECTORIES)
+list(APPEND archive_headers ${MINIZIP_INCLUDE_DIR} ${ZLIB_INCLUDE_DIRS})
+list(REMOVE_ITEM archive_headers ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
+set_property(SOURCE interop/pt2/internal/json.cc interop/pt2/internal/zip_reader.cc
+  interop/pt2/internal/zip_writer.cc PROPERTY INCLUDE_DIRECTORIES ${archive_headers})
+
 set_target_properties(fxir PROPERTIES SOVERSION ${FXIR_ABI_VERSION} VISIBILITY_INLINES_HIDDEN ON)
 fxir_precompile(fxir
   <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
@@ -58,11 +68,13 @@ function(fxir_lend_objects target pattern)
 endfunction()
 
 # Internals that have no state and call only the public API: for use beside the library.
-fxir_lend_objects(fxir_helpers "/internal/(strings|disk|replace|file_kind|shapes/size_flags)")
+fxir_lend_objects(fxir_helpers
+  "/internal/(strings|disk|replace|file_kind|source_paths|shapes/size_flags)")
 target_link_libraries(fxir_helpers INTERFACE fxir)
 
 # All of the library: for tests and fuzzers of its internals, in place of it.
 fxir_lend_objects(fxir_objects "")
 target_compile_features(fxir_objects INTERFACE cxx_std_20)
 target_include_directories(fxir_objects INTERFACE ${FXIR_INCLUDE_DIR})
-target_link_libraries(fxir_objects INTERFACE protobuf::libprotobuf-lite ${CMAKE_DL_LIBS})
+target_link_libraries(fxir_objects INTERFACE
+  protobuf::libprotobuf-lite ${archive_libraries} ${CMAKE_DL_LIBS})

@@ -15,10 +15,13 @@
 
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
+#include "fxir/serialization/internal/archive_file.h"
 #include "fxir/serialization/internal/codec.h"
 #include "fxir/serialization/internal/disk.h"
+#include "fxir/serialization/internal/file_kind.h"
 #include "fxir/serialization/internal/safetensors.h"
 #include "fxir/serialization/internal/save.h"
+#include "fxir/serialization/internal/source_paths.h"
 #include "fxir/serialization/internal/weights.h"
 
 namespace fxir {
@@ -27,6 +30,7 @@ namespace {
 namespace fs = std::filesystem;
 
 using internal::Cat;
+using internal::FileKind;
 using internal::NamedTensor;
 using internal::WeightsLocation;
 using internal::WeightsSource;
@@ -52,17 +56,31 @@ std::string EncodeWithoutWeights(const GraphModule& gm, SaveReport& report) {
   return internal::Encode(gm, nowhere, report.dropped_meta);
 }
 
+// What the IR calls a bad argument or graph is, coming from a file, a bad file.
+template <typename Read>
+std::shared_ptr<GraphModule> BlamingTheFile(const Read& read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    const ErrorCode code = error.code();
+    if (code == ErrorCode::kLimitExceeded || code == ErrorCode::kUnsupported ||
+        code == ErrorCode::kIo)
+      throw;
+    throw Error(ErrorCode::kMalformed, error.what(), error.node());
+  }
+}
+
 std::shared_ptr<GraphModule> Decode(std::string_view bytes, WeightsSource weights,
                                     LoadReport* report) {
-  try {
+  if (internal::KindOfBytes(bytes.substr(0, internal::kMagic.size())) == FileKind::kZip) {
+    if (report != nullptr) *report = {};
+    return BlamingTheFile([&] { return internal::ArchiveFromBytes(std::string(bytes)); });
+  }
+  return BlamingTheFile([&] {
     auto gm = internal::Decode(bytes, std::bind_front(&WeightsSource::Open, &weights));
     if (report != nullptr) report->missing_weights = weights.Problems();
     return gm;
-  } catch (const Error& error) {
-    // What the IR calls a bad argument or graph is, coming from a file, a bad file.
-    if (error.code() == ErrorCode::kLimitExceeded || error.code() == ErrorCode::kUnsupported) throw;
-    throw Error(ErrorCode::kMalformed, error.what(), error.node());
-  }
+  });
 }
 
 // Refuses a file of another kind or size before it has read much.
@@ -73,7 +91,7 @@ std::string ReadGraphFile(const fs::path& path) {
   std::string bytes;
   bool has_more = file.ReadInto(bytes, kPieceSize);
   internal::CheckFileSize(expected_size);
-  internal::CheckFileKind(bytes);
+  if (internal::KindOfBytes(bytes) != FileKind::kZip) internal::CheckFileKind(bytes);
   // One byte more than is expected, to meet the end without growing again.
   if (expected_size > kPieceSize) has_more = file.ReadInto(bytes, expected_size - kPieceSize + 1);
   while (has_more) {
@@ -110,7 +128,11 @@ WeightsSource WeightsBeside(const fs::path& path) {
 }  // namespace
 
 SaveReport Save(const GraphModule& gm, const fs::path& path, const SaveOptions& options) {
+  if (!options.source_paths) {
+    return Save(*internal::WithoutSourcePaths(gm), path, {.weights = options.weights});
+  }
   return WithErrorContext(Cat("save '", path.string(), "'"), [&] {
+    if (internal::IsArchivePath(path)) return internal::SaveArchive(gm, path, options.weights);
     internal::PendingSave save(path);
     const auto write = [&](auto storages) { return save.WriteWeights(storages); };
     SaveReport report;
@@ -138,6 +160,10 @@ SaveReport Save(const GraphModule& gm, const fs::path& path, const SaveOptions& 
 
 std::shared_ptr<GraphModule> Load(const fs::path& path, LoadReport* report) {
   return WithErrorContext(Cat("load '", path.string(), "'"), [&] {
+    if (internal::KindOfFile(path) == FileKind::kZip) {
+      if (report != nullptr) *report = {};
+      return BlamingTheFile([&] { return internal::LoadArchive(path); });
+    }
     constexpr int kMostAttempts = 8;
     std::string bytes = ReadGraphFile(path);
     for (int attempt = 1;; ++attempt) {
@@ -172,8 +198,7 @@ std::shared_ptr<GraphModule> FromBytes(std::string_view bytes, const fs::path& w
 }
 
 bool IsFxirFile(std::string_view bytes) {
-  return internal::KindOfBytes(bytes.substr(0, internal::kMagic.size())) ==
-         internal::FileKind::kFxir;
+  return internal::KindOfBytes(bytes.substr(0, internal::kMagic.size())) == FileKind::kFxir;
 }
 
 bool IsMissingWeights(const Storage& storage) {

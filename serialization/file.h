@@ -1,5 +1,6 @@
 // Saving and loading. A `.fxir` file is one protobuf message (fxir.proto) that holds everything but
 // the weights' bytes; those go in a safetensors file beside it. See docs/file-format.md.
+// Save, Load and FromBytes also take torch.export's `.pt2` archives; see docs/pt2.md.
 //
 // Writers lint first, and the same module always gives the same bytes. Where behaviour would be
 // lost they throw kUnsupported, naming the node and the cause; where only metadata would be, they
@@ -25,7 +26,10 @@ namespace fxir {
 
 struct SaveOptions {
   // If false, tensors keep their types, sizes and ties, and no weights file is written or removed.
+  // In a .pt2 file they become meta tensors.
   bool weights = true;
+  // If false, stack traces name each source file without its folder.
+  bool source_paths = true;
 };
 
 struct SaveReport {
@@ -48,10 +52,15 @@ struct LoadReport {
 // permissions. The replaced file's weights are removed if the module has all of its own and no
 // other file in the folder refers to them; a module that was loaded from them can still read them.
 // Refuses to replace a read-only model, a weights file or an archive.
+//
+// A path that ends in `.pt2` gets one archive instead, which `torch.export.load` reads. It may
+// replace another such archive, also the one that the module was loaded from.
 SaveReport Save(const GraphModule& gm, const std::filesystem::path& path,
                 const SaveOptions& options = {});
 
-// O(the graph file): the weights file is held open, and read only on demand.
+// Opens a .fxir file or a .pt2 archive, whatever its name. An archive gives the nodes of torch's
+// `program.module()`. O(the graph): the file with the weights is held open, and read only on
+// demand.
 std::shared_ptr<GraphModule> Load(const std::filesystem::path& path, LoadReport* report = nullptr);
 
 // What Save writes with `weights = false`.

@@ -19,7 +19,7 @@ foreach(area ir files text operators transforms rewrite analysis extension threa
 endforeach()
 
 # A path goes only to the source that needs it, so that checkouts share all else through ccache.
-set_property(SOURCE files/bytes_test.cc extension/plugin_test.cc PROPERTY
+set_property(SOURCE files/archive_test.cc files/bytes_test.cc extension/plugin_test.cc PROPERTY
   COMPILE_DEFINITIONS FXIR_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # The plugins that extension_test loads.

@@ -45,7 +45,8 @@ need_packages() {
 
 need_build_tools() {
   need_packages g++ cmake ninja-build ccache libabsl-dev libprotobuf-dev protobuf-compiler \
-    nlohmann-json3-dev libcli11-dev libgtest-dev libgmock-dev
+    nlohmann-json3-dev libsimdjson-dev libminizip-dev zlib1g-dev libcli11-dev libgtest-dev \
+    libgmock-dev
   command -v cmake >/dev/null && command -v ninja >/dev/null ||
     fail "install CMake and Ninja; docs/install.md names the rest for Homebrew and conda"
 }

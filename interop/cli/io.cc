@@ -14,9 +14,11 @@
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/file.h"
+#include "fxir/serialization/internal/archive_file.h"
 #include "fxir/serialization/internal/disk.h"
 #include "fxir/serialization/internal/file_kind.h"
 #include "fxir/serialization/internal/replace.h"
+#include "fxir/serialization/internal/source_paths.h"
 #include "fxir/serialization/parse.h"
 #include "fxir/serialization/print.h"
 #include "fxir/serialization/python_source.h"
@@ -36,7 +38,9 @@ std::shared_ptr<GraphModule> ReadStream(const Input& input, LoadReport& report) 
   const std::string contents = ReadAll(input.path);
   const std::string name = input.path == "-" ? "<stdin>" : input.path;
   if (contents.empty()) throw Error(ErrorCode::kMalformed, Cat(name, " is empty"));
-  if (IsFxirFile(contents)) return FromBytes(contents, ".", &report);
+  if (IsFxirFile(contents) || internal::KindOfBytes(contents) == FileKind::kZip) {
+    return FromBytes(contents, ".", &report);
+  }
   // FromBytes knows the other kinds of file that a model comes in, and says what to do with each.
   const bool is_utf16 = contents.starts_with("\xff\xfe") || contents.starts_with("\xfe\xff");
   const bool is_binary = !is_utf16 && contents.find('\0') != contents.npos;
@@ -93,6 +97,11 @@ bool WouldLoseWeights(const GraphModule& module, const std::string& path) {
 }
 
 std::string FormatOf(const Output& output) {
+  if (internal::IsArchivePath(output.path)) {
+    if (output.format.empty()) return "pt2";
+    throw Error(ErrorCode::kInvalidArgument,
+                Cat("'", output.path, "' is written as a .pt2 archive; leave --format out"));
+  }
   if (!output.format.empty()) return output.format;
   const fs::path extension = fs::path(output.path).extension();
   if (IsStandardStream(output.path) || extension == ".txt" || output.path == "/dev/stdout") {
@@ -113,10 +122,11 @@ void WarnOf(const SaveReport& report) {
 }  // namespace
 
 void Input::AddTo(Usage& usage, bool required) {
-  usage.options.push_back({.names = "INPUT",
-                           .value = &path,
-                           .help = "A .fxir file or a graph as text; '-' for standard input",
-                           .required = required});
+  usage.options.push_back(
+      {.names = "INPUT",
+       .value = &path,
+       .help = "A .fxir or .pt2 file, or a graph as text; '-' for standard input",
+       .required = required});
   usage.options.push_back({"--graph", &index, "Which graph of a text with several, from 0", "N"});
 }
 
@@ -126,8 +136,9 @@ std::shared_ptr<GraphModule> Input::Read() const {
                 "INPUT is required: a file, or '-' for standard input");
   }
   LoadReport report;
-  std::shared_ptr<GraphModule> module =
-      path != "-" && IsSavedModule(path) ? Load(path, &report) : ReadStream(*this, report);
+  const bool is_saved =
+      path != "-" && (IsSavedModule(path) || internal::KindOfFile(path) == FileKind::kZip);
+  std::shared_ptr<GraphModule> module = is_saved ? Load(path, &report) : ReadStream(*this, report);
   for (const std::string& sentence : report.missing_weights) Warn(sentence);
   return module;
 }
@@ -135,18 +146,28 @@ std::shared_ptr<GraphModule> Input::Read() const {
 void Output::AddTo(Usage& usage) {
   usage.options.push_back(
       {"-o,--output", &path, "Where to write; standard output by default", "FILE"});
-  usage.options.push_back(
-      {"--format",
-       &format,
-       "By default exact for standard output and .txt, python for .py, else fxir",
-       "",
-       {"fxir", "exact", "fx", "table", "python"}});
+  usage.options.push_back({"--format",
+                           &format,
+                           "By default exact for standard output and .txt, python for .py, an "
+                           "archive for .pt2, else fxir",
+                           "",
+                           {"fxir", "exact", "fx", "table", "python"}});
   usage.options.push_back(
       {"--no-weights", &no_weights, "Keep the weights' shapes, but not their data"});
+  usage.options.push_back({"--no-source-paths", &no_source_paths,
+                           "In stack traces, name each source file without its folder"});
 }
 
 void Output::Write(const GraphModule& module) const {
+  if (no_source_paths) {
+    return Output{path, format, no_weights}.Write(*internal::WithoutSourcePaths(module));
+  }
   const std::string form = FormatOf(*this);
+  if (form == "pt2") {
+    const SaveReport report = Save(module, path, {.weights = !no_weights});
+    for (const std::string& sentence : report.missing_weights) Warn(sentence);
+    return WarnOf(report);
+  }
   const bool is_file = !IsStandardStream(path);
   if (is_file && !no_weights &&
       (form == "fxir" ? WouldLoseWeights(module, path) : IsSavedModule(path))) {

@@ -14,7 +14,7 @@
 
 namespace fxir::cli {
 
-// A graph to read: a .fxir file or text, told apart by content, from a path or `-`.
+// A graph to read: a .fxir file, a .pt2 archive or text, told apart by content, from a path or `-`.
 struct Input {
   std::string path;
   std::optional<int64_t> index;  // Among the graphs of a text.
@@ -30,8 +30,9 @@ struct Output {
   std::string path = "-";
   std::string format;
   bool no_weights = false;
+  bool no_source_paths = false;
 
-  // Adds -o, --format and --no-weights.
+  // Adds -o, --format, --no-weights and --no-source-paths.
   void AddTo(Usage& usage);
 
   // Warns of what the form leaves out, and without --no-weights refuses to replace a saved model

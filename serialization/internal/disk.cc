@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -80,6 +81,15 @@ void OpenFile::ReadAt(uint64_t offset, std::span<std::byte> out) const {
   }
 }
 
+std::shared_ptr<const std::byte> OpenFile::Map(uint64_t offset, size_t size) const {
+  const size_t lead = offset % sysconf(_SC_PAGESIZE);  // A mapping starts at a page.
+  void* start = mmap(nullptr, lead + size, PROT_READ, MAP_PRIVATE, descriptor_,
+                     static_cast<off_t>(offset - lead));
+  if (start == MAP_FAILED) return nullptr;
+  return {static_cast<const std::byte*>(start) + lead,
+          [=](const std::byte*) { munmap(start, lead + size); }};
+}
+
 void OpenFile::Write(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = Retry(
@@ -89,8 +99,9 @@ void OpenFile::Write(std::string_view bytes) {
   }
 }
 
-void OpenFile::Rewind() {
-  if (lseek(descriptor_, 0, SEEK_SET) != 0) ThrowErrno("writing", path_);
+void OpenFile::WriteAt(uint64_t offset, std::string_view bytes) {
+  if (lseek(descriptor_, static_cast<off_t>(offset), SEEK_SET) < 0) ThrowErrno("writing", path_);
+  Write(bytes);
 }
 
 void OpenFile::Sync() {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -33,8 +34,12 @@ class OpenFile {
   // Throws if the file ends first. Safe from several threads.
   void ReadAt(uint64_t offset, std::span<std::byte> out) const;
 
+  // The bytes of a range that is not empty, mapped read-only until the last pointer is gone. Null
+  // if the system refuses.
+  std::shared_ptr<const std::byte> Map(uint64_t offset, size_t size) const;
+
   void Write(std::string_view bytes);
-  void Rewind();
+  void WriteAt(uint64_t offset, std::string_view bytes);
 
   // Waits until what was written is on the disk, which is when some file systems report it full.
   void Sync();

@@ -130,8 +130,7 @@ std::vector<WeightsLocation> PendingSave::WriteWeights(std::span<const NamedTens
   weights_->HideAsMuchAs(path_);
   const WrittenTensors written =
       WriteSafetensors(storages, [&](std::string_view piece) { file.Write(piece); });
-  file.Rewind();
-  file.Write(written.header);
+  file.WriteAt(0, written.header);
   const std::string name = WeightsName(path_, written.fingerprint);
   weights_path_ = FolderOf(path_) / name;
   weights_->CopyPermissions(weights_path_);  // An earlier save may have left these very weights.

@@ -179,9 +179,7 @@ void CheckFileKind(std::string_view head) {
   if (head.empty()) ThrowMalformed("it is empty, or cut short before its first byte");
   if (kMagic.starts_with(head)) ThrowMalformed(kCutShort);
   std::string_view hint;
-  if (KindOfBytes(head) == FileKind::kZip) {
-    hint = " but a zip archive; convert a .pt2 file with `python -m fxir capture`";
-  } else if (head.starts_with("version https://git-lfs")) {
+  if (head.starts_with("version https://git-lfs")) {
     hint = " but a Git LFS pointer; fetch the file itself";
   } else if (KindOfBytes(head) == FileKind::kSafetensors) {
     hint = " but a safetensors file; load the .fxir file beside it";

@@ -96,8 +96,8 @@ TEST_F(Replacing, RefusesAReadOnlyModel) {
 
 TEST_F(Replacing, RefusesWeightsAndArchives) {
   Save(*Linear(1), path_);
-  WriteFile(folder_ / "model.pt2", "PK\3\4");
-  for (const fs::path& other : {OnlyWeightsFile(), folder_ / "model.pt2"}) {
+  WriteFile(folder_ / "model.pt", "PK\3\4");
+  for (const fs::path& other : {OnlyWeightsFile(), folder_ / "model.pt"}) {
     EXPECT_THAT([&] { Save(*Linear(2), other); },
                 Refuses(ErrorCode::kInvalidArgument, "would destroy"));
   }

@@ -17,4 +17,4 @@ foreach(source IN LISTS sources)
 endforeach()
 
 add_executable(make_seeds make_seeds.cc)
-target_link_libraries(make_seeds PRIVATE fxir fxir_internal)
+target_link_libraries(make_seeds PRIVATE fxir_objects)

@@ -1,5 +1,5 @@
 // make_seeds CORPUS FOLDER...: starts the fuzzers' corpora from the graphs under these folders.
-// They are the .fxir files, and each raw string in a C++ test that holds a graph as text.
+// They are the .fxir and .pt2 files, and each raw string in a C++ test that holds a graph as text.
 
 #include <filesystem>
 #include <fstream>
@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "fxir/fxir.h"
+#include "fxir/interop/pt2/internal/zip.h"
 
 namespace {
 
@@ -25,6 +26,17 @@ void KeepModule(const fs::path& corpora, const fxir::GraphModule& gm) {
   Keep(corpora / "file", bundle.graph);
   Keep(corpora / "weights", bundle.weights);
   Keep(corpora / "text", fxir::ToText(gm));
+}
+
+// Whole, and as the lines of JSON that archive_fuzzer.cc packs.
+void KeepArchive(const fs::path& corpora, const fs::path& path) {
+  std::ifstream in(path, std::ios::binary);
+  const std::string bytes(std::istreambuf_iterator<char>(in), {});
+  fxir::internal::pt2::ZipReader zip(bytes);
+  Keep(corpora / "archive", bytes);
+  Keep(corpora / "archive", zip.TakeText("models/model.json") + "\n" +
+                                zip.TakeText("data/weights/model_weights_config.json") + "\n" +
+                                zip.TakeText("data/constants/model_constants_config.json"));
 }
 
 void KeepGraphsOfTest(const fs::path& corpora, const fs::path& test) {
@@ -50,6 +62,7 @@ int main(int argc, char** argv) {
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(argv[i])) {
       const fs::path& path = entry.path();
       if (path.extension() == ".cc") KeepGraphsOfTest(argv[1], path);
+      if (path.extension() == ".pt2") KeepArchive(argv[1], path);
       if (path.extension() == ".fxir" && path.stem() != "padded") {  // That one is slow to print.
         KeepModule(argv[1], *fxir::Load(path));
       }

@@ -24,7 +24,9 @@ mkdir -p "$build/findings"
 for name in "${names[@]}"; do
   echo "Fuzzing $name for $seconds seconds"
   mkdir -p "$build/corpus/$name"
+  longest=8192
+  [[ $name != archive ]] || longest=65536  # A program's JSON is wordy.
   "$build/tests/fuzz/${name}_fuzzer" "$build/corpus/$name" -max_total_time="$seconds" \
-    -max_len=8192 -timeout=60 -rss_limit_mb=2048 -detect_leaks=0 -print_final_stats=1 -verbosity=0 \
-    -print_funcs=0 -artifact_prefix="$build/findings/$name-"
+    -max_len=$longest -timeout=60 -rss_limit_mb=2048 -detect_leaks=0 -print_final_stats=1 \
+    -verbosity=0 -print_funcs=0 -artifact_prefix="$build/findings/$name-"
 done

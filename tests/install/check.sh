@@ -47,7 +47,7 @@ route_auditwheel() {
   check_package ./*manylinux*.whl
   local site libraries
   site=$(site_packages env)
-  libraries=$(ldd "$site"/fxir/{_native*.so,bin/fxir,lib/libfxir.so*} | grep -E 'absl|protobuf')
+  libraries=$(ldd "$site"/fxir/{_native*.so,bin/fxir,lib/libfxir.so*} | grep -E 'absl|protobuf|simdjson|minizip')
   ! grep -vF "$site/" <<<"$libraries" || fail "the repaired wheel uses the system's libraries"
 }
 
@@ -69,7 +69,7 @@ route_subdirectory() { run_demo "$python" add_subdirectory -DFXIR_SOURCE="$root"
 # Each installed header compiles alone and without a warning, and includes no dependency of ours.
 route_headers() {
   install_prefix
-  ! grep -rE '#include .(absl|google|nlohmann|CLI)/' prefix/include || fail "a dependency shows"
+  ! grep -rE '#include .(absl|google|nlohmann|CLI|minizip|simdjson|zlib)[/.]' prefix/include || fail "a dependency shows"
   local compiler folder flags=(-std=c++20 -fsyntax-only -Wall -Wextra -Wpedantic -Werror)
   while read -r folder; do flags+=(-isystem "$folder"); done < <("$python" -c '
 import nanobind, pybind11, sysconfig

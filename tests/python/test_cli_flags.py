@@ -15,6 +15,7 @@ COMMANDS = {
     "opt": [
         *(*ONE_INPUT, "--rules=FILE", "--max-sweeps=N", "-p,--passes=LIST", "--list", "-q,--quiet"),
         *(*SIZES, OUTPUT, "--format=fxir|exact|fx|table|python", "--no-weights"),
+        "--no-source-paths",
     ],
     "match": [*ONE_INPUT, "--rules=FILE", "--explain"],
     "diff": ["A", "B", "--graph-a=N", "--graph-b=N", "--no-table", "--values", "--weights"],

@@ -49,14 +49,16 @@ void UnpackContract(GraphModule& module, std::string_view bytes) {
 }  // namespace
 
 void BindSerialization(nb::module_& m) {
-  m.def("save", [](const GraphModule& module, const nb::bytes& path, bool weights) {
-    SaveReport report = Save(module, ViewBytes(path), {.weights = weights});
-    for (const std::string& kept : report.kept_weights) {
-      report.missing_weights.push_back("the replaced file's weights stay in '" + kept +
-                                       "', which nothing refers to now");
-    }
-    return std::pair(std::move(report.dropped_meta), ToMessages(report.missing_weights));
-  });
+  m.def("save",
+        [](const GraphModule& module, const nb::bytes& path, bool weights, bool source_paths) {
+          SaveReport report =
+              Save(module, ViewBytes(path), {.weights = weights, .source_paths = source_paths});
+          for (const std::string& kept : report.kept_weights) {
+            report.missing_weights.push_back("the replaced file's weights stay in '" + kept +
+                                             "', which nothing refers to now");
+          }
+          return std::pair(std::move(report.dropped_meta), ToMessages(report.missing_weights));
+        });
   m.def("pack_contract", [](const GraphModule& module) { return ToPyBytes(PackContract(module)); });
   m.def("unpack_contract", [](GraphModule& module, const nb::bytes& bytes) {
     UnpackContract(module, ViewBytes(bytes));

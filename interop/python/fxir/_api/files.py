@@ -7,30 +7,41 @@ from fxir import _native
 from fxir._error import ArgumentError, expect, expect_flags
 from fxir._module import GraphModule, native_to_save, report_dropped
 from fxir._objects.paths import Path, encoded_path
+from fxir._objects.resolve import torch_private
 
 
-def save(module: GraphModule, /, path: Path, *, weights: bool = True) -> list[str]:
+def save(
+    module: GraphModule, /, path: Path, *, weights: bool = True, source_paths: bool = True
+) -> list[str]:
     """Writes a `.fxir` file, and its weights in a safetensors file beside it.
+
+    A path that ends in `.pt2` gets an archive for `torch.export.load` instead. Without
+    `source_paths`, stack traces name each source file without its folder.
 
     Raises, and leaves no file, where behaviour would be lost. Returns the metadata keys that were
     left out because they have no saved form.
     """
-    expect_flags(weights=weights)
-    dropped, missing = _native.save(native_to_save(module), encoded_path(path), weights)
+    expect_flags(weights=weights, source_paths=source_paths)
+    native, target = native_to_save(module), encoded_path(path)
+    if target.lower().endswith(b".pt2") and torch_private():
+        from fxir._crossing import convention
+
+        native = convention.as_registered(native)
+    dropped, missing = _native.save(native, target, weights, source_paths)
     report_dropped(dropped)
     _report_missing(missing)
     return dropped
 
 
 def load(path: Path) -> GraphModule:
-    """Reads a `.fxir` file. It imports and runs nothing, and reads weights only on demand."""
+    """Reads a `.fxir` or `.pt2` file. It imports and runs nothing, and reads weights on demand."""
     native, missing = _native.load(encoded_path(path))
     _report_missing(missing)
     return GraphModule._wrap(native)
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> GraphModule:
-    """The inverse of GraphModule.to_bytes."""
+    """The inverse of GraphModule.to_bytes. It also takes the contents of a `.pt2` file."""
     try:
         view = memoryview(data)
     except TypeError:

@@ -13,6 +13,7 @@ from fxir import _native, _torch_private
 from fxir._crossing.decode import Builder
 from fxir._error import Error
 from fxir._native import Convention
+from fxir._objects.resolve import Resolver
 
 
 class _FxirSource(_torch_private.OwnSource):
@@ -79,6 +80,42 @@ def read_spec(spec: Any, encoder: _native.Encoder) -> _native.TreeSpec:
         encoder.constant(context),
         [read_spec(c, encoder) for c in children],
     )
+
+
+def as_registered(module: _native.GraphModule) -> _native.GraphModule:
+    """For a .pt2 file: the module, or a copy whose pytrees go by their serialized names."""
+    convention, renamed = module.convention, []
+
+    def rename(arg: _native.Arg) -> tuple[Any, _native.Arg]:
+        kind = Resolver().find(arg.reference) if arg.kind == "class" else None
+        kind = arg.decode(Builder(module)) if arg.kind == "opaque handle" else kind
+        name = _torch_private.pytree_name_of(kind) if isinstance(kind, type) else None
+        if name is None or name.startswith(("builtins.", "collections.")):
+            return None, arg
+        if arg.kind != "class" or arg.reference != name:
+            renamed.append(kind)
+        return kind, _native.Arg.cls(name.rpartition(".")[::2])
+
+    def visit(spec: _native.TreeSpec) -> _native.TreeSpec:
+        (kind, type_name), context = rename(spec.type), spec.context
+        if spec.type.kind == "function":  # A named tuple, whose context is its class.
+            context = rename(context)[1]
+        elif kind is not None and context.kind != "object":
+            dumped = _torch_private.dumped_context(kind, context.decode(Builder(module)))
+            if dumped is not None:
+                text = _native.Encoder().constant(dumped.text)
+                context = _native.Arg.instance(("fxir", "dumped_context"), [text])
+                renamed.append(kind)
+        return _native.TreeSpec(type_name, context, list(map(visit, spec.children)))
+
+    named = Convention()
+    named.kind, named.arg_names = convention.kind, convention.arg_names
+    named.in_spec = visit(convention.in_spec)
+    named.out_spec = None if convention.out_spec is None else visit(convention.out_spec)
+    if renamed:
+        module = module.clone()
+        module.convention = named
+    return module
 
 
 def build(module: _native.GraphModule, builder: Builder, fx_source: bool = True) -> Any:

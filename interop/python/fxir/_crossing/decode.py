@@ -8,14 +8,14 @@ from typing import Any
 
 import torch
 
-from fxir import _native
+from fxir import _native, _torch_private
 from fxir._crossing import saved_forms, weight_attributes
 from fxir._crossing.symbolic import FakeContext, FakeContexts, Pattern, Tree
 from fxir._crossing.tensors import TensorBuilder
 from fxir._error import Error
 from fxir._objects.annotations import parse_annotation
 from fxir._objects.names import Name, dotted
-from fxir._objects.resolve import Resolver
+from fxir._objects.resolve import MISSING, Resolver
 
 
 class Builder:
@@ -62,6 +62,10 @@ class Builder:
         return torch.Size(items) if is_size else items
 
     def named(self, name: Name) -> Any:
+        """A .pt2 file names a pytree's class as it is registered, which need not be importable."""
+        registered = _torch_private.pytree_class_named(dotted(name))
+        if registered is not None and self.resolver.find(dotted(name)) is MISSING:
+            return registered
         return self.resolver.resolve(dotted(name), name[0])
 
     def target(self, name: str, module: str) -> Any:

@@ -340,6 +340,7 @@ def makers(builder: Context) -> dict[str, Callable[..., Any]]:
         ),
         f"{frozen.__name__}.immutable_list": lambda items: frozen.immutable_list(_of(list, items)),
         "fxir.annotation": builder.annotation,
+        "fxir.dumped_context": lambda text: _torch_private.DumpedContext(_of(str, text)),
         "fxir.expression": functools.partial(_expression, builder),
         "fxir.named_tuple": named_tuple,
         "fxir.packed_weights": _torch_private.pack_quantized_weights,

@@ -8,6 +8,7 @@ from torch.utils import _pytree as pytree
 
 from fxir._error import Error
 from fxir._torch_private.classes import is_unflattened
+from fxir._torch_private.pytree_names import DumpedContext
 
 PytreeCodeGen = _PyTreeCodeGen
 PytreeInfo = _PyTreeInfo
@@ -31,6 +32,8 @@ def make_tree_spec(kind: Any, context: Any, children: list[Any]) -> Any:
             "registered as a pytree; register it as the saving program did",
             "not_found",
         )
+    if isinstance(context, DumpedContext):
+        context = context.load(kind)
     return pytree.TreeSpec(kind, context, children)
 
 
