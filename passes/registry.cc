@@ -20,6 +20,7 @@
 #include "fxir/passes/transforms/lift.h"
 #include "fxir/passes/transforms/simplify.h"
 #include "fxir/passes/transforms/specialize.h"
+#include "fxir/passes/transforms/strip_checks.h"
 #include "fxir/passes/transforms/topological_sort.h"
 #include "fxir/passes/transforms/unused_state.h"
 
@@ -69,6 +70,8 @@ std::vector<Pass> BuiltinPasses() {
                   {{"dim", Kind::kList, "A value for a symbolic size: dim=batch=8"},
                    {"input", Kind::kList, "The sizes of an input: input=x=1x3x224x224"}},
                   ConfigureSpecialize),
+      {"strip_checks", "Erase the guards, and the asserts on sizes, dtypes and ranges",
+       BuiltinPass{StripChecks}},
   };
 }
 

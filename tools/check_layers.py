@@ -28,6 +28,7 @@ UNITS = {
     "passes/analysis/call_shapes.* passes/analysis/verify.*",
     "memory": "passes/analysis/internal/memory/",
     "report text": "passes/analysis/internal/text/",
+    "memory plan": "passes/analysis/memory_plan.* passes/analysis/memory_plan_text.cc",
     "work": "passes/analysis/internal/cost/",
     "latency": "passes/analysis/internal/latency/ passes/analysis/device.* passes/analysis/cost.h",
     "cost": "passes/analysis/cost.cc passes/analysis/cost_text.cc",

@@ -16,6 +16,7 @@ std::unique_ptr<Command> MakeOptCommand();
 std::unique_ptr<Command> MakeMatchCommand();
 std::unique_ptr<Command> MakeDiffCommand();
 std::unique_ptr<Command> MakeCostCommand();
+std::unique_ptr<Command> MakePlanCommand();
 std::unique_ptr<Command> MakeLayersCommand();
 std::unique_ptr<Command> MakeDrawCommand();
 std::unique_ptr<Command> MakeOperatorsCommand();
@@ -29,6 +30,7 @@ inline constexpr std::array kCommands = {
     &MakeMatchCommand,
     &MakeDiffCommand,
     &MakeCostCommand,
+    &MakePlanCommand,
     &MakeLayersCommand,
     &MakeDrawCommand,
     &MakeOperatorsCommand,

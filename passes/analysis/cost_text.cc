@@ -93,10 +93,7 @@ std::string Summary(const CostReport& report) {
   if (!report.device.empty()) {
     Append(text, "Predicted on ", report.device, ": ", TimeText(report.total.seconds), "\n");
   }
-  for (const SymbolValue& symbol : report.symbols) {
-    Append(text, symbol.name, " = ", symbol.value,
-           symbol.is_hint ? " (its hint)\n" : " (as given)\n");
-  }
+  text += internal::SymbolsText(report.symbols);
   if (report.unknown.empty()) return text;
   Append(text, "\nNot counted: ", report.total.unknown_calls, " of ", report.total.calls,
          " calls\n");

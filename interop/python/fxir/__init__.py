@@ -11,6 +11,7 @@ from fxir._api.compare import diff, structural_hash, structurally_equal
 from fxir._api.cost import Cost, CostReport, Work, cost
 from fxir._api.files import from_bytes, load, parse, save
 from fxir._api.layers import Layer, draw, extract, layers
+from fxir._api.memory import MemoryPlan, PlannedBuffer, plan_memory
 from fxir._api.operators import (
     Call,
     OperatorInfo,
@@ -49,9 +50,11 @@ __all__ = [
     "GraphSignature",
     "Layer",
     "Match",
+    "MemoryPlan",
     "Node",
     "OperatorInfo",
     "PassReport",
+    "PlannedBuffer",
     "Shape",
     "Shapes",
     "Work",
@@ -78,6 +81,7 @@ __all__ = [
     "map_aggregate",
     "map_arg",
     "parse",
+    "plan_memory",
     "record_shapes",
     "register_operator",
     "register_pass",

@@ -10,8 +10,7 @@
 namespace fxir::internal::inference {
 
 struct Liveness {
-  // For each step. A buffer lives from the call that makes it to the last use of any view of it,
-  // as in FX's generated code without autograd. Weights and nested graphs' buffers are left out.
+  // For each step. Weights and nested graphs' buffers are left out.
   std::vector<Int> bytes;
   // The size of each value that is a weight or a view of one; 0 for the others.
   NodeMap<Int> weight_bytes;

@@ -96,6 +96,17 @@ void ClearLapsedContracts(GraphModule& module) {
   for (Node* node : module.graph().FindNodes(Op::kPlaceholder)) node->SetContract(*contract++);
 }
 
+bool DetachContractsFromChecks(GraphModule& module) {
+  ClearLapsedContracts(module);
+  for (Node* node : module.graph().FindNodes(Op::kPlaceholder)) {
+    if (!IsTied(node)) continue;
+    Meta meta = node->meta();
+    meta.extra.Erase(kTiedKey);
+    node->SetMeta(std::move(meta));
+  }
+  return module.hooks().Erase("_export_input_checks");
+}
+
 void TieContractTo(Node* check, Node* placeholder) {
   for (Node* node : {check, placeholder}) {
     Meta meta = node->meta();

@@ -16,6 +16,10 @@ std::vector<InputContract> ContractsInForce(const GraphModule& module);
 // For an edit that removes the signs of a lapse, such as the guards that nothing calls any more.
 void ClearLapsedContracts(GraphModule& module);
 
+// For an edit that removes the checks on purpose: the contracts in force no longer rest on them.
+// Removes export's hook, and returns whether there was one.
+bool DetachContractsFromChecks(GraphModule& module);
+
 // Notes in the metadata of both that the contract of `placeholder` rests on its user `check`.
 void TieContractTo(Node* check, Node* placeholder);
 

@@ -5,6 +5,7 @@
 #include <initializer_list>
 
 #include "absl/strings/str_format.h"
+#include "fxir/ir/internal/strings.h"
 
 namespace fxir::internal {
 namespace {
@@ -25,5 +26,14 @@ std::string BytesText(double bytes) {
 }
 
 std::string TimeText(double seconds) { return Scaled(seconds * 1e6, {" us", " ms", " s"}); }
+
+std::string SymbolsText(std::span<const SymbolValue> symbols) {
+  std::string text;
+  for (const SymbolValue& symbol : symbols) {
+    Append(text, symbol.name, " = ", symbol.value,
+           symbol.is_hint ? " (its hint)\n" : " (as given)\n");
+  }
+  return text;
+}
 
 }  // namespace fxir::internal

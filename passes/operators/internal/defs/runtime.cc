@@ -42,6 +42,14 @@ Value AssertsSize(ShapeContext& call) {
   return None();
 }
 
+Value AssertsRange(ShapeContext& call) {
+  const std::optional<SymbolicNumber> number = AsNumber(call.Get(0));
+  if (!number || number->type != NumberType::kInt) return None();
+  if (call.Has("min")) call.known().AssumeAtMost(call.Size("min"), call.Size(0));
+  if (call.Has("max")) call.known().AssumeAtMost(call.Size(0), call.Size("max"));
+  return None();
+}
+
 // ---- vmap. Within it a tensor shows the sizes of one member of the batch.
 
 Value EnterVmap(ShapeContext& call) {
@@ -87,6 +95,8 @@ void DefineRuntime(Definitions& def) {
       .FunctionIn("torch._functorch.vmap.");
   check("guards").Module(kExportGuardType);
   def("_assert_scalar").Shape(Asserts);
+  def("_assert_tensor_metadata").Is(Trait::kReadsMetadata);
+  def("sym_constrain_range").Shape(AssertsRange);
   def("sym_constrain_range_for_size").Shape(AssertsSize);
   def("_functional_assert_async _functional_assert_scalar _functional_sym_constrain_range "
       "_functional_sym_constrain_range_for_size")
