@@ -32,6 +32,7 @@
 #include "fxir/passes/transforms/dead_code.h"
 #include "fxir/passes/transforms/extract.h"
 #include "fxir/passes/transforms/fold_batch_norm.h"
+#include "fxir/passes/transforms/functionalize.h"
 #include "fxir/passes/transforms/inline.h"
 #include "fxir/passes/transforms/lift.h"
 #include "fxir/passes/transforms/simplify.h"

@@ -16,6 +16,7 @@
 #include "fxir/passes/transforms/common_subexpressions.h"
 #include "fxir/passes/transforms/dead_code.h"
 #include "fxir/passes/transforms/fold_batch_norm.h"
+#include "fxir/passes/transforms/functionalize.h"
 #include "fxir/passes/transforms/inline.h"
 #include "fxir/passes/transforms/lift.h"
 #include "fxir/passes/transforms/simplify.h"
@@ -70,6 +71,8 @@ std::vector<Pass> BuiltinPasses() {
                   {{"dim", Kind::kList, "A value for a symbolic size: dim=batch=8"},
                    {"input", Kind::kList, "The sizes of an input: input=x=1x3x224x224"}},
                   ConfigureSpecialize),
+      {"functionalize", "Replace the calls that write by calls that do not",
+       BuiltinPass{Functionalize}},
       {"strip_checks", "Erase the guards, and the asserts on sizes, dtypes and ranges",
        BuiltinPass{StripChecks}},
   };

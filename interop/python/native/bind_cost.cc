@@ -1,9 +1,11 @@
-// Shapes, costs and devices. Values cross as `fxir.Shape` and plain Python, so nothing needs torch.
+// Shapes, costs, memory plans and devices. Values cross as `fxir.Shape` and plain Python, so
+// nothing needs torch.
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/tuple.h>
 
 #include <algorithm>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -14,6 +16,7 @@
 #include "fxir/interop/python/native/shapes.h"
 #include "fxir/passes/analysis/cost.h"
 #include "fxir/passes/analysis/internal/shapes/size_flags.h"
+#include "fxir/passes/analysis/memory_plan.h"
 #include "fxir/passes/transforms/specialize.h"
 
 namespace fxir::python {
@@ -34,6 +37,13 @@ void InitShapeOptions(ShapeOptions* self, const std::map<std::string, int64_t>& 
   new (self) ShapeOptions(std::move(options));
 }
 
+nb::list SymbolList(std::span<const SymbolValue> symbols) {
+  nb::list list;
+  for (const auto& [name, value, is_hint] : symbols)
+    list.append(nb::make_tuple(name, value, is_hint));
+  return list;
+}
+
 // Values and the bases of views by node name, the symbols, and the unknown nodes with their
 // reasons.
 std::tuple<nb::dict, nb::dict, nb::list, nb::dict> ShapeTables(const GraphModule& module,
@@ -42,7 +52,6 @@ std::tuple<nb::dict, nb::dict, nb::list, nb::dict> ShapeTables(const GraphModule
   const Shapes shapes = InferShapes(module, options);
   nb::dict values;
   nb::dict views;
-  nb::list symbols;
   nb::dict unknown;
   for (const Node* node : module.graph().nodes()) {
     const nb::str name = ToStr(node->name());
@@ -50,10 +59,46 @@ std::tuple<nb::dict, nb::dict, nb::list, nb::dict> ShapeTables(const GraphModule
       values[name] = ToPython(shapes.values[node], Symbols::kAsText);
     if (const Node* base = shapes.view_of[node]) views[name] = base->name();
   }
-  for (const auto& [name, value, is_hint] : shapes.symbols)
-    symbols.append(nb::make_tuple(name, value, is_hint));
   for (const auto& [node, reason] : shapes.unknown) unknown[ToStr(node)] = reason;
-  return {values, views, symbols, unknown};
+  return {values, views, SymbolList(shapes.symbols), unknown};
+}
+
+// Each in the order of `fxir.PlannedBuffer`'s fields.
+nb::list BuffersOf(const MemoryPlan& plan) {
+  nb::list buffers;
+  for (const auto& [name, item, offset, size, symbolic, first, last] : plan.buffers()) {
+    buffers.append(nb::make_tuple(ToStr(name), item, offset, size,
+                                  symbolic ? ToPython(*symbolic, Symbols::kAsExpr) : nb::none(),
+                                  first, last));
+  }
+  return buffers;
+}
+
+nb::list StepsOf(const MemoryPlan& plan) {
+  nb::list steps;
+  for (const std::string& name : plan.steps()) steps.append(ToStr(name));
+  return steps;
+}
+
+void BindMemoryPlan(nb::module_& m) {
+  nb::class_<MemoryPlan>(m, "MemoryPlan")
+      .def("size", &MemoryPlan::size)
+      .def("lower_bound", &MemoryPlan::lower_bound)
+      .def("buffers", BuffersOf)
+      .def("steps", StepsOf)
+      .def("symbols", [](const MemoryPlan& plan) { return SymbolList(plan.symbols()); })
+      .def("offset_of_node", [](const MemoryPlan& plan, PyNode& node,
+                                size_t item) { return plan.OffsetOf(node.node, item); })
+      .def("offset_of_name", [](const MemoryPlan& plan, std::string_view name,
+                                size_t item) { return plan.OffsetOf(name, item); })
+      .def("table", &MemoryPlanTable)
+      .def("to_json", &MemoryPlanJson)
+      .def("to_svg", &MemoryPlanSvg);
+  m.def("plan_memory",
+        [](const GraphModule& module, const ShapeOptions& shapes, int64_t alignment) {
+          const auto kept = KeepAlive(module);
+          return PlanMemory(module, {shapes, alignment});
+        });
 }
 
 }  // namespace
@@ -101,6 +146,7 @@ void BindCost(nb::module_& m) {
         return EstimateCost(module, {shapes, std::move(device)});
       },
       "module"_a, "shapes"_a, "device"_a.none());
+  BindMemoryPlan(m);
   m.def("fit_profile", Private().Calibrate);
 
   // For example inputs. The first raises if the values on the node's inputs do not fit together.

@@ -34,7 +34,6 @@ void BindCompare(nb::module_& m);
 void BindPasses(nb::module_& m);
 void BindOperators(nb::module_& m);
 void BindCost(nb::module_& m);
-void BindMemoryPlan(nb::module_& m);
 void BindValues(nb::module_& m);
 void BindSignature(nb::module_& m);
 

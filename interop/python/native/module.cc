@@ -30,7 +30,6 @@ void Bind(nb::module_& m) {
   BindCost(m);
   BindValues(m);
   BindSignature(m);
-  BindMemoryPlan(m);
   BindLayers(m);
   TranslateErrors(m);
 }

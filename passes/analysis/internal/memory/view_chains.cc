@@ -56,6 +56,13 @@ class ChainBuilder {
       const Value& value = ValueOf(node);
       link.is_sequence = value.is_known() ? inference::IsSequence(value) : kind.is_sequence;
       link.is_tensor |= value.is_known() ? value.is_tensor() : kind.is_tensor;
+      for (const GraphModule* callee : GraphsCalledBy(node)) {
+        // It may have been given more results since the values were inferred.
+        const Node* output = callee->graph().output_node();
+        if (output == nullptr || output->num_args() == 0 || !output->arg(0).is_sequence()) continue;
+        link.is_sequence = true;
+        link.is_tensor = false;
+      }
       link.is_immutable = kind.structure == Structure::kImmutable;
       link.base = link.holder = node;
       if (link.kind != Kind::kBase) {

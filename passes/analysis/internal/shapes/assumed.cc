@@ -52,7 +52,8 @@ AssumedValues::AssumedValues(const GraphModule& root, std::span<const InputContr
     const Value recorded = Substituted(RecordedValue(input), symbols_);
     has_recorded_inputs_ &= !HasTensor(recorded) || SameShapes(inputs.values.back(), recorded);
   }
-  Add(Infer(root, inputs).run, /*is_in_loop=*/false);
+  outermost_ = std::make_unique<const Run>(Infer(root, inputs).run);
+  Add(*outermost_, /*is_in_loop=*/false);
   for (const Graph* graph : excluded_) graphs_.erase(graph);
 }
 
@@ -78,6 +79,7 @@ void AssumedValues::Add(const Run& run, bool is_in_loop) {
     } else if (entry.value != value) {
       entry.value = SameShapes(entry.value, value) ? WithoutStrides(value) : Value();
     }
+    entry.step = is_first && !is_in_loop ? &step : nullptr;
     if (entry.modes != nullptr && !SameAutocast(*entry.modes, *step.modes)) entry.modes = nullptr;
 
     const bool may_reshape = step.call.is_out() || step.call.has(Trait::kInPlaceView) ||

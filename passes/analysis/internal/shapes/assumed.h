@@ -28,6 +28,8 @@ class AssumedValues {
 
   // What holds at every call of the node's graph. Unknown for a node that was made since.
   Value Of(const Node* node) const;
+  // What inference found for a node. Null unless its graph runs exactly once.
+  const inference::Step* StepOf(const Node* node) const { return EntryOf(node).step; }
   // Whether a later call changes the sizes or strides of that very tensor, as `t_` does.
   bool IsReshapedLater(const Node* node) const { return EntryOf(node).is_reshaped_later; }
   // The regions that a call lies in. Null if they are not known, or differ from call to call.
@@ -40,6 +42,7 @@ class AssumedValues {
     Value value;
     std::shared_ptr<const inference::Modes> modes;
     bool is_reshaped_later = false;
+    const inference::Step* step = nullptr;
   };
 
   const Entry& EntryOf(const Node* node) const;
@@ -47,6 +50,7 @@ class AssumedValues {
   void AddUnfollowed(const inference::Step& step);
   void Exclude(const Module& module);
 
+  std::unique_ptr<const inference::Run> outermost_;
   absl::flat_hash_map<const Graph*, NodeMap<Entry>> graphs_;
   absl::flat_hash_set<const Graph*> excluded_;  // They may also run in ways that are not followed.
   inference::Substitution symbols_;             // The contract's, for the recorded ones.

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/operators/internal/decompositions/inverses.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 #include "fxir/passes/operators/internal/defs/tensor_syntax.h"
 namespace fxir::internal::inference {
@@ -326,9 +327,9 @@ Selection Index(const Shape& tensor, const Value& index, Assumptions& known,
 }
 
 void DefineIndexing(Definitions& def) {
-  def("slice").Is(Trait::kView, Trait::kReshape).Shape(Slice);
-  def("narrow").Is(Trait::kView, Trait::kReshape).Shape(Narrow);
-  def("select").Is(Trait::kView).Shape(Select);
+  def("slice").Is(Trait::kView, Trait::kReshape).Shape(Slice).Inverse(lowering::UndoSlice);
+  def("narrow").Is(Trait::kView, Trait::kReshape).Shape(Narrow).Inverse(lowering::UndoNarrow);
+  def("select").Is(Trait::kView).Shape(Select).Inverse(lowering::UndoSelect);
   def("slice_copy").Shape(CopyOf(Slice)).Work(GathersResult);
   def("narrow_copy").Shape(CopyOf(Narrow)).Work(GathersResult);
   def("select_copy").Shape(CopyOf(Select)).Work(GathersResult);

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/operators/internal/decompositions/inverses.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 #include "fxir/passes/operators/internal/defs/tensor_syntax.h"
 namespace fxir::internal::inference {
@@ -177,7 +178,7 @@ void RefineAttribute(Binding& binding) {
   if (!name.starts_with("is_") && std::ranges::count(kMetadata, name) == 0) {
     binding.overloading = Overloading::kItem;
     binding.traits[static_cast<size_t>(Trait::kView)] =
-        name == "T" || name == "mT" || name == "H" || name == "mH";
+        name == "T" || name == "mT" || name == "H" || name == "mH" || name == "data";
     return;
   }
   binding.result = Structure::kImmutable;
@@ -246,7 +247,8 @@ void DefinePythonObjects(Definitions& def) {
             binding.ValueOf("index").is_int() ? Overloading::kItem : Overloading::kPart;
       })
       .Shape(GetItem)
-      .Work(GetItemWork);
+      .Work(GetItemWork)
+      .Inverse(lowering::UndoGetItem);
   def("setitem")
       .Signature("(self!, index, value) -> ()")
       .PythonOperator("setitem")
@@ -258,7 +260,8 @@ void DefinePythonObjects(Definitions& def) {
       .FunctionIn("builtins.")
       .Aliases()
       .RefineEffects(RefineAttribute)
-      .Shape(GetAttribute);
+      .Shape(GetAttribute)
+      .Inverse(lowering::UndoGetAttr);
   def("contains").Signature("(self, item) -> bool").PythonOperator("contains").Shape(UnknownTruth);
   def("is")
       .Signature("(self, other) -> bool")

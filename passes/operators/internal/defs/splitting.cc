@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/operators/internal/decompositions/inverses.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 
 namespace fxir::internal::inference {
@@ -106,18 +107,30 @@ void DefineSplitting(Definitions& def) {
   def("split")
       .FunctionIn("torch.", "tensor->self, split_size_or_sections->split_size, dim=0")
       .Is(Trait::kView)
-      .Shape(Split);
-  def("split_with_sizes unsafe_split unsafe_split_with_sizes").Is(Trait::kView).Shape(Split);
-  def("chunk unsafe_chunk").Is(Trait::kView).Shape(Chunk);
-  def("tensor_split").Is(Trait::kView).Shape([](ShapeContext& call) {
-    return SplitAlong(call, call.Number("dim", 0));
-  });
-  def("unbind").Is(Trait::kView).Shape(Unbind);
-  def("vsplit").Is(Trait::kView).Shape([](ShapeContext& call) { return SplitAlong(call, 0); });
-  def("hsplit").Is(Trait::kView).Shape([](ShapeContext& call) {
-    return SplitAlong(call, call.Tensor().rank() == 1 ? 0 : 1);
-  });
-  def("dsplit").Is(Trait::kView).Shape([](ShapeContext& call) { return SplitAlong(call, 2); });
+      .Shape(Split)
+      .Inverse(lowering::UndoSplit);
+  def("split_with_sizes unsafe_split unsafe_split_with_sizes")
+      .Is(Trait::kView)
+      .Shape(Split)
+      .Inverse(lowering::UndoSplit);
+  def("chunk unsafe_chunk").Is(Trait::kView).Shape(Chunk).Inverse(lowering::UndoChunk);
+  def("tensor_split")
+      .Is(Trait::kView)
+      .Shape([](ShapeContext& call) { return SplitAlong(call, call.Number("dim", 0)); })
+      .Inverse(lowering::UndoTensorSplit());
+  def("unbind").Is(Trait::kView).Shape(Unbind).Inverse(lowering::UndoUnbind);
+  def("vsplit")
+      .Is(Trait::kView)
+      .Shape([](ShapeContext& call) { return SplitAlong(call, 0); })
+      .Inverse(lowering::UndoTensorSplit(0));
+  def("hsplit")
+      .Is(Trait::kView)
+      .Shape([](ShapeContext& call) { return SplitAlong(call, call.Tensor().rank() == 1 ? 0 : 1); })
+      .Inverse(lowering::UndoTensorSplit(1));
+  def("dsplit")
+      .Is(Trait::kView)
+      .Shape([](ShapeContext& call) { return SplitAlong(call, 2); })
+      .Inverse(lowering::UndoTensorSplit(2));
   def("split_copy split_with_sizes_copy").Shape(CopyOf(Split)).Work(GathersResult);
   def("unbind_copy").Shape(CopyOf(Unbind)).Work(GathersResult);
 }

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/operators/internal/decompositions/inverses.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 #include "fxir/passes/operators/internal/defs/tensor_syntax.h"
 namespace fxir::internal::inference {
@@ -293,8 +294,8 @@ Value ViewAsComplex(ShapeContext& call) {
 // It may be a copy, if the tensor is only marked as conjugated or negated.
 Value Resolved(ShapeContext& call) {
   const Shape input = call.Tensor();
-  return IsComplex(input.dtype) && !IsProvedDense(input) ? Value(input.WithUnknownStrides())
-                                                         : call.View(input);
+  if (!IsComplex(input.dtype)) return call.View(input);
+  return IsProvedDense(input) ? input : input.WithUnknownStrides();
 }
 
 // The functional form gives a new tensor.
@@ -329,33 +330,45 @@ void DefineViews(Definitions& def) {
     def(Cat(name, "_copy")).Shape(CopyOf(rule)).Work(GathersResult);
     return view(name, rule);
   };
-  with_copy("view", ReshapeTo).Is(Trait::kReshape);
-  view("_unsafe_view", ReshapeTo).Is(Trait::kReshape);
-  view("view_as", ReshapeTo).Is(Trait::kReshape, Trait::kLikeOther);
-  def("reshape").Is(Trait::kReshape).Shape(ReshapeTo).Work(CopiesFirst);
-  def("reshape_as").Is(Trait::kReshape, Trait::kLikeOther).Shape(ReshapeTo).Work(CopiesFirst);
+  with_copy("view", ReshapeTo).Is(Trait::kReshape).Inverse(lowering::UndoReshape);
+  view("_unsafe_view", ReshapeTo).Is(Trait::kReshape).Inverse(lowering::UndoReshape);
+  view("view_as", ReshapeTo).Is(Trait::kReshape, Trait::kLikeOther).Inverse(lowering::UndoReshape);
+  def("reshape")
+      .Is(Trait::kReshape)
+      .Shape(ReshapeTo)
+      .Work(CopiesFirst)
+      .Inverse(lowering::UndoReshape);
+  def("reshape_as")
+      .Is(Trait::kReshape, Trait::kLikeOther)
+      .Shape(ReshapeTo)
+      .Work(CopiesFirst)
+      .Inverse(lowering::UndoReshape);
   def("flatten")
       .Layer("Flatten", "input; start_dim=1, end_dim=-1")
       .Is(Trait::kReshape)
       .Shape(Flatten)
-      .Work(CopiesFirst);
-  def("ravel").Is(Trait::kReshape).Shape(Ravel).Work(CopiesFirst);
-  view("unflatten", Unflatten).Layer("Unflatten", "input; dim, unflattened_size->sizes");
-  with_copy("squeeze", Squeeze).Is(Trait::kReshape);
-  with_copy("unsqueeze", Unsqueeze);
+      .Work(CopiesFirst)
+      .Inverse(lowering::UndoReshape);
+  def("ravel").Is(Trait::kReshape).Shape(Ravel).Work(CopiesFirst).Inverse(lowering::UndoReshape);
+  view("unflatten", Unflatten)
+      .Layer("Unflatten", "input; dim, unflattened_size->sizes")
+      .Inverse(lowering::UndoReshape);
+  with_copy("squeeze", Squeeze).Is(Trait::kReshape).Inverse(lowering::UndoReshape);
+  with_copy("unsqueeze", Unsqueeze).Inverse(lowering::UndoUnsqueeze);
   for (const size_t rank : {1, 2, 3}) {
     def(Cat("atleast_", rank, "d"))
         .FunctionIn("torch.")
         .Aliases()
         .Shape(AtLeast(rank))
-        .Work(NoWork);
+        .Work(NoWork)
+        .Inverse(lowering::UndoReshape);
   }
 
-  with_copy("alias", Alias);
-  with_copy("detach", Alias);
-  def("data").Aliases().Shape(Alias);
-  def("conj _conj _neg_view").Shape(Alias);
-  def("resolve_conj resolve_neg").Shape(Resolved).Work(NoWork);
+  with_copy("alias", Alias).Inverse(lowering::UndoAlias);
+  with_copy("detach", Alias).Inverse(lowering::UndoAlias);
+  def("data").Aliases().Shape(Alias).Inverse(lowering::UndoAlias);
+  def("conj _conj _neg_view").Shape(Alias).Inverse(lowering::ApplyAgain);
+  def("resolve_conj resolve_neg").Shape(Resolved).Work(NoWork).Inverse(lowering::UndoAlias);
   def("lift_fresh").Shape(FirstItself);
   def("identity")
       .Signature("(self) -> Any")
@@ -364,16 +377,18 @@ void DefineViews(Definitions& def) {
       .Is(Trait::kKeepsRank)
       .Shape(FirstItself);
 
-  with_copy("permute", Permute);
-  with_copy("transpose", Transpose).Synonyms("swapaxes swapdims");
-  with_copy("t", TransposeMatrices);
-  view("mT mH adjoint", TransposeMatrices);
-  view("numpy_T matrix_H", ReverseAxes);
-  view("movedim", MoveAxes).Synonyms("moveaxis");
+  with_copy("permute", Permute).Inverse(lowering::UndoPermute);
+  with_copy("transpose", Transpose).Synonyms("swapaxes swapdims").Inverse(lowering::ApplyAgain);
+  with_copy("t", TransposeMatrices).Inverse(lowering::ApplyAgain);
+  view("mT mH adjoint", TransposeMatrices).Inverse(lowering::ApplyAgain);
+  view("numpy_T matrix_H", ReverseAxes).Inverse(lowering::ApplyAgain);
+  view("movedim", MoveAxes).Synonyms("moveaxis").Inverse(lowering::UndoMoveDim);
 
-  with_copy("expand", Expand).Is(Trait::kOverlaps, Trait::kReshape);
-  view("broadcast_to", Expand).Is(Trait::kOverlaps, Trait::kReshape);
-  view("expand_as", Expand).Is(Trait::kOverlaps, Trait::kReshape, Trait::kLikeOther);
+  with_copy("expand", Expand).Is(Trait::kOverlaps, Trait::kReshape).Inverse(lowering::UndoExpand);
+  view("broadcast_to", Expand).Is(Trait::kOverlaps, Trait::kReshape).Inverse(lowering::UndoExpand);
+  view("expand_as", Expand)
+      .Is(Trait::kOverlaps, Trait::kReshape, Trait::kLikeOther)
+      .Inverse(lowering::UndoExpand);
   def("prims::broadcast_in_dim").Is(Trait::kOverlaps).Shape(BroadcastInDim);
   def("broadcast_tensors")
       .FunctionIn("torch.", "*tensors")
@@ -387,17 +402,21 @@ void DefineViews(Definitions& def) {
       .Is(Trait::kOverlaps)
       .Shape(Meshgrid)
       .Work(NoWork);
-  with_copy("unfold", Unfold).Is(Trait::kOverlaps);
-  with_copy("as_strided", AsStrided).Is(Trait::kOverlaps);
-  view("_reshape_alias", AsStrided).Is(Trait::kOverlaps);
+  with_copy("unfold", Unfold).Is(Trait::kOverlaps).Inverse(lowering::UndoUnfold);
+  with_copy("as_strided", AsStrided).Is(Trait::kOverlaps).Inverse(lowering::UndoAsStrided);
+  view("_reshape_alias", AsStrided).Is(Trait::kOverlaps).Inverse(lowering::UndoReshape);
   def("prims::as_strided").Is(Trait::kOverlaps).Shape(AsStrided);
 
-  with_copy("diagonal", Diagonal);
-  view("linalg_diagonal", Diagonal);
-  with_copy("view_as_real", ViewAsReal);
-  with_copy("view_as_complex", ViewAsComplex);
-  def("real").Shape([](ShapeContext& call) { return call.View(ComplexPart(call.Tensor(), 0)); });
-  view("imag", [](ShapeContext& call) { return call.View(ComplexPart(call.Tensor(), 1)); });
+  with_copy("diagonal", Diagonal).Inverse(lowering::UndoDiagonal);
+  view("linalg_diagonal", Diagonal).Inverse(lowering::UndoDiagonal);
+  with_copy("view_as_real", ViewAsReal).Inverse(lowering::UndoViewAsReal);
+  with_copy("view_as_complex", ViewAsComplex).Inverse(lowering::UndoViewAsComplex);
+  def("real")
+      .Shape([](ShapeContext& call) { return call.View(ComplexPart(call.Tensor(), 0)); })
+      .Inverse(lowering::UndoReal);
+  view("imag", [](ShapeContext& call) {
+    return call.View(ComplexPart(call.Tensor(), 1));
+  }).Inverse(lowering::UndoImag);
 
   def("resize").Shape(Resize);
   def("resize_as").Is(Trait::kLikeOther).Shape(Resize);
