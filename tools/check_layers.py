@@ -34,6 +34,7 @@ UNITS = {
     "cost": "passes/analysis/cost.cc passes/analysis/cost_text.cc",
     "definitions": "passes/operators/internal/defs/ passes/operators/internal/decompositions/",
     "editing": "passes/internal/edit/",
+    "lowering": "passes/internal/lowering/ passes/transforms/builder.*",
     "layers": "passes/analysis/internal/layers/ passes/analysis/layers.*",
     "drawing": "passes/analysis/internal/draw/ passes/analysis/draw.*",
     "rewriting": "passes/rewrite/",

@@ -38,16 +38,38 @@ void CheckBounds(const Symbol& symbol, int64_t value) {
          value < nearest ? "at least " : "at most ", nearest);
 }
 
+// For an input that had none. `symbols` are those of all contracts.
+InputContract ContractFor(const Node* input, TensorType type,
+                          std::map<std::string, Symbol>& symbols) {
+    for (size_t axis = 0; axis < type.sizes.size(); ++axis) {
+      Expr& size = type.sizes[axis];
+      if (size.is_int()) continue;
+      // The check that goes with it compares sizes of one name, and demands no more of them.
+      const std::string name = size.kind() == Expr::Kind::kSymbol
+                                   ? size.symbol().name
+                                   : Cat(input->name(), "_dim", axis);
+      const Symbol open{.name = name, .lower = int64_t{0}, .nonnegative = true};
+      size = Expr(symbols.emplace(name, open).first->second);
+    }
+    return {type, InputContract::Level::kSizes};
+}
+
+std::map<std::string, Symbol> SymbolsOf(const std::vector<InputContract>& contracts) {
+  std::map<std::string, Symbol> symbols;
+  for (const InputContract& contract : contracts) {
+    inference::ForEachSymbol(contract.value(),
+                             [&](const Symbol& each) { symbols.emplace(each.name, each); });
+  }
+  return symbols;
+}
+
 class Narrower {
  public:
   Narrower(const GraphModule& module, const SpecializeOptions& options)
       : placeholders_(module.graph().FindNodes(Op::kPlaceholder)),
         fixes_all_(options.dims.empty() && options.inputs.empty()),
-        result_{ContractsInForce(module), {options.dims, options.inputs, /*keep_symbols=*/true}} {
-    for (const InputContract& contract : result_.contracts) {
-      inference::ForEachSymbol(contract.value(),
-                               [&](const Symbol& each) { symbols_.emplace(each.name, each); });
-    }
+        result_{ContractsInForce(module), {options.dims, options.inputs, /*keep_symbols=*/true}},
+        symbols_(SymbolsOf(result_.contracts)) {
     if (fixes_all_) AskForHints();
     asked_ = inference::ResolveInputs(module, result_.shapes);
     bindings_.numbers = asked_.substitution.numbers;
@@ -163,18 +185,7 @@ class Narrower {
                             return size.has_value();
                           });
     if (!is_asked || !wanted.is_tensor()) return {};
-    TensorType type = wanted.tensor();
-    for (size_t axis = 0; axis < type.sizes.size(); ++axis) {
-      Expr& size = type.sizes[axis];
-      if (size.is_int()) continue;
-      // The check that goes with it compares sizes of one name, and demands no more of them.
-      const std::string name = size.kind() == Expr::Kind::kSymbol
-                                   ? size.symbol().name
-                                   : Cat(placeholders_[i]->name(), "_dim", axis);
-      const Symbol open{.name = name, .lower = int64_t{0}, .nonnegative = true};
-      size = Expr(symbols_.emplace(name, open).first->second);
-    }
-    return {type, InputContract::Level::kSizes};
+    return ContractFor(placeholders_[i], wanted.tensor(), symbols_);
   }
 
   const std::vector<Node*> placeholders_;
@@ -189,6 +200,20 @@ class Narrower {
 
 Narrowing NarrowContracts(const GraphModule& module, const SpecializeOptions& options) {
   return Narrower(module, options).Run();
+}
+
+std::vector<InputContract> WithRecordedInputs(const GraphModule& module,
+                                              std::vector<InputContract> contracts) {
+  std::map<std::string, Symbol> symbols = SymbolsOf(contracts);
+  auto contract = contracts.begin();
+  for (const Node* input : module.graph().FindNodes(Op::kPlaceholder)) {
+    const Value recorded = inference::RecordedValue(input);
+    if (!contract->promises_anything() && recorded.is_tensor() && !module.WeightOf(input)) {
+      *contract = ContractFor(input, recorded.tensor(), symbols);
+    }
+    ++contract;
+  }
+  return contracts;
 }
 
 }  // namespace fxir::internal

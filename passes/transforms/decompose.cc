@@ -1,0 +1,128 @@
+// Inlines, works out what may be assumed, and hands each graph that can run to the driver.
+
+#include "fxir/passes/transforms/decompose.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "fxir/passes/analysis/internal/shapes/contracts.h"
+#include "fxir/passes/analysis/internal/shapes/update.h"
+#include "fxir/passes/internal/edit/inliner.h"
+#include "fxir/passes/internal/lowering/driver.h"
+#include "fxir/passes/operators/operator_info.h"
+#include "fxir/passes/transforms/internal/added_checks.h"
+#include "fxir/passes/transforms/internal/live_graphs.h"
+#include "fxir/passes/transforms/internal/narrowing.h"
+
+namespace fxir {
+namespace {
+
+using internal::Cat;
+
+// "add", or "add.Tensor", from any of the ways to write it.
+std::string KeyOf(std::string_view name, const internal::Table& table) {
+  if (!internal::Consume(name, "aten::")) internal::Consume(name, "aten.");
+  std::string base(name);
+  std::string overload;
+  if (const auto ops = internal::ParseOpsName(name)) {
+    base = ops->name;
+    overload = ops->overload;
+  } else if (const std::string spelled = internal::OperatorSpelledBy(false, name, "") +
+                                         internal::OperatorSpelledBy(true, name, "");
+             name.find('.') != name.npos && !spelled.empty()) {
+    base = spelled;
+  } else if (const size_t dot = name.rfind('.');
+             dot != name.npos && table.DefinitionOf(name)->spellings.empty()) {
+    base = name.substr(0, dot);
+    overload = name.substr(dot + 1);
+  }
+  // An operator of another namespace may be known only by the schema that a graph brings.
+  if (base.find("::") == base.npos) {
+    const OperatorInfo info = DescribeOperator(base);
+    base = info.name;
+    const auto is_named = [&](const std::string& each) {
+      return each.starts_with(Cat(base, ".", overload, "("));
+    };
+    if (!overload.empty() && std::ranges::none_of(info.overloads, is_named)) {
+      throw Error(ErrorCode::kNotFound, Cat("'", base, "' has no overload '", overload, "'"));
+    }
+  }
+  return overload.empty() ? base : Cat(base, ".", overload);
+}
+
+internal::lowering::Options OptionsFor(const DecomposeOptions& options) {
+  if (options.keep.empty()) return {};
+  const std::shared_ptr<const internal::Table> table = internal::Table::Current();
+  absl::flat_hash_set<std::string> keys;
+  for (const std::string& name : options.keep) keys.insert(KeyOf(name, *table));
+  const auto keeps = [keys = std::move(keys)](const Call& call) {
+    return keys.contains(internal::Piece(call.name())) ||
+           keys.contains(Cat(call.name(), ".", call.overload()));
+  };
+  return {keeps, keeps};
+}
+
+size_t InlineAll(GraphModule& module) {
+  std::vector<const Module*> callees;
+  internal::ForEachLiveGraph(module, [&](GraphModule& graph) {
+    const internal::Inlined inlined = internal::InlineCalls(graph, internal::Regions::kInline);
+    callees.insert(callees.end(), inlined.callees.begin(), inlined.callees.end());
+  });
+  if (callees.empty()) return 0;
+  // What fetched a region's graph would keep that graph alive.
+  const absl::flat_hash_set<const Module*> inlined(callees.begin(), callees.end());
+  module.ForEachGraph([&](const std::string&, GraphModule& each) {
+    for (Node* node : each.graph().FindNodes(Op::kGetAttr)) {
+      if (!node->has_users() && inlined.contains(each.FindSubmodule(node->target()))) {
+        each.graph().EraseNode(node);
+      }
+    }
+  });
+  internal::RetireGraphs(module, callees);
+  return callees.size();
+}
+
+}  // namespace
+
+DecomposeResult Decompose(GraphModule& module, const DecomposeOptions& options) {
+  const internal::lowering::Options lowering = OptionsFor(options);
+  module.Lint();
+  const size_t inlined = InlineAll(module);
+  internal::UpdateValues(module);
+  const std::vector<InputContract> before = internal::ContractsInForce(module);
+  const std::vector<InputContract> after = internal::WithRecordedInputs(module, before);
+  const internal::AssumedValues values(module, after);
+
+  std::vector<GraphModule*> graphs;
+  internal::ForEachLiveGraph(module, [&](GraphModule& each) { graphs.push_back(&each); });
+  internal::lowering::Report report;
+  const auto finish = [&] {
+    if (report.changes > 0 && after != before) internal::EnforceContracts(module, before, after);
+    internal::UpdateValues(module);
+  };
+  try {
+    for (GraphModule* each : graphs) Lower(each->graph(), values, lowering, report);
+  } catch (...) {
+    finish();
+    throw;
+  }
+  finish();
+
+  DecomposeResult result{.changes = inlined + report.changes};
+  if (report.left.empty()) return result;
+  absl::flat_hash_map<const Graph*, std::pair<std::string, CallResolver>> places;
+  module.ForEachGraph([&](const std::string& path, const GraphModule& each) {
+    places.try_emplace(&each.graph(), path, CallResolver(each.graph()));
+  });
+  for (auto& [node, reason] : report.left) {
+    auto& [path, resolver] = places.at(&node->graph());
+    result.left.push_back(
+        {node, path, internal::OperatorName(resolver.Resolve(node)), std::move(reason)});
+  }
+  return result;
+}
+
+}  // namespace fxir
