@@ -133,14 +133,28 @@ Node* Steps(GraphModule& module, Node* x, size_t nodes) {
   return x;
 }
 
+// A chain of constants, of which each link is used, and views of as many weights.
+Node* Foldable(GraphModule& module, Node* x, size_t nodes) {
+  Node* table = module.graph().CallFunction("torch.ops.aten.arange.default", {4.0});
+  for (size_t i = 0; i < nodes / 6; ++i) {
+    const std::string path = std::string("scales.").append(std::to_string(i));
+    module.AddParameter(path, Ones({1, 1}));
+    table = Aten(Aten(table, "flip.default", {List{0}}), "add.Tensor", {1});
+    Node* scale = Aten(module.graph().GetAttr(path), "t.default");
+    x = Aten(Aten(x, "add.Tensor", {table}), "mul.Tensor", {scale});
+  }
+  return x;
+}
+
 struct NamedStretch {
   std::string_view kind;
   Stretch add;
 };
 
 constexpr NamedStretch kStretches[] = {
-    {"redundant", Redundant}, {"writes", Writes}, {"aged", Aged},         {"constants", Constants},
-    {"star", Star},           {"layers", Layers}, {"residual", Residual}, {"steps", Steps}};
+    {"redundant", Redundant}, {"writes", Writes}, {"aged", Aged},
+    {"constants", Constants}, {"star", Star},     {"layers", Layers},
+    {"residual", Residual},   {"steps", Steps},   {"foldable", Foldable}};
 
 }  // namespace
 

@@ -1,6 +1,5 @@
 // A tensor's elements as doubles, and back.
 
-#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -8,6 +7,7 @@
 #include <utility>
 
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/half.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/tensor.h"
 
@@ -38,34 +38,6 @@ struct BoolCodec {
   static uint8_t Encode(double value) { return value != 0 ? 1 : 0; }
 };
 
-// An IEEE-style float of 16 bits, which C++20 lacks. Rounds to nearest, ties to even.
-template <int kFractionBits>
-struct HalfCodec {
-  using Stored = uint16_t;
-  static constexpr int kSign = 0x8000;
-  static constexpr int kOne = 1 << kFractionBits;
-  static constexpr int kInfinity = kSign - kOne;
-  static constexpr int kLeastExponent = 2 - (1 << (14 - kFractionBits));
-
-  static double Decode(uint16_t stored) {
-    const int bits = stored & (kSign - 1);
-    const int steps = std::max(bits / kOne - 1, 0);
-    double magnitude = std::ldexp(bits - steps * kOne, kLeastExponent + steps - kFractionBits);
-    if (bits >= kInfinity) magnitude = bits == kInfinity ? HUGE_VAL : std::nan("");
-    return (stored & kSign) != 0 ? -magnitude : magnitude;
-  }
-
-  static uint16_t Encode(double value) {
-    if (std::isnan(value)) return kInfinity + kOne / 2;
-    const int sign = std::signbit(value) ? kSign : 0;
-    if (std::isinf(value)) return sign | kInfinity;
-    const int exponent = value == 0 ? kLeastExponent : std::max(std::ilogb(value), kLeastExponent);
-    const auto digits =
-        static_cast<int>(std::nearbyint(std::ldexp(std::abs(value), kFractionBits - exponent)));
-    return sign | std::min((exponent - kLeastExponent) * kOne + digits, kInfinity);
-  }
-};
-
 template <typename Use>
 auto WithCodec(DType dtype, Use use) {
   // clang-format off
@@ -79,8 +51,8 @@ auto WithCodec(DType dtype, Use use) {
     case DType::kInt16: return use(NativeCodec<int16_t>());
     case DType::kInt32: return use(NativeCodec<int32_t>());
     case DType::kInt64: return use(NativeCodec<int64_t>());
-    case DType::kFloat16: return use(HalfCodec<10>());
-    case DType::kBFloat16: return use(HalfCodec<7>());
+    case DType::kFloat16: return use(internal::Float16Codec());
+    case DType::kBFloat16: return use(internal::BFloat16Codec());
     case DType::kFloat32: return use(NativeCodec<float>());
     case DType::kFloat64: return use(NativeCodec<double>());
     default: break;

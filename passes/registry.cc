@@ -17,6 +17,7 @@
 #include "fxir/passes/transforms/dead_code.h"
 #include "fxir/passes/transforms/fold_batch_norm.h"
 #include "fxir/passes/transforms/functionalize.h"
+#include "fxir/passes/transforms/fold_constants.h"
 #include "fxir/passes/transforms/inline.h"
 #include "fxir/passes/transforms/lift.h"
 #include "fxir/passes/transforms/simplify.h"
@@ -50,6 +51,14 @@ PassFunction ConfigureSpecialize(const PassOptions& given) {
   return BuiltinPass{[options](GraphModule& module) { return Specialize(module, options); }};
 }
 
+PassFunction ConfigureFoldConstants(const PassOptions& given) {
+  FoldConstantsOptions options{.keep_gradients = given.Get<bool>("keep_gradients")};
+  const auto max_bytes = given.Get<int64_t>("max_bytes", static_cast<int64_t>(options.max_bytes));
+  if (max_bytes < 0) throw Error(ErrorCode::kInvalidArgument, "'max_bytes' must be 0 or more");
+  options.max_bytes = static_cast<size_t>(max_bytes);
+  return BuiltinPass{[options](GraphModule& module) { return FoldConstants(module, options); }};
+}
+
 std::vector<Pass> BuiltinPasses() {
   return {
       {"dce", "Erase the nodes that nothing observes", BuiltinPass{EliminateDeadCode}},
@@ -75,6 +84,11 @@ std::vector<Pass> BuiltinPasses() {
        BuiltinPass{Functionalize}},
       {"strip_checks", "Erase the guards, and the asserts on sizes, dtypes and ranges",
        BuiltinPass{StripChecks}},
+      WithOptions(
+          "fold_constants", "Turn what depends on no input into weights",
+          {{"max_bytes", Kind::kInteger, "By how much a result may grow the model: 1048576"},
+           {"keep_gradients", Kind::kFlag, "Leave what depends on a trainable weight"}},
+          ConfigureFoldConstants),
   };
 }
 

@@ -32,6 +32,7 @@ UNITS = {
     "work": "passes/analysis/internal/cost/",
     "latency": "passes/analysis/internal/latency/ passes/analysis/device.* passes/analysis/cost.h",
     "cost": "passes/analysis/cost.cc passes/analysis/cost_text.cc",
+    "evaluation": "passes/operators/internal/evaluation/",
     "definitions": "passes/operators/internal/defs/ passes/operators/internal/decompositions/",
     "editing": "passes/internal/edit/",
     "lowering": "passes/internal/lowering/ passes/transforms/builder.*",

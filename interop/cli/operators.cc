@@ -19,9 +19,11 @@ std::string TraitsOf(const OperatorInfo& info) {
 }
 
 std::string RulesOf(const OperatorInfo& info) {
-  return internal::Cat(info.has_shape_rule ? "shape" : "",
-                       info.has_shape_rule && info.has_work_rule ? ", " : "",
-                       info.has_work_rule ? "work" : "");
+  std::vector<std::string> rules;
+  if (info.has_shape_rule) rules.emplace_back("shape");
+  if (info.has_work_rule) rules.emplace_back("work");
+  if (info.has_evaluation_rule) rules.emplace_back("evaluation");
+  return absl::StrJoin(rules, ", ");
 }
 
 void PrintOne(const OperatorInfo& info) {

@@ -72,6 +72,7 @@ OperatorInfo InfoOf(const Definition& definition) {
                                             !definition.graph_arguments.empty());
   info.has_work_rule = definition.work || definition.user_cost || is_free || returns_nothing ||
                        has(Trait::kPointwise) || has(Trait::kReduction) || has(Trait::kView);
+  info.has_evaluation_rule = definition.evaluation != nullptr;
   return info;
 }
 

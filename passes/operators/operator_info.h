@@ -22,7 +22,8 @@ struct OperatorInfo {
   // "unknown".
   std::vector<std::string> effects{};
   bool has_shape_rule = false;
-  bool has_work_rule = false;  // Its own, or the one that its traits imply.
+  bool has_work_rule = false;        // Its own, or the one that its traits imply.
+  bool has_evaluation_rule = false;  // FoldConstants needs no torch for it. A view needs none.
 };
 
 // ATen's operators, the built-in definitions and those that were registered, by name.

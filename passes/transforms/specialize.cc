@@ -123,14 +123,8 @@ class SizeFolder {
              !(checks_inputs && input->op() == Op::kPlaceholder);
     };
     if (std::ranges::none_of(user->inputs(), is_replaced)) return;
-    const auto replace = [&](Node* input) {
-      return is_replaced(input) ? *constants_[input] : Arg(input);
-    };
-    std::vector<Kwarg> kwargs = user->kwargs();
-    for (Kwarg& kwarg : kwargs) kwarg.value = kwarg.value.MapNodes(replace);
-    user->SetArgs(user->args().MapNodes(replace));
-    user->SetKwargs(kwargs);
-    internal::ProtectNegativeBase(user);
+    internal::ReplaceInputs(
+        user, [&](Node* input) { return is_replaced(input) ? *constants_[input] : Arg(input); });
   }
 
   Graph& graph_;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 #include <set>
 #include <string_view>
 #include <system_error>
@@ -20,8 +21,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A file that is held open and read on demand. Mapping it instead would take address space and
-// resident memory for all that is copied, and turn a file that is cut short into a signal.
+// A file that is held open and read on demand. It is mapped only for those who ask for `data`: that
+// takes resident memory for all that is read, and turns a file that is cut short into a signal.
 class FileStorage final : public Storage {
  public:
   // O_NONBLOCK, since opening a pipe would wait for a writer.
@@ -34,6 +35,13 @@ class FileStorage final : public Storage {
 
   size_t size() const override { return size_; }
   bool has_data() const override { return true; }
+
+  // Null for a file that has changed, so that the caller turns to Read and gets the reason.
+  const std::byte* data() const override {
+    if (file_.RegularSize() != size_ || ReadHead() != head_) return nullptr;
+    std::call_once(maps_once_, [&] { mapping_ = file_.Map(0, size_); });
+    return mapping_.get();
+  }
 
  private:
   void ReadChecked(size_t offset, std::span<std::byte> out) const override {
@@ -55,6 +63,8 @@ class FileStorage final : public Storage {
   OpenFile file_;
   size_t size_ = 0;
   std::vector<std::byte> head_;
+  mutable std::once_flag maps_once_;
+  mutable std::shared_ptr<const std::byte> mapping_;
 };
 
 class StringStorage final : public Storage {
@@ -63,6 +73,7 @@ class StringStorage final : public Storage {
 
   size_t size() const override { return bytes_.size(); }
   bool has_data() const override { return true; }
+  const std::byte* data() const override { return std::as_bytes(std::span(bytes_)).data(); }
 
  private:
   void ReadChecked(size_t offset, std::span<std::byte> out) const override {
@@ -80,6 +91,10 @@ class EntryStorage final : public Storage {
 
   size_t size() const override { return size_; }
   bool has_data() const override { return true; }
+  const std::byte* data() const override {
+    const std::byte* file = file_->data();
+    return file != nullptr ? file + offset_ : nullptr;
+  }
 
  private:
   void ReadChecked(size_t offset, std::span<std::byte> out) const override {

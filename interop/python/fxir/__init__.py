@@ -10,6 +10,7 @@ from fxir import (
 from fxir._api.compare import diff, structural_hash, structurally_equal
 from fxir._api.cost import Cost, CostReport, Work, cost
 from fxir._api.files import from_bytes, load, parse, save
+from fxir._api.folding import fold_constants
 from fxir._api.layers import Layer, draw, extract, layers
 from fxir._api.memory import MemoryPlan, PlannedBuffer, plan_memory
 from fxir._api.operators import (
@@ -69,6 +70,7 @@ __all__ = [
     "explain_pattern",
     "extract",
     "find_pattern",
+    "fold_constants",
     "from_bytes",
     "from_fx",
     "from_torchscript",

@@ -13,6 +13,7 @@ TABLE = {
     "fxir._crossing.decode": ["Builder"],
     "fxir._crossing.encode": ["encode", "encode_scalar", "encode_tuple"],
     "fxir._crossing.fake_calls": ["fake_result"],
+    "fxir._crossing.real_calls": ["real_result"],
     "fxir._crossing.saved_forms": ["lower", "lower_metadata"],
     "fxir._crossing.symbolic": ["encode_number"],
     "fxir._crossing.tensors": ["host_slice", "present_form"],
@@ -22,6 +23,7 @@ TABLE = {
     "fxir._objects.meta": ["NodeMeta"],
     "fxir._objects.names": ["bare_name", "describe_target", "type_text"],
     "fxir._objects.printing": ["describe", "find_loaded", "find_loaded_member"],
+    "fxir._objects.resolve": ["has_torch"],
     "fxir._torch_private": ["FAKE_DEVICE", "FakeTensor", "NODE_ARGS", "NODE_KWARGS"],
 }
 

@@ -2,6 +2,7 @@
 
 #include "fxir/interop/python/native/bindings.h"
 #include "fxir/interop/python/native/errors.h"
+#include "fxir/interop/python/native/folding.h"
 
 namespace fxir::python {
 
@@ -30,6 +31,7 @@ void Bind(nb::module_& m) {
   BindCost(m);
   BindValues(m);
   BindSignature(m);
+  BindFolding(m);
   BindLayers(m);
   TranslateErrors(m);
 }

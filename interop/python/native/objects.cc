@@ -99,6 +99,16 @@ class PyStorage final : public Storage {
   size_t size() const override { return size_; }
   bool has_data() const override { return has_data_; }
 
+  // Asked anew each time, since torch may have resized the storage, or freed it.
+  const std::byte* data() const override {
+    if (!has_data_) return nullptr;
+    const nb::gil_scoped_acquire gil;
+    const bool is_in_memory = nb::str(object().attr("device")).equal(ToStr("cpu")) &&
+                              nb::cast<size_t>(object().attr("nbytes")()) >= size_;
+    if (!is_in_memory) return nullptr;
+    return static_cast<const std::byte*>(PyLong_AsVoidPtr(object().attr("data_ptr")().ptr()));
+  }
+
  private:
   void ReadChecked(size_t offset, std::span<std::byte> out) const override {
     if (!has_data_) throw Error(ErrorCode::kNotFound, "the tensor has no data: it is meta or fake");

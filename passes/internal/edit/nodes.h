@@ -4,7 +4,9 @@
 #define FXIR_PASSES_INTERNAL_EDIT_NODES_H_
 
 #include <cmath>
+#include <functional>
 #include <string_view>
+#include <vector>
 
 #include "fxir/ir/node.h"
 
@@ -40,6 +42,15 @@ inline void ProtectNegativeBase(Node* node) {
   if (base.is_int() ? base.as_int() < 0 : base.is_float() && std::signbit(base.as_float())) {
     node->SetTarget("builtins.pow");
   }
+}
+
+// Puts what `replace` gives, a node or a constant, in place of each of the inputs of `user`.
+inline void ReplaceInputs(Node* user, const std::function<Arg(Node*)>& replace) {
+  std::vector<Kwarg> kwargs = user->kwargs();
+  for (Kwarg& kwarg : kwargs) kwarg.value = kwarg.value.MapNodes(replace);
+  user->SetArgs(user->args().MapNodes(replace));
+  user->SetKwargs(kwargs);
+  ProtectNegativeBase(user);
 }
 
 }  // namespace fxir::internal

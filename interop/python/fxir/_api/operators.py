@@ -48,6 +48,7 @@ class OperatorInfo(NamedTuple):
     effects: list[str]
     has_shape_rule: bool
     has_work_rule: bool
+    has_evaluation_rule: bool
 
 
 OperatorInfo.__module__ = "fxir"

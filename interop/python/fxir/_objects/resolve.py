@@ -1,6 +1,7 @@
 """From a dotted name to the object, importing only what is allowed and calling nothing."""
 
 import importlib
+import importlib.util
 import sys
 from collections.abc import Iterable
 from types import ModuleType
@@ -23,6 +24,11 @@ def torch_private() -> Any:
     from fxir import _torch_private
 
     return _torch_private
+
+
+def has_torch() -> bool:
+    """Whether torch can be imported."""
+    return importlib.util.find_spec("torch") is not None
 
 
 def package_names(allow_imports: Iterable[str]) -> tuple[str, ...]:

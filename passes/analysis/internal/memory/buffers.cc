@@ -10,7 +10,6 @@
 
 #include "fxir/passes/analysis/internal/memory/view_chains.h"
 #include "fxir/passes/analysis/internal/shapes/values.h"
-#include "fxir/passes/analysis/internal/state/input_roles.h"
 
 namespace fxir::internal::inference {
 namespace {
@@ -77,7 +76,7 @@ class BufferFinder {
       } else if (node->op() == Op::kPlaceholder && inputs != nullptr) {
         if (placeholders < inputs->size()) cell = (*inputs)[placeholders++];
       } else {
-        const bool is_weight = node->op() == Op::kGetAttr || IsLiftedWeight(node);
+        const bool is_weight = node->op() == Op::kGetAttr || node->input_spec().is_weight();
         cell = Allocate(step, is_weight ? Buffer::Kind::kWeight : Buffer::Kind::kInput, now());
       }
       frame.cells[node] = cell;

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "fxir/passes/analysis/effects.h"
+#include "fxir/passes/analysis/internal/alias/written_values.h"
 
 namespace fxir::internal {
 
@@ -87,8 +88,12 @@ void WrittenWeights::Scan(const Graph& graph) {
       Add(*layer);
     }
   }
+  if (written_sets.empty()) return;
+  // All inputs are one alias set, so a lifted weight needs a closer look.
+  const NodeMap<bool> is_written = FindWrittenValues(graph, effects);
   for (Node* node : graph.nodes()) {
     if (node->is_call() || !written_sets.contains(effects.AliasSetOf(node))) continue;
+    if (node->op() == Op::kPlaceholder && !is_written[node]) continue;
     if (const Tensor* tensor = TensorOf(node)) Add(*tensor);
     if (const Module* layer = SubmoduleOf(node)) Add(*layer);
   }

@@ -2,9 +2,11 @@
 
 #include "fxir/passes/operators/internal/decompositions/activations.h"
 
+#include <cmath>
 #include <string>
 
 #include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 
 namespace fxir::internal::inference {
 namespace {
@@ -115,14 +117,18 @@ void DefineActivations(Definitions& def) {
   const auto activation = [&](std::string_view names) {
     return def(names).Is(Trait::kPointwise).Shape(LikeFirst);
   };
-  activation("relu").Nn("ReLU").InPlaceFlag();
+  activation("relu").Nn("ReLU").InPlaceFlag().Evaluate(evaluation::Relu);
   activation("relu6").Nn("ReLU6").InPlaceFlag().Decompose(lowering::Relu6);
   activation("selu").Nn("SELU").InPlaceFlag().Decompose(lowering::Selu);
-  activation("silu").Nn("SiLU").InPlaceFlag().Decompose(lowering::Silu);
+  activation("silu")
+      .Nn("SiLU")
+      .InPlaceFlag()
+      .Decompose(lowering::Silu)
+      .Evaluate(evaluation::OnReals([](double x) { return x / (1 + std::exp(-x)); }));
   activation("mish").Nn("Mish").InPlaceFlag().Decompose(lowering::Mish);
   activation("hardsigmoid").Nn("Hardsigmoid").InPlaceFlag().Decompose(lowering::Hardsigmoid);
   activation("hardswish").Nn("Hardswish").InPlaceFlag().Decompose(lowering::Hardswish);
-  activation("gelu").Nn("GELU", "approximate='none'");
+  activation("gelu").Nn("GELU", "approximate='none'").Evaluate(evaluation::Gelu);
   activation("elu").Nn("ELU", "alpha=1.0").InPlaceFlag().Is(Trait::kRealScalars);
   activation("celu")
       .Nn("CELU", "alpha=1.0")

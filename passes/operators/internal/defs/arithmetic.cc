@@ -5,11 +5,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <compare>
+#include <functional>
 #include <numbers>
 #include <vector>
 
 #include "fxir/passes/operators/internal/defs/def.h"
 #include "fxir/passes/operators/internal/defs/python_numbers.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 namespace fxir::internal::inference {
 namespace {
 
@@ -146,42 +150,59 @@ void DefinePythonOperators(Definitions& def) {
   };
   arithmetic("add", "add", "Add")
       .Is(Trait::kCommutative, Trait::kWrapsNumbers)
-      .RefineEffects(MayJoinUnlessNumberIsAdded);
-  arithmetic("sub", "sub", "Sub").Synonyms("subtract").Is(Trait::kWrapsNumbers);
+      .RefineEffects(MayJoinUnlessNumberIsAdded)
+      .Evaluate(evaluation::Add);
+  arithmetic("sub", "sub", "Sub")
+      .Synonyms("subtract")
+      .Is(Trait::kWrapsNumbers)
+      .Evaluate(evaluation::Subtract);
   arithmetic("mul", "mul", "Mul")
       .Synonyms("multiply")
       .Is(Trait::kCommutative, Trait::kWrapsNumbers)
-      .RefineEffects(MayJoinContainers);
+      .RefineEffects(MayJoinContainers)
+      .Evaluate(evaluation::Multiply);
   arithmetic("floor_divide", "floordiv", "FloorDiv")
       .Is(Trait::kWrapsNumbers)
-      .Decompose(lowering::FloorDivide);
-  arithmetic("remainder", "mod", "PythonMod").Decompose(lowering::WithTensorFirst);
+      .Decompose(lowering::FloorDivide)
+      .Evaluate(evaluation::FloorDivide);
+  arithmetic("remainder", "mod", "PythonMod")
+      .Decompose(lowering::WithTensorFirst)
+      .Evaluate(evaluation::Remainder);
   arithmetic("bitwise_and", "and", "BitwiseFn_bitwise_and")
       .Synonyms("__and__")
       .Is(Trait::kCommutative)
-      .Decompose(lowering::WithTensorFirst);
+      .Decompose(lowering::WithTensorFirst)
+      .Evaluate(evaluation::Bitwise(std::bit_and()));
   arithmetic("bitwise_or", "or", "BitwiseFn_bitwise_or")
       .Synonyms("__or__")
       .Is(Trait::kCommutative)
       .RefineEffects(MayJoinContainers)
-      .Decompose(lowering::WithTensorFirst);
+      .Decompose(lowering::WithTensorFirst)
+      .Evaluate(evaluation::Bitwise(std::bit_or()));
   arithmetic("bitwise_xor", "xor", "BitwiseFn_bitwise_xor")
       .Synonyms("__xor__")
       .Is(Trait::kCommutative)
-      .Decompose(lowering::WithTensorFirst);
-  arithmetic("bitwise_left_shift", "lshift", "LShift").Synonyms("__lshift__");
-  arithmetic("bitwise_right_shift", "rshift", "RShift").Synonyms("__rshift__");
+      .Decompose(lowering::WithTensorFirst)
+      .Evaluate(evaluation::Bitwise(std::bit_xor()));
+  arithmetic("bitwise_left_shift", "lshift", "LShift")
+      .Synonyms("__lshift__")
+      .Evaluate(evaluation::ShiftLeft);
+  arithmetic("bitwise_right_shift", "rshift", "RShift")
+      .Synonyms("__rshift__")
+      .Evaluate(evaluation::ShiftRight);
   def("div")
       .Synonyms("divide true_divide")
       .PythonArithmetic("truediv")
       .Method("__div__", "self, other")
       .Method("__rdiv__", "a->other, b->self")
       .Is(Trait::kPointwise, Trait::kWrapsNumbers)
-      .Shape(OrOnNumbers("IntTrueDiv", Divide));
+      .Shape(OrOnNumbers("IntTrueDiv", Divide))
+      .Evaluate(evaluation::Divide);
   def("pow")
       .PythonArithmetic("pow", "exponent")
       .Function("builtins.pow", "self, exponent")
-      .Shape(OrOnNumbers("Pow", Power(Same)));
+      .Shape(OrOnNumbers("Pow", Power(Same)))
+      .Evaluate(evaluation::Power);
 
   const auto comparison = [&](std::string_view name, std::string_view function) {
     return def(name)
@@ -189,18 +210,22 @@ void DefinePythonOperators(Definitions& def) {
         .Is(Trait::kPointwise)
         .Shape(OrOnNumbers(function, Promoting(Boolean)));
   };
-  comparison("eq", "Eq").Is(Trait::kCommutative);
-  comparison("ne", "Ne").Synonyms("not_equal").Is(Trait::kCommutative);
-  comparison("lt", "Lt").Synonyms("less");
-  comparison("le", "Le").Synonyms("less_equal");
-  comparison("gt", "Gt").Synonyms("greater");
-  comparison("ge", "Ge").Synonyms("greater_equal");
+  comparison("eq", "Eq").Is(Trait::kCommutative).Evaluate(evaluation::Comparing(std::is_eq));
+  comparison("ne", "Ne")
+      .Synonyms("not_equal")
+      .Is(Trait::kCommutative)
+      .Evaluate(evaluation::Comparing(std::is_neq));
+  comparison("lt", "Lt").Synonyms("less").Evaluate(evaluation::Comparing(std::is_lt));
+  comparison("le", "Le").Synonyms("less_equal").Evaluate(evaluation::Comparing(std::is_lteq));
+  comparison("gt", "Gt").Synonyms("greater").Evaluate(evaluation::Comparing(std::is_gt));
+  comparison("ge", "Ge").Synonyms("greater_equal").Evaluate(evaluation::Comparing(std::is_gteq));
 
   def("neg")
       .Synonyms("negative")
       .PythonOperator("neg", "self")
       .Is(Trait::kPointwise)
-      .Shape(OrOnNumbers("Neg", Promoting(Same)));
+      .Shape(OrOnNumbers("Neg", Promoting(Same)))
+      .Evaluate(evaluation::Negate);
   def("positive")
       .PythonOperator("pos", "self")
       .Shape(OrOnNumbers("Identity", FirstItself))
@@ -210,11 +235,13 @@ void DefinePythonOperators(Definitions& def) {
       .PythonOperator("abs", "self")
       .Function("builtins.abs", "self")
       .Is(Trait::kPointwise)
-      .Shape(OrOnNumbers("Abs", Promoting(RealOf)));
+      .Shape(OrOnNumbers("Abs", Promoting(RealOf)))
+      .Evaluate(evaluation::Abs);
   def("bitwise_not")
       .PythonOperator("invert", "self")
       .PythonOperator("inv", "self")
-      .Shape(OrOnNumbers("Invert", Promoting(Same)));
+      .Shape(OrOnNumbers("Invert", Promoting(Same)))
+      .Evaluate(evaluation::BitwiseNot);
 }
 
 }  // namespace
@@ -226,14 +253,23 @@ void DefineArithmetic(Definitions& def) {
   const auto pointwise = [&](std::string_view names, DType (*result_type)(DType)) {
     return def(names).Is(Trait::kPointwise).Shape(Promoting(result_type));
   };
-  pointwise("fmod maximum minimum ceil floor sign gcd lcm hypot nextafter _conj_physical", Same);
+  pointwise("fmod", Same).Evaluate(evaluation::Fmod);
+  pointwise("maximum", Same).Evaluate(evaluation::Maximum);
+  pointwise("minimum", Same).Evaluate(evaluation::Minimum);
+  pointwise("ceil", Same).Evaluate(evaluation::Rounding(std::ceil));
+  pointwise("floor", Same).Evaluate(evaluation::Rounding(std::floor));
+  pointwise("sign", Same).Evaluate(evaluation::Sign);
+  pointwise("gcd lcm hypot nextafter _conj_physical", Same);
   pointwise("fmax", Same).Decompose(lowering::SkippingNan("maximum"));
   pointwise("fmin", Same).Decompose(lowering::SkippingNan("minimum"));
-  pointwise("clamp_min clamp_max", Same).Decompose(lowering::ClampOneSide);
+  pointwise("clamp_min", Same).Decompose(lowering::ClampOneSide).Evaluate(evaluation::Maximum);
+  pointwise("clamp_max", Same).Decompose(lowering::ClampOneSide).Evaluate(evaluation::Minimum);
   pointwise("addcmul", Same).Decompose(lowering::AddProduct);
   pointwise("addcdiv", Same).Decompose(lowering::AddQuotient);
   pointwise("lerp", Same).Decompose(lowering::Lerp);
-  pointwise("round special_round", Same).Decompose(lowering::RoundToDecimals);
+  pointwise("round special_round", Same)
+      .Decompose(lowering::RoundToDecimals)
+      .Evaluate(evaluation::Round);
   pointwise("frac", Same).Decompose(lowering::Frac);
   pointwise("sgn", Same).Decompose(lowering::Sgn);
   pointwise("heaviside", Same).Decompose(lowering::Heaviside);
@@ -251,12 +287,32 @@ void DefineArithmetic(Definitions& def) {
   def("rsub")
       .Is(Trait::kPointwise, Trait::kWrapsNumbers)
       .Shape(ReverseSubtract)
-      .Decompose(lowering::ReverseSubtract);
-  pointwise("clamp", Same).Synonyms("clip");
-  pointwise("trunc", Same).Synonyms("fix");
+      .Decompose(lowering::ReverseSubtract)
+      .Evaluate(evaluation::ReverseSubtract);
+  pointwise("clamp", Same).Synonyms("clip").Evaluate(evaluation::Clamp);
+  pointwise("trunc", Same).Synonyms("fix").Evaluate(evaluation::Rounding(std::trunc));
 
+  pointwise("cos", FloatingOrDefault).Evaluate(evaluation::OnReals(std::cos));
+  pointwise("cosh", FloatingOrDefault).Evaluate(evaluation::OnReals(std::cosh));
+  pointwise("sin", FloatingOrDefault).Evaluate(evaluation::OnReals(std::sin));
+  pointwise("sinh", FloatingOrDefault).Evaluate(evaluation::OnReals(std::sinh));
+  pointwise("tan", FloatingOrDefault).Evaluate(evaluation::OnReals(std::tan));
+  pointwise("exp", FloatingOrDefault).Evaluate(evaluation::OnReals(std::exp));
+  pointwise("exp2", FloatingOrDefault).Evaluate(evaluation::OnReals(std::exp2));
+  pointwise("expm1", FloatingOrDefault).Evaluate(evaluation::OnReals(std::expm1));
+  pointwise("log", FloatingOrDefault).Evaluate(evaluation::OnReals(std::log));
+  pointwise("log10", FloatingOrDefault).Evaluate(evaluation::OnReals(std::log10));
+  pointwise("log1p", FloatingOrDefault).Evaluate(evaluation::OnReals(std::log1p));
+  pointwise("log2", FloatingOrDefault).Evaluate(evaluation::OnReals(std::log2));
+  pointwise("sqrt", FloatingOrDefault).Evaluate(evaluation::OnReals(std::sqrt));
+  pointwise("rsqrt", FloatingOrDefault).Evaluate(evaluation::OnReals([](double x) {
+    return 1 / std::sqrt(x);
+  }));
+  pointwise("reciprocal", FloatingOrDefault).Evaluate(evaluation::OnReals([](double x) {
+    return 1 / x;
+  }));
   pointwise(
-      "cos cosh sin sinh tan exp expm1 log log10 log1p log2 sqrt rsqrt reciprocal erfc erfinv "
+      "erfc erfinv "
       "lgamma digamma polygamma i0 igamma igammac copysign special_erfcx special_i0e special_i1 "
       "special_i1e special_log_ndtr special_ndtri special_zeta special_airy_ai special_bessel_j0 "
       "special_bessel_j1 special_bessel_y0 special_bessel_y1 special_spherical_bessel_j0 "
@@ -288,39 +344,67 @@ void DefineArithmetic(Definitions& def) {
         Cat("special_chebyshev_polynomial_", kind, " special_shifted_chebyshev_polynomial_", kind),
         FloatingOrDefault);
   }
-  for (const std::string_view name : {"acos", "acosh", "asin", "asinh", "atan", "atanh", "atan2"}) {
-    pointwise(name, FloatingOrDefault).Synonyms(Cat("arc", name.substr(1)));
-  }
-  pointwise("erf", FloatingOrDefault).Synonyms("special_erf");
-  pointwise("sigmoid", FloatingOrDefault).Synonyms("special_expit").Nn("Sigmoid");
-  pointwise("tanh", FloatingOrDefault).Nn("Tanh");
+  const auto inverse = [&](std::string_view name) {
+    return pointwise(name, FloatingOrDefault).Synonyms(Cat("arc", name.substr(1)));
+  };
+  inverse("acos").Evaluate(evaluation::OnReals(std::acos));
+  inverse("acosh").Evaluate(evaluation::OnReals(std::acosh));
+  inverse("asin").Evaluate(evaluation::OnReals(std::asin));
+  inverse("asinh").Evaluate(evaluation::OnReals(std::asinh));
+  inverse("atan").Evaluate(evaluation::OnReals(std::atan));
+  inverse("atanh").Evaluate(evaluation::OnReals(std::atanh));
+  inverse("atan2").Evaluate(evaluation::Atan2);
+  pointwise("erf", FloatingOrDefault)
+      .Synonyms("special_erf")
+      .Evaluate(evaluation::OnReals(std::erf));
+  pointwise("sigmoid", FloatingOrDefault)
+      .Synonyms("special_expit")
+      .Nn("Sigmoid")
+      .Evaluate(evaluation::OnReals([](double x) { return 1 / (1 + std::exp(-x)); }));
+  pointwise("tanh", FloatingOrDefault).Nn("Tanh").Evaluate(evaluation::OnReals(std::tanh));
   pointwise("softsign", FloatingOrDefault).NnOnly("Softsign").Decompose(lowering::Softsign);
   pointwise("tanhshrink", FloatingOrDefault).NnOnly("Tanhshrink").Decompose(lowering::Tanhshrink);
 
-  pointwise("isnan isinf signbit logical_and logical_or logical_xor logical_not", Boolean);
+  pointwise("isnan", Boolean).Evaluate(evaluation::Testing([](double x) { return std::isnan(x); }));
+  pointwise("isinf", Boolean).Evaluate(evaluation::Testing([](double x) { return std::isinf(x); }));
+  pointwise("logical_not", Boolean).Evaluate(evaluation::Testing([](double x) { return x == 0; }));
+  pointwise("logical_and", Boolean).Evaluate(evaluation::Logical(std::bit_and()));
+  pointwise("logical_or", Boolean).Evaluate(evaluation::Logical(std::bit_or()));
+  pointwise("logical_xor", Boolean).Evaluate(evaluation::Logical(std::bit_xor()));
+  pointwise("signbit", Boolean);
   pointwise("isfinite", Boolean).Decompose(lowering::IsFinite);
   pointwise("isposinf", Boolean).Decompose(lowering::IsInfinity(true));
   pointwise("isneginf", Boolean).Decompose(lowering::IsInfinity(false));
   pointwise("isreal", Boolean).Decompose(lowering::IsReal);
   def("angle").Is(Trait::kPointwise).Shape(Angle);
   def("mvlgamma").Is(Trait::kPointwise).Shape(SumOfTerms);
-  def("special_multigammaln")
+  def(" special_multigammaln")
       .Is(Trait::kPointwise)
       .Shape(SumOfTerms)
       .Decompose(lowering::SameAs("mvlgamma"));
   pointwise("square", BoolAsLong)
       .Autocasts(Autocast::kNone, Autocast::kFloat32)
-      .Decompose(lowering::Square);
+      .Decompose(lowering::Square)
+      .Evaluate(evaluation::Square);
   def("float_power").Is(Trait::kPointwise).Shape(Power(Widest)).Decompose(lowering::FloatPower);
   def("ldexp").Is(Trait::kPointwise).Shape(InSteps(FloatingOrDefault)).Decompose(lowering::Ldexp);
   def("isclose").Is(Trait::kPointwise).Shape(InSteps(Boolean)).Decompose(lowering::IsClose);
   pointwise("complex polar", ComplexOf);
 
   def("conj_physical").Aliases().Shape(PhysicalConjugate).Decompose(lowering::PhysicalConjugate);
-  def("where").Shape(Where).Work(WhereWork).Decompose(lowering::Choose);
-  def("masked_fill").Shape(MaskedFill).Work(MapsAll()).Decompose(lowering::MaskedFill);
+  def("where").Shape(Where).Work(WhereWork).Decompose(lowering::Choose).Evaluate(evaluation::Where);
+  def("masked_fill")
+      .Shape(MaskedFill)
+      .Work(MapsAll())
+      .Decompose(lowering::MaskedFill)
+      .Evaluate(evaluation::MaskedFill);
   def("tril").Shape(ContiguousLikeFirst).Work(MapsAll()).Decompose(lowering::Triangle(false));
-  def("triu").Shape(ContiguousLikeFirst).Work(MapsAll()).Decompose(lowering::Triangle(true));
+  def("").Shape(ContiguousLikeFirst).Work(MapsAll()).Evaluate(evaluation::Triangle(true));
+  def(" triu")
+      .Shape(ContiguousLikeFirst)
+      .Work(MapsAll())
+      .Decompose(lowering::Triangle(true))
+      .Evaluate(evaluation::Triangle(false));
   def("frexp").Shape(Frexp);
   def("bucketize searchsorted").Shape(Search).Work(SearchWork);
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 
 namespace fxir::internal::inference {
 namespace {
@@ -153,45 +154,71 @@ void DefineFactories(Definitions& def) {
   const auto filled = [&](std::string_view names, const BuiltinShapeRule& rule) {
     return def(names).Shape(rule).Work(FillsResult);
   };
-  filled("zeros ones rand randn", FromSizes);
-  filled("full", Full);
+  filled("zeros", FromSizes).Evaluate(evaluation::Filled(0));
+  filled("ones", FromSizes).Evaluate(evaluation::Filled(1));
+  filled("rand randn", FromSizes);
+  filled("full", Full).Evaluate(evaluation::FilledWith("fill_value"));
   filled("randint randperm", RandomIntegers);
-  filled("new_zeros new_ones new_full", New).Is(Trait::kReadsMetadata);
-  filled("zeros_like ones_like full_like rand_like randn_like randint_like", Like)
-      .Is(Trait::kReadsMetadata);
-  filled("arange", Arange);
+  filled("new_zeros", New).Is(Trait::kReadsMetadata).Evaluate(evaluation::Filled(0));
+  filled("new_ones", New).Is(Trait::kReadsMetadata).Evaluate(evaluation::Filled(1));
+  filled("new_full", New).Is(Trait::kReadsMetadata).Evaluate(evaluation::FilledWith("fill_value"));
+  filled("zeros_like", Like).Is(Trait::kReadsMetadata).Evaluate(evaluation::Filled(0));
+  filled("ones_like", Like).Is(Trait::kReadsMetadata).Evaluate(evaluation::Filled(1));
+  filled("full_like", Like)
+      .Is(Trait::kReadsMetadata)
+      .Evaluate(evaluation::FilledWith("fill_value"));
+  filled("rand_like randn_like randint_like", Like).Is(Trait::kReadsMetadata);
+  filled("arange", Arange).Evaluate(evaluation::Arange);
+  filled("linspace", Line).Evaluate(evaluation::Linspace);
   filled(
-      "linspace logspace hann_window hamming_window bartlett_window blackman_window kaiser_window "
+      "logspace hann_window hamming_window bartlett_window blackman_window kaiser_window "
       "prims::iota",
       Line);
-  filled("eye", Eye);
+  filled("eye", Eye).Evaluate(evaluation::Eye);
   filled("tril_indices", TriangleIndices(true));
   filled("triu_indices", TriangleIndices(false));
   filled("_efficientzerotensor",
          [](ShapeContext& call) { return WithoutStrides(FromSizes(call)); });
-  filled("scalar_tensor", ScalarTensor);
-  filled("fill zero uniform random exponential geometric cauchy log_normal normal_functional",
+  filled("scalar_tensor", ScalarTensor).Evaluate(evaluation::FilledWith("s"));
+  filled("fill", FreshLikeFirst).Evaluate(evaluation::FilledWith("value"));
+  filled("zero", FreshLikeFirst).Evaluate(evaluation::Filled(0));
+  filled("uniform random exponential geometric cauchy log_normal normal_functional",
          FreshLikeFirst);
   filled("tensor", FromData)
       .Signature("(data, *, dtype=None, device=None, pin_memory=False) -> Tensor")
-      .FunctionIn("torch.");
+      .FunctionIn("torch.")
+      .Evaluate(evaluation::FromData);
   filled("as_tensor", AsTensor)
       .Signature("(data, dtype=None, device=None) -> Tensor")
       .FunctionIn("torch.")
-      .Aliases("data");
+      .Aliases("data")
+      .Evaluate(evaluation::FromData);
   filled("new_tensor", NewTensor)
       .Signature(
           "(Tensor self, data, *, dtype=None, device=None, layout=None, pin_memory=False) -> "
           "Tensor")
       .Method()
-      .Is(Trait::kReadsMetadata);
+      .Is(Trait::kReadsMetadata)
+      .Evaluate(evaluation::FromData);
 
-  def("empty").Shape(FromSizes).Work(NoWork);
-  def("empty_strided").Shape(EmptyStrided).Work(NoWork);
-  def("empty_permuted").Shape(EmptyPermuted).Work(NoWork);
-  def("new_empty").Is(Trait::kReadsMetadata).Shape(New).Work(NoWork);
-  def("new_empty_strided").Is(Trait::kReadsMetadata).Shape(EmptyStrided).Work(NoWork);
-  def("empty_like").Is(Trait::kReadsMetadata).Shape(Like).Work(NoWork);
+  def("empty").Shape(FromSizes).Work(NoWork).Evaluate(evaluation::Uninitialized);
+  def("empty_strided").Shape(EmptyStrided).Work(NoWork).Evaluate(evaluation::Uninitialized);
+  def("empty_permuted").Shape(EmptyPermuted).Work(NoWork).Evaluate(evaluation::Uninitialized);
+  def("new_empty")
+      .Is(Trait::kReadsMetadata)
+      .Shape(New)
+      .Work(NoWork)
+      .Evaluate(evaluation::Uninitialized);
+  def("new_empty_strided")
+      .Is(Trait::kReadsMetadata)
+      .Shape(EmptyStrided)
+      .Work(NoWork)
+      .Evaluate(evaluation::Uninitialized);
+  def("empty_like")
+      .Is(Trait::kReadsMetadata)
+      .Shape(Like)
+      .Work(NoWork)
+      .Evaluate(evaluation::Uninitialized);
 
   def("normal").Shape(Normal).Work(MapsAll());
   def("bernoulli").Shape(ContiguousLikeFirst).Work(MapsAll());

@@ -7,6 +7,7 @@
 #include "fxir/passes/operators/internal/decompositions/inverses.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 #include "fxir/passes/operators/internal/defs/tensor_syntax.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 namespace fxir::internal::inference {
 namespace {
 
@@ -276,7 +277,8 @@ void DefineEmbeddings(Definitions& def) {
       .Writes("weight", "max_norm?")
       .Is(Trait::kDenseResult)
       .Shape(Embedding)
-      .Work([](WorkContext& call) { CopyRows(call, IndicesOf(call)); });
+      .Work([](WorkContext& call) { CopyRows(call, IndicesOf(call)); })
+      .Evaluate(evaluation::Embedding);
   constexpr std::string_view kBag =
       "max_norm=None, norm_type=2.0, scale_grad_by_freq=False, mode='mean', sparse=False";
   constexpr std::string_view kBagEnd = "include_last_offset=False, padding_idx=None";
@@ -330,21 +332,36 @@ void DefineIndexing(Definitions& def) {
   def("slice").Is(Trait::kView, Trait::kReshape).Shape(Slice).Inverse(lowering::UndoSlice);
   def("narrow").Is(Trait::kView, Trait::kReshape).Shape(Narrow).Inverse(lowering::UndoNarrow);
   def("select").Is(Trait::kView).Shape(Select).Inverse(lowering::UndoSelect);
-  def("slice_copy").Shape(CopyOf(Slice)).Work(GathersResult);
-  def("narrow_copy").Shape(CopyOf(Narrow)).Work(GathersResult);
-  def("select_copy").Shape(CopyOf(Select)).Work(GathersResult);
+  def("slice_copy")
+      .Shape(CopyOf(Slice))
+      .Work(GathersResult)
+      .Evaluate(evaluation::CopyOfView(Slice));
+  def("narrow_copy")
+      .Shape(CopyOf(Narrow))
+      .Work(GathersResult)
+      .Evaluate(evaluation::CopyOfView(Narrow));
+  def("select_copy")
+      .Shape(CopyOf(Select))
+      .Work(GathersResult)
+      .Evaluate(evaluation::CopyOfView(Select));
 
-  def("index _unsafe_index").Shape(IndexTensor).Work(IndexTensorWork);
-  def("index_select").Shape(IndexSelect).Work(IndexSelectWork);
+  def("index _unsafe_index")
+      .Shape(IndexTensor)
+      .Work(IndexTensorWork)
+      .Evaluate(evaluation::IndexTensor);
+  def("index_select").Shape(IndexSelect).Work(IndexSelectWork).Evaluate(evaluation::IndexSelect);
   def("_unsafe_masked_index").Shape(MaskedIndex).Work(GathersResult);
-  def("gather take").Shape(GatherElements).Work(GathersByIndex);
+  def("gather").Shape(GatherElements).Work(GathersByIndex).Evaluate(evaluation::Gather);
+  def("take").Shape(GatherElements).Work(GathersByIndex);
   def("take_along_dim").Shape(TakeAlongDim).Work(GathersByIndex);
 
-  def("index_put _index_put_impl _unsafe_index_put _unsafe_masked_index_put_accumulate "
-      "index_fill put fill_diagonal")
+  def("index_put").Shape(FreshLikeFirst).Work(ScatterWork).Evaluate(evaluation::IndexPut);
+  def("_index_put_impl _unsafe_index_put _unsafe_masked_index_put_accumulate index_fill put "
+      "fill_diagonal")
       .Shape(FreshLikeFirst)
       .Work(ScatterWork);
-  def("scatter scatter_add scatter_reduce index_add index_reduce")
+  def("scatter").Shape(ContiguousLikeFirst).Work(ScatterWork).Evaluate(evaluation::Scatter);
+  def("scatter_add scatter_reduce index_add index_reduce")
       .Shape(ContiguousLikeFirst)
       .Work(ScatterWork);
   def("index_copy")
@@ -352,9 +369,15 @@ void DefineIndexing(Definitions& def) {
       .Shape(ContiguousLikeFirst)
       .Work(ScatterWork);
   def("masked_scatter").Shape(MaskedScatter).Work(ScatterWork);
-  def("slice_scatter select_scatter diagonal_scatter as_strided_scatter")
+  def("slice_scatter")
       .Shape(LikeFirstWhereDense)
-      .Work(ScatterWork);
+      .Work(ScatterWork)
+      .Evaluate(evaluation::SliceScatter);
+  def("select_scatter")
+      .Shape(LikeFirstWhereDense)
+      .Work(ScatterWork)
+      .Evaluate(evaluation::SelectScatter);
+  def("diagonal_scatter as_strided_scatter").Shape(LikeFirstWhereDense).Work(ScatterWork);
   def("slice_backward select_backward diagonal_backward unfold_backward masked_scatter_backward")
       .Shape(ViewBackward)
       .Work(SpreadsFirst(0));

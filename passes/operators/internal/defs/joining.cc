@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 
 namespace fxir::internal::inference {
 namespace {
@@ -116,8 +117,12 @@ void DefineJoining(Definitions& def) {
   const auto join = [&](std::string_view name) {
     return def(name).Autocasts(Autocast::kWidest, Autocast::kNone).Work(JoinWork);
   };
-  join("cat").Synonyms("concat concatenate").Is(Trait::kDenseResult).Shape(Concatenate);
-  join("stack").Is(Trait::kDenseResult).Shape(Stack);
+  join("cat")
+      .Synonyms("concat concatenate")
+      .Is(Trait::kDenseResult)
+      .Shape(Concatenate)
+      .Evaluate(evaluation::Concatenate);
+  join("stack").Is(Trait::kDenseResult).Shape(Stack).Evaluate(evaluation::Stack);
   join("hstack").Shape(StackWithRank(1, 1));
   join("vstack").Synonyms("row_stack").Shape(StackWithRank(2, 0));
   join("dstack").Shape(StackWithRank(3, 2));

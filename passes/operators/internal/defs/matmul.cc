@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 namespace fxir::internal::inference {
 namespace {
 
@@ -330,11 +331,17 @@ void DefineMatmul(Definitions& def) {
       .PythonArithmetic("matmul")
       .Is(Trait::kDenseResult)
       .Shape(Matmul)
-      .Work(MatmulWork);
-  def("mm bmm").Is(Trait::kDenseResult).Shape(Matmul).Work(MatmulWork);
-  def("mv dot vdot _scaled_mm _scaled_mm_v2").Shape(Matmul).Work(MatmulWork);
+      .Work(MatmulWork)
+      .Evaluate(evaluation::Matmul);
+  def("mm bmm").Is(Trait::kDenseResult).Shape(Matmul).Work(MatmulWork).Evaluate(evaluation::Matmul);
+  def("mv dot").Shape(Matmul).Work(MatmulWork).Evaluate(evaluation::Matmul);
+  def("vdot _scaled_mm _scaled_mm_v2").Shape(Matmul).Work(MatmulWork);
   def("_int_mm").Shape(IntegerMatmul).Work(MatmulWork);
-  def("addmm baddbmm").Is(Trait::kDenseResult).Shape(AddMatmul(false)).Work(AddMatmulWork);
+  def("addmm baddbmm")
+      .Is(Trait::kDenseResult)
+      .Shape(AddMatmul(false))
+      .Work(AddMatmulWork)
+      .Evaluate(evaluation::AddMatmul);
   def("addmv _addmm_activation").Shape(AddMatmul(false)).Work(AddMatmulWork);
   def("addbmm").Shape(AddMatmul(true)).Work(AddMatmulWork);
   def("_grouped_mm")
@@ -351,7 +358,8 @@ void DefineMatmul(Definitions& def) {
       .Layer("modules.linear.NonDynamicallyQuantizableLinear", kLinear)
       .Is(Trait::kDenseResult)
       .Shape(Linear)
-      .Work(LinearWork);
+      .Work(LinearWork)
+      .Evaluate(evaluation::Linear);
   def("linear_backward").Shape(LinearBackward).Work(LinearBackwardWork);
   def("bilinear")
       .Layer("Bilinear", "input1, input2; weight=None, bias=None")
@@ -361,7 +369,7 @@ void DefineMatmul(Definitions& def) {
   const auto outer_work = [](WorkContext& call) {
     call.Write(call.Output(), ColumnAndRow(call), 1);
   };
-  def("outer").Synonyms("ger").Shape(Outer).Work(outer_work);
+  def("outer").Synonyms("ger").Shape(Outer).Work(outer_work).Evaluate(evaluation::Outer);
   def("addr").Shape(Outer).Work(outer_work);
   def("kron").Shape(Kronecker).Work([](WorkContext& call) { call.Gather(call.Output(), 0, 1); });
   def("cross linalg_cross").Shape(Cross).Work(MapsAll(3));

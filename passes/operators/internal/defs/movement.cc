@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 
 namespace fxir::internal::inference {
 namespace {
@@ -199,40 +200,56 @@ void DefineConversions(Definitions& def) {
       .Method("cuda", "self, device='cuda', non_blocking=False, memory_format=None")
       .Is(Trait::kCast, Trait::kLikeOther)
       .Shape(Convert)
-      .Work(CopiesFirst);
+      .Work(CopiesFirst)
+      .Evaluate(evaluation::Convert);
   for (const auto& [method, dtype] : kMethods) {
     to.Method(method, Cat("self, *, memory_format=None; dtype=", dtype));
   }
-  def("_to_copy").Is(Trait::kCast).Shape(ConvertedCopy).Work(CopiesFirst);
+  def("_to_copy")
+      .Is(Trait::kCast)
+      .Shape(ConvertedCopy)
+      .Work(CopiesFirst)
+      .Evaluate(evaluation::Convert);
   def("type_as")
       .Aliases("self")
       .Is(Trait::kCast, Trait::kLikeOther)
       .Shape(Convert)
-      .Work(CopiesFirst);
+      .Work(CopiesFirst)
+      .Evaluate(evaluation::Convert);
   def("type")
       .Signature("(Tensor(a) self, dtype=None, non_blocking=False) -> Tensor(a)")
       .Method()
       .Is(Trait::kCast)
       .Shape(ConvertType)
-      .Work([](WorkContext& call) { call.Has(1) ? CopiesFirst(call) : NoWork(call); });
-  def("prims::convert_element_type").Aliases().Shape(Convert).Work(CopiesFirst);
+      .Work([](WorkContext& call) { call.Has(1) ? CopiesFirst(call) : NoWork(call); })
+      .Evaluate(evaluation::Convert);
+  def("prims::convert_element_type")
+      .Aliases()
+      .Shape(Convert)
+      .Work(CopiesFirst)
+      .Evaluate(evaluation::Convert);
 }
 
 }  // namespace
 
 void DefineMovement(Definitions& def) {
-  def("clone").Shape(Clone).Work(CopiesFirst);
-  def("lift_fresh_copy").Shape(ContiguousLikeFirst).Work(CopiesFirst);
-  def("contiguous").Shape(MakeContiguous).Work(CopiesFirst);
-  def("copy").Is(Trait::kWrapsNumbers).Shape(LikeFirstWhereDense).Work(CopyWork);
+  def("clone").Shape(Clone).Work(CopiesFirst).Evaluate(evaluation::Convert);
+  def("lift_fresh_copy").Shape(ContiguousLikeFirst).Work(CopiesFirst).Evaluate(evaluation::Convert);
+  def("contiguous").Shape(MakeContiguous).Work(CopiesFirst).Evaluate(evaluation::Convert);
+  def("copy")
+      .Is(Trait::kWrapsNumbers)
+      .Shape(LikeFirstWhereDense)
+      .Work(CopyWork)
+      .Evaluate(evaluation::FilledWith("src"));
   DefineConversions(def);
 
-  def("repeat").Shape(Repeat).Work(GathersResult);
-  def("tile").Shape(Tile).Work(GathersResult);
+  def("repeat").Shape(Repeat).Work(GathersResult).Evaluate(evaluation::Repeat);
+  def("tile").Shape(Tile).Work(GathersResult).Evaluate(evaluation::Repeat);
   def("repeat_interleave").Shape(RepeatInterleave).Work(GathersResult);
 
-  def("flip fliplr flipud prims::rev").Shape(FreshLikeFirst).Work(GathersResult);
-  def("roll").Shape(Roll).Work(RollWork);
+  def("flip").Shape(FreshLikeFirst).Work(GathersResult).Evaluate(evaluation::Flip);
+  def("fliplr flipud prims::rev").Shape(FreshLikeFirst).Work(GathersResult);
+  def("roll").Shape(Roll).Work(RollWork).Evaluate(evaluation::Roll);
   def("rot90").Shape(Rotate).Work(GathersResult);
   def("combinations").Shape(Combinations).Work(GathersResult);
   def("channel_shuffle").Layer("ChannelShuffle").Aliases("self").Shape(Roll).Work(GathersResult);

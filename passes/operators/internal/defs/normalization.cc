@@ -6,6 +6,7 @@
 
 #include "fxir/passes/operators/internal/decompositions/softmax.h"
 #include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 
 namespace fxir::internal::inference {
 namespace {
@@ -321,14 +322,16 @@ void DefineNormalization(Definitions& def) {
       .Nn("Softmax", kSoftmax)
       .Layer("Softmax2d", "input; dim=-3")
       .Is(Trait::kDenseResult, Trait::kKeepsRank)
-      .Decompose(lowering::Softmax);
+      .Decompose(lowering::Softmax)
+      .Evaluate(evaluation::Softmax);
   softmax("log_softmax")
       .Synonyms("special_log_softmax")
       .Nn("LogSoftmax", kSoftmax)
       .Is(Trait::kDenseResult, Trait::kKeepsRank)
       .Decompose(lowering::LogSoftmax);
-  softmax("_softmax _log_softmax").Is(Trait::kDenseResult);
-  softmax("_safe_softmax").Is(Trait::kDenseResult).Decompose(lowering::SafeSoftmax);
+  softmax("_softmax").Is(Trait::kDenseResult).Evaluate(evaluation::Softmax);
+  softmax(" _log_softmax").Is(Trait::kDenseResult);
+  softmax(" _safe_softmax").Is(Trait::kDenseResult).Decompose(lowering::SafeSoftmax);
   softmax("softmin")
       .Signature("(Tensor self, int? dim, dtype=None) -> Tensor")
       .Nn("Softmin", kSoftmax)

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 
 namespace fxir::internal::inference {
 namespace {
@@ -82,7 +83,8 @@ void DefinePadding(Definitions& def) {
       .Work([](WorkContext& call) {
         PadsWithConstant(call) ? ConstantPadWork(call) : GathersResult(call);
       })
-      .Decompose(lowering::Pad);
+      .Decompose(lowering::Pad)
+      .Evaluate(evaluation::Pad);
   for (const std::string_view n : {"1d", "2d", "3d"}) {
     pad.Layer(Cat("ZeroPad", n), "input; padding->pad, value=0.0")
         .Layer(Cat("ConstantPad", n), "input; padding->pad, value")
@@ -101,7 +103,7 @@ void DefinePadding(Definitions& def) {
     gradient("reflection_pad", "reflect");
     gradient("replication_pad", "replicate");
   }
-  def("constant_pad_nd").Shape(PadWithConstant).Work(ConstantPadWork);
+  def("constant_pad_nd").Shape(PadWithConstant).Work(ConstantPadWork).Evaluate(evaluation::Pad);
 }
 
 }  // namespace fxir::internal::inference

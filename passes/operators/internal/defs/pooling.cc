@@ -8,6 +8,7 @@
 
 #include "fxir/passes/operators/internal/defs/def.h"
 #include "fxir/passes/operators/internal/defs/windows.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 namespace fxir::internal::inference {
 namespace {
 
@@ -295,17 +296,19 @@ void DefinePooling(Definitions& def) {
       .Decompose(lowering::Interpolate);
   const auto upsample = [&](std::string_view names, std::string_view mode) {
     for (const std::string_view name : SplitList(names, ' ')) {
-      def(name).Shape(Interpolate).Work(GathersResult).Decompose(lowering::Upsample(mode));
       def(Cat(name, "_backward"))
           .Shape(InterpolateBackward)
           .Work(ReducesFirst())
           .Decompose(lowering::UpsampleBackward(mode));
     }
+    return def(names).Shape(Interpolate).Work(GathersResult).Decompose(lowering::Upsample(mode));
   };
-  upsample("upsample_nearest1d upsample_nearest2d upsample_nearest3d", "nearest");
+  upsample("upsample_nearest1d upsample_nearest3d", "nearest");
+  upsample("upsample_nearest2d", "nearest").Evaluate(evaluation::UpsampleNearest);
   upsample("_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d",
            "nearest-exact");
-  upsample("upsample_linear1d upsample_bilinear2d upsample_trilinear3d", "linear");
+  upsample("upsample_linear1d upsample_trilinear3d", "linear");
+  upsample("upsample_bilinear2d", "linear").Evaluate(evaluation::UpsampleLinear);
   upsample("upsample_bicubic2d", "bicubic");
   def("_upsample_bilinear2d_aa _upsample_bicubic2d_aa")
       .Shape(Interpolate)

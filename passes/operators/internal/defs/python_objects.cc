@@ -9,6 +9,7 @@
 #include "fxir/passes/operators/internal/decompositions/inverses.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 #include "fxir/passes/operators/internal/defs/tensor_syntax.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 namespace fxir::internal::inference {
 namespace {
 
@@ -226,7 +227,7 @@ void DefineMetadata(Definitions& def) {
   query("is_contiguous sym_is_contiguous").Shape(UnknownTruth);
   def("is_nonzero").Shape(UnknownTruth);
   def("is_set_to").RefineEffects(SeesIdentity);
-  def("item _local_scalar_dense").Shape(Item);
+  def("item _local_scalar_dense").Shape(Item).Evaluate(evaluation::Item);
   def("tolist").Signature("(Tensor self) -> Any").Method();
   def("numpy").Signature("(Tensor(a) self, *, force=False) -> Tensor(a)").Method();
   def("broadcast_shapes").Signature("(*shapes) -> int").FunctionIn("torch.");
@@ -248,7 +249,8 @@ void DefinePythonObjects(Definitions& def) {
       })
       .Shape(GetItem)
       .Work(GetItemWork)
-      .Inverse(lowering::UndoGetItem);
+      .Inverse(lowering::UndoGetItem)
+      .Evaluate(evaluation::GetItem);
   def("setitem")
       .Signature("(self!, index, value) -> ()")
       .PythonOperator("setitem")
@@ -261,7 +263,8 @@ void DefinePythonObjects(Definitions& def) {
       .Aliases()
       .RefineEffects(RefineAttribute)
       .Shape(GetAttribute)
-      .Inverse(lowering::UndoGetAttr);
+      .Inverse(lowering::UndoGetAttr)
+      .Evaluate(evaluation::GetAttribute);
   def("contains").Signature("(self, item) -> bool").PythonOperator("contains").Shape(UnknownTruth);
   def("is")
       .Signature("(self, other) -> bool")

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 
 namespace fxir::internal::inference {
 namespace {
@@ -193,8 +194,9 @@ void DistancesWork(WorkContext& call) {
 }  // namespace
 
 void DefineReductions(Definitions& def) {
-  def("sum").Shape(Sum).Work(SumWork).Decompose(lowering::WholeSum);
-  def("prod").Shape(Sum).Work(ReducesFirst());
+  def("sum").Shape(Sum).Work(SumWork).Decompose(lowering::WholeSum).Evaluate(evaluation::Sum);
+  def("prod").Shape(Sum).Work(ReducesFirst()).Evaluate(evaluation::Product);
+  def("").Shape(Sum).Work(ReducesFirst());
   def("nansum").Shape(Sum).Work(ReducesFirst()).Decompose(lowering::NanSum);
   def("trace").Shape(Sum).Work(GathersResult).Decompose(lowering::Trace);
   def("sum_to_size")
@@ -204,17 +206,20 @@ void DefineReductions(Definitions& def) {
       .Work(ReducesFirst())
       .Decompose(lowering::SumToSize);
   def("hash_tensor").Shape(Reduction([](DType) { return DType::kUInt64; }));
-  def("mean amax amin").Shape(Reduction(Kept)).Work(ReducesFirst());
+  def("mean").Shape(Reduction(Kept)).Work(ReducesFirst()).Evaluate(evaluation::Mean);
+  def("amax").Shape(Reduction(Kept)).Work(ReducesFirst()).Evaluate(evaluation::Extreme(true));
+  def("amin").Shape(Reduction(Kept)).Work(ReducesFirst()).Evaluate(evaluation::Extreme(false));
+  def("").Shape(Reduction(Kept)).Work(ReducesFirst());
   def("nanmean").Shape(Reduction(Kept)).Work(ReducesFirst()).Decompose(lowering::NanMean);
-  def("prims::sum")
+  def(" prims::sum")
       .Shape(Reduction(Kept))
       .Work(ReducesFirst())
       .Decompose(lowering::Primitive("sum.dim_IntList"));
-  def("prims::amax")
+  def(" prims::amax")
       .Shape(Reduction(Kept))
       .Work(ReducesFirst())
       .Decompose(lowering::Primitive("amax"));
-  def("prims::amin")
+  def(" prims::amin")
       .Shape(Reduction(Kept))
       .Work(ReducesFirst())
       .Decompose(lowering::Primitive("amin"));
@@ -234,7 +239,12 @@ void DefineReductions(Definitions& def) {
       .Shape(Reduction(RealOf))
       .Work(ReducesFirst(2))
       .Decompose(lowering::VectorOrMatrixNorm);
-  def("linalg_vector_norm frobenius_norm")
+  def("linalg_vector_norm")
+      .Shape(Reduction(RealOf))
+      .Work(ReducesFirst(2))
+      .Decompose(lowering::VectorNorm)
+      .Evaluate(evaluation::VectorNorm);
+  def("frobenius_norm")
       .Shape(Reduction(RealOf))
       .Work(ReducesFirst(2))
       .Decompose(lowering::VectorNorm);
@@ -246,13 +256,24 @@ void DefineReductions(Definitions& def) {
       .Shape(Reduction(RealOf))
       .Work(ReducesFirst(2))
       .Decompose(lowering::SumOfPowers);
-  def("argmax argmin").Shape(Reduction(Position)).Work(ReducesFirst());
+  def("argmax")
+      .Shape(Reduction(Position))
+      .Work(ReducesFirst())
+      .Evaluate(evaluation::PositionOfExtreme(true));
+  def("argmin")
+      .Shape(Reduction(Position))
+      .Work(ReducesFirst())
+      .Evaluate(evaluation::PositionOfExtreme(false));
   def("count_nonzero")
       .Shape(Reduction(Position))
       .Work(ReducesFirst())
       .Decompose(lowering::CountNonzero);
-  def("any").Shape(AnyOrAll).Work(ReducesFirst());
-  def("all").Shape(AnyOrAll).Work(ReducesFirst()).Decompose(lowering::All);
+  def("any").Shape(AnyOrAll).Work(ReducesFirst()).Evaluate(evaluation::Any);
+  def("all")
+      .Shape(AnyOrAll)
+      .Work(ReducesFirst())
+      .Decompose(lowering::All)
+      .Evaluate(evaluation::All);
   def("prims::var").Shape(Deviation).Work(ReducesFirst(3));
   def("var").Shape(Deviation).Work(ReducesFirst(3)).Decompose(lowering::Variance);
   def("std").Shape(Deviation).Work(ReducesFirst(3)).Decompose(lowering::Deviation);
@@ -265,8 +286,16 @@ void DefineReductions(Definitions& def) {
       .Work(ReducesFirst(3))
       .Decompose(lowering::WithMean(lowering::Deviation));
   def("median nanmedian mode kthvalue").Shape(Extreme).Work(ExtremeWork);
-  def("max").Shape(Extreme).Work(ExtremeWork).Decompose(lowering::Extreme("maximum", "amax"));
-  def("min").Shape(Extreme).Work(ExtremeWork).Decompose(lowering::Extreme("minimum", "amin"));
+  def("max")
+      .Shape(Extreme)
+      .Work(ExtremeWork)
+      .Decompose(lowering::Extreme("maximum", "amax"))
+      .Evaluate(evaluation::Extreme(true));
+  def("min")
+      .Shape(Extreme)
+      .Work(ExtremeWork)
+      .Decompose(lowering::Extreme("minimum", "amin"))
+      .Evaluate(evaluation::Extreme(false));
   def("aminmax").Shape(MinAndMax).Work(ReducesFirst(2)).Decompose(lowering::MinAndMax);
   def("equal allclose")
       .Shape([](ShapeContext& call) { return call.NewNumber(NumberType::kBool); })
@@ -281,9 +310,15 @@ void DefineReductions(Definitions& def) {
       .Shape([](ShapeContext& call) -> Value { return Sorted(call).As(DType::kInt64); })
       .Work(SortWork)
       .Decompose(lowering::SortedIndices);
-  def("cumsum cumprod logcumsumexp _logcumsumexp").Shape(Scan).Work(ScanWork);
+  def("cumsum").Shape(Scan).Work(ScanWork).Evaluate(evaluation::CumulativeSum);
+  def(" cumprod").Shape(Scan).Work(ScanWork).Evaluate(evaluation::CumulativeProduct);
+  def(" logcumsumexp _logcumsumexp").Shape(Scan).Work(ScanWork);
   def("cummax cummin").Shape(ScanWithIndices).Work(ScanWork);
-  def("diff").Shape(Difference).Work(DifferenceWork).Decompose(lowering::Difference);
+  def("diff")
+      .Shape(Difference)
+      .Work(DifferenceWork)
+      .Decompose(lowering::Difference)
+      .Evaluate(evaluation::Difference);
 
   def("cosine_similarity")
       .Layer("CosineSimilarity")

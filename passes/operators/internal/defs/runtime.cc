@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 
 namespace fxir::internal::inference {
 namespace {
@@ -86,7 +87,10 @@ void DefineRuntime(Definitions& def) {
   const auto check = [&](std::string_view names) {
     return def(names).Signature("(...) -> ()").Checks();
   };
-  check("_assert _check _check_index _check_value").FunctionIn("torch.").Shape(Asserts);
+  check("_assert _check _check_index _check_value")
+      .FunctionIn("torch.")
+      .Shape(Asserts)
+      .Evaluate(evaluation::AssertTruth);
   check("_check_is_size").FunctionIn("torch.").Shape(AssertsSize);
   check("_log_api_usage_once").FunctionIn("torch._C.");
   check("_assert_is_none").FunctionIn("torch.fx._symbolic_trace.");
@@ -94,9 +98,10 @@ void DefineRuntime(Definitions& def) {
       .FunctionIn("torch._functorch.predispatch.")
       .FunctionIn("torch._functorch.vmap.");
   check("guards").Module(kExportGuardType);
-  def("_assert_scalar").Shape(Asserts);
+  def("_assert_scalar").Shape(Asserts).Evaluate(evaluation::AssertTruth);
   def("_assert_tensor_metadata").Is(Trait::kReadsMetadata);
   def("sym_constrain_range").Shape(AssertsRange);
+  def("_assert_tensor_metadata").Is(Trait::kReadsMetadata).Evaluate(evaluation::AssertMetadata);
   def("sym_constrain_range_for_size").Shape(AssertsSize);
   def("_functional_assert_async _functional_assert_scalar _functional_sym_constrain_range "
       "_functional_sym_constrain_range_for_size")

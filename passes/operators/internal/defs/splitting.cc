@@ -7,6 +7,7 @@
 
 #include "fxir/passes/operators/internal/decompositions/inverses.h"
 #include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 
 namespace fxir::internal::inference {
 namespace {
@@ -131,8 +132,14 @@ void DefineSplitting(Definitions& def) {
       .Is(Trait::kView)
       .Shape([](ShapeContext& call) { return SplitAlong(call, 2); })
       .Inverse(lowering::UndoTensorSplit(2));
-  def("split_copy split_with_sizes_copy").Shape(CopyOf(Split)).Work(GathersResult);
-  def("unbind_copy").Shape(CopyOf(Unbind)).Work(GathersResult);
+  def("split_copy split_with_sizes_copy")
+      .Shape(CopyOf(Split))
+      .Work(GathersResult)
+      .Evaluate(evaluation::CopyOfView(Split));
+  def("unbind_copy")
+      .Shape(CopyOf(Unbind))
+      .Work(GathersResult)
+      .Evaluate(evaluation::CopyOfView(Unbind));
 }
 
 }  // namespace fxir::internal::inference

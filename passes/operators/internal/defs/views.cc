@@ -7,6 +7,7 @@
 #include "fxir/passes/operators/internal/decompositions/inverses.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 #include "fxir/passes/operators/internal/defs/tensor_syntax.h"
+#include "fxir/passes/operators/internal/evaluation/rules.h"
 namespace fxir::internal::inference {
 namespace {
 
@@ -327,7 +328,10 @@ void DefineViews(Definitions& def) {
   };
   // With the `NAME_copy` that functionalised graphs call in its place.
   const auto with_copy = [&](std::string_view name, const BuiltinShapeRule& rule) {
-    def(Cat(name, "_copy")).Shape(CopyOf(rule)).Work(GathersResult);
+    def(Cat(name, "_copy"))
+        .Shape(CopyOf(rule))
+        .Work(GathersResult)
+        .Evaluate(evaluation::CopyOfView(rule));
     return view(name, rule);
   };
   with_copy("view", ReshapeTo).Is(Trait::kReshape).Inverse(lowering::UndoReshape);
@@ -337,19 +341,27 @@ void DefineViews(Definitions& def) {
       .Is(Trait::kReshape)
       .Shape(ReshapeTo)
       .Work(CopiesFirst)
-      .Inverse(lowering::UndoReshape);
+      .Inverse(lowering::UndoReshape)
+      .Evaluate(evaluation::Convert);
   def("reshape_as")
       .Is(Trait::kReshape, Trait::kLikeOther)
       .Shape(ReshapeTo)
       .Work(CopiesFirst)
-      .Inverse(lowering::UndoReshape);
+      .Inverse(lowering::UndoReshape)
+      .Evaluate(evaluation::Convert);
   def("flatten")
       .Layer("Flatten", "input; start_dim=1, end_dim=-1")
       .Is(Trait::kReshape)
       .Shape(Flatten)
       .Work(CopiesFirst)
-      .Inverse(lowering::UndoReshape);
-  def("ravel").Is(Trait::kReshape).Shape(Ravel).Work(CopiesFirst).Inverse(lowering::UndoReshape);
+      .Inverse(lowering::UndoReshape)
+      .Evaluate(evaluation::Convert);
+  def("ravel")
+      .Is(Trait::kReshape)
+      .Shape(Ravel)
+      .Work(CopiesFirst)
+      .Inverse(lowering::UndoReshape)
+      .Evaluate(evaluation::Convert);
   view("unflatten", Unflatten)
       .Layer("Unflatten", "input; dim, unflattened_size->sizes")
       .Inverse(lowering::UndoReshape);
@@ -366,8 +378,9 @@ void DefineViews(Definitions& def) {
 
   with_copy("alias", Alias).Inverse(lowering::UndoAlias);
   with_copy("detach", Alias).Inverse(lowering::UndoAlias);
-  def("data").Aliases().Shape(Alias).Inverse(lowering::UndoAlias);
-  def("conj _conj _neg_view").Shape(Alias).Inverse(lowering::ApplyAgain);
+  def("data").Aliases().Shape(Alias).Inverse(lowering::UndoAlias).Evaluate(evaluation::View);
+  def("conj").Shape(Alias).Evaluate(evaluation::RealView);
+  def(" _conj _neg_view").Shape(Alias).Inverse(lowering::ApplyAgain);
   def("resolve_conj resolve_neg").Shape(Resolved).Work(NoWork).Inverse(lowering::UndoAlias);
   def("lift_fresh").Shape(FirstItself);
   def("identity")
@@ -380,8 +393,10 @@ void DefineViews(Definitions& def) {
   with_copy("permute", Permute).Inverse(lowering::UndoPermute);
   with_copy("transpose", Transpose).Synonyms("swapaxes swapdims").Inverse(lowering::ApplyAgain);
   with_copy("t", TransposeMatrices).Inverse(lowering::ApplyAgain);
-  view("mT mH adjoint", TransposeMatrices).Inverse(lowering::ApplyAgain);
-  view("numpy_T matrix_H", ReverseAxes).Inverse(lowering::ApplyAgain);
+  view(" mH adjoint", TransposeMatrices).Evaluate(evaluation::RealView);
+  view("mT", TransposeMatrices).Inverse(lowering::ApplyAgain);
+  view("matrix_H", ReverseAxes).Evaluate(evaluation::RealView);
+  view("numpy_T", ReverseAxes).Inverse(lowering::ApplyAgain);
   view("movedim", MoveAxes).Synonyms("moveaxis").Inverse(lowering::UndoMoveDim);
 
   with_copy("expand", Expand).Is(Trait::kOverlaps, Trait::kReshape).Inverse(lowering::UndoExpand);
@@ -395,13 +410,15 @@ void DefineViews(Definitions& def) {
       .Aliases()
       .Is(Trait::kOverlaps)
       .Shape(BroadcastTensors)
-      .Work(NoWork);
+      .Work(NoWork)
+      .Evaluate(evaluation::View);
   def("meshgrid")
       .FunctionIn("torch.", "*tensors, indexing=None")
       .Aliases()
       .Is(Trait::kOverlaps)
       .Shape(Meshgrid)
-      .Work(NoWork);
+      .Work(NoWork)
+      .Evaluate(evaluation::View);
   with_copy("unfold", Unfold).Is(Trait::kOverlaps).Inverse(lowering::UndoUnfold);
   with_copy("as_strided", AsStrided).Is(Trait::kOverlaps).Inverse(lowering::UndoAsStrided);
   view("_reshape_alias", AsStrided).Is(Trait::kOverlaps).Inverse(lowering::UndoReshape);
@@ -413,13 +430,14 @@ void DefineViews(Definitions& def) {
   with_copy("view_as_complex", ViewAsComplex).Inverse(lowering::UndoViewAsComplex);
   def("real")
       .Shape([](ShapeContext& call) { return call.View(ComplexPart(call.Tensor(), 0)); })
-      .Inverse(lowering::UndoReal);
+      .Inverse(lowering::UndoReal)
+      .Evaluate(evaluation::View);
   view("imag", [](ShapeContext& call) {
     return call.View(ComplexPart(call.Tensor(), 1));
   }).Inverse(lowering::UndoImag);
 
-  def("resize").Shape(Resize);
-  def("resize_as").Is(Trait::kLikeOther).Shape(Resize);
+  def("resize").Shape(Resize).Evaluate(evaluation::Uninitialized);
+  def("resize_as").Is(Trait::kLikeOther).Shape(Resize).Evaluate(evaluation::Uninitialized);
   def("requires_grad").Is(Trait::kInPlaceView).Shape(Alias);
   def("_resize_output").Is(Trait::kInPlaceView);
   // Their schemas do not say that the first argument comes to share memory with the second.
