@@ -12,6 +12,7 @@ import re
 import types
 
 import torch
+import torchgen
 
 FOLDER = pathlib.Path(__file__).parents[1] / "passes/operators/internal/schema"
 NAMESPACES = ("aten", "prims")
@@ -36,6 +37,19 @@ AUTOCAST_LISTS = {
     "DIFFERENT_REDISPATCH_SIGNATURE": "F",
     "PROMOTE": "W",
 }
+
+# Composite operators, which have no formula, by the operator that does their work.
+CALLS_ONLY = {
+    "_log_softmax": "log_softmax",
+    "_softmax": "softmax",
+    "addmm": "linear matmul",
+    "clone": "contiguous flatten reshape to",
+    "convolution": "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d",
+    "native_batch_norm": "batch_norm",
+    "native_group_norm": "group_norm",
+    "native_layer_norm": "layer_norm",
+}
+METADATA_READ = r"\w+\.(sym_\w+|sizes?|scalar_type|options|layout|dim|defined)\b|to_args_\w+\(\w+\)"
 
 
 def autocast_policies() -> dict[str, str]:
@@ -104,6 +118,29 @@ def other_overloads(listed: set[tuple[str, ...]]) -> list[tuple[str, ...]]:
     return sorted((name, " ".join(sorted(overloads))) for name, overloads in found.items())
 
 
+def saved_for_backward() -> list[tuple[str, ...]]:
+    """What each operator's backward formulas read, in the letters of saved_tensors.h."""
+    path = pathlib.Path(torchgen.__file__).parent / "packaged/autograd/derivatives.yaml"
+    found = collections.defaultdict(set)
+    entries = re.findall(
+        r"^- name: (\w+)[.\w]*\((.*)\) -> (.*)((?:\n  .*)*)", path.read_text(), re.M
+    )
+    for name, parameters, returns, body in entries:
+        tensors = set(re.findall(r"Tensor\S* (\w+)", parameters))
+        results = {"result", "result0", *re.findall(r"^\(Tensor (\w+)", returns)}
+        letters = found[name]
+        body = re.sub(r"\n {4}AutogradNested.*(\n {6}.*)*", "", body)
+        for keys, formula in re.findall(r"^ +([\w, ]+): (.*)", body, re.M):
+            if inputs := set(keys.split(", ")) & tensors:
+                read = set(re.findall(r"\w+", re.sub(METADATA_READ, "", formula)))
+                letters |= {"s"} if read & inputs else set()
+                letters |= {"o"} if read & tensors - inputs else set()
+                letters |= {"r"} if read & results else set()
+    for core, names in CALLS_ONLY.items():
+        found |= dict.fromkeys(names.split(), found[core])
+    return sorted((name, "".join(sorted(letters))) for name, letters in found.items())
+
+
 def quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
@@ -121,6 +158,7 @@ def render() -> dict[pathlib.Path, str]:
     return {
         FOLDER / "torch_schemas.inc": as_initializers(rows),
         FOLDER / "torch_other_overloads.inc": as_initializers(others),
+        FOLDER / "torch_saved_tensors.inc": as_initializers(saved_for_backward()),
     }
 
 

@@ -28,6 +28,7 @@ std::vector<Pass> RuleFlags::ReadPasses() const {
     const auto run = [=, rules = ParseRules(ReadAll(path), path)](GraphModule& module) {
       for (const std::string& problem : ExplainUnknownCalls(module, rules)) Warn(problem);
       const RewriteResult result = Rewrite(module, rules, options);
+      for (const std::string& warning : result.warnings) Warn(warning);
       if (options.max_sweeps > 1 && !result.reached_fixed_point) {
         Warn(internal::Cat("the rules of ", path, " still applied in sweep ", options.max_sweeps));
       }

@@ -4,6 +4,7 @@
 //   placement        Can all of it run at one point?
 //   checks           Does the model still refuse what it did?
 //   instance         What is the replacement here?
+//   fitting          Does it give the same shapes? In ATen, if the graph is.
 //   memory_changes   Could anything tell the difference?
 //   splice           Replace it, in a way that the journal can undo.
 
@@ -24,6 +25,7 @@
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
+#include "fxir/passes/rewrite/internal/fitting.h"
 #include "fxir/passes/rewrite/internal/placement.h"
 #include "fxir/passes/rewrite/internal/splice.h"
 
@@ -112,6 +114,11 @@ struct Session {
   std::vector<std::shared_ptr<Module>> modules;  // Kept alive, whatever a callback deletes.
   std::optional<WrittenWeights> written;
 
+  // By rule and graph. They outlast a sweep, so that one layer is replaced by one.
+  std::map<std::pair<const Plan*, const Graph*>, WeightCarrier> carriers;
+  // The layers that lost a weight, by rule, the weight's name and the cause.
+  std::map<std::tuple<std::string, std::string, std::string>, std::set<std::string>> dropped;
+
   bool may_overlap = false;
   std::vector<Match> matches;
   std::optional<NearMisses> mismatches;  // If they are wanted.
@@ -120,16 +127,18 @@ struct Session {
 class Sweep {
  public:
   // Without a splicer, nothing is changed.
-  Sweep(Session& session, const Graph& graph, ProvedValues& values, Splicer* splicer)
+  Sweep(Session& session, const Graph& graph, ModuleValues& values, Splicer* splicer)
       : session_(session),
         sweep_(graph),
-        facts_(sweep_, values),
+        facts_(sweep_, values.proved()),
+        fitter_(sweep_, values),
         layers_(sweep_),
         splicer_(splicer) {
     const auto is_written = [&session](const Tensor& tensor) { return session.IsWritten(tensor); };
     for (const Plan& plan : session.plans) {
+      WeightCarrier& carrier = session.carriers.try_emplace({&plan, &graph}, plan).first->second;
       rules_.push_back(
-          {Matcher(plan, sweep_, facts_, layers_, is_written), {plan, sweep_, layers_}});
+          {Matcher(plan, sweep_, facts_, layers_, is_written), {plan, sweep_, layers_, carrier}});
     }
   }
 
@@ -177,8 +186,17 @@ class Sweep {
     }
     for (const Node* node : match.nodes) sweep_.NoteTaken(node);
     if (edit) edit->memory.NoteIn(sweep_);
-    if (splicer_ != nullptr) splicer_->Apply(*edit, sweep_, match);
+    if (splicer_ != nullptr) {
+      splicer_->Apply(*edit, sweep_, match);
+      NoteDroppedWeights(edit->instance, match);
+    }
     session_.matches.push_back(std::move(match));
+  }
+
+  void NoteDroppedWeights(const Instance& instance, const Match& match) {
+    for (const auto& [weight, cause] : instance.FindDroppedWeights()) {
+      session_.dropped[{match.rule, weight.name, cause}].insert(weight.layer);
+    }
   }
 
   std::optional<Edit> Prepare(const Candidate& candidate, const Match& match,
@@ -198,7 +216,8 @@ class Sweep {
       return std::nullopt;
     }
     auto instance = instantiator.Make(replacement, candidate, reason);
-    if (!instance) return std::nullopt;
+    if (!instance || !fitter_.GivesSameValues(*instance, candidate, reason)) return std::nullopt;
+    fitter_.Lower(*instance, candidate);
     auto hoists = FindHoists(candidate, *instance, point, sweep_, reason);
     if (!hoists) return std::nullopt;
     const bool is_nested = &sweep_.graph() != &session_.root.graph();
@@ -212,6 +231,7 @@ class Sweep {
   Session& session_;
   SweepState sweep_;
   ProvedFacts facts_;
+  Fitter fitter_;
   LayerCalls layers_;
   Splicer* splicer_;
   std::deque<Tools> rules_;
@@ -220,7 +240,7 @@ class Sweep {
 };
 
 void SweepWithoutEditing(Session& session) {
-  ProvedValues values(session.root);
+  ModuleValues values(session.root);
   for (const GraphModule* each : session.graphs)
     Sweep(session, each->graph(), values, nullptr).Run();
 }
@@ -232,7 +252,7 @@ bool SweepToFixedPoint(Session& session, size_t max_sweeps, Journal& journal) {
     changing.emplace_back(const_cast<GraphModule&>(*each), journal);
   }
   for (size_t round = 0; round < max_sweeps && !changing.empty(); ++round) {
-    ProvedValues values(session.root);
+    ModuleValues values(session.root);
     for (auto splicer = changing.begin(); splicer != changing.end();) {
       const size_t before = session.matches.size();
       Sweep(session, splicer->graph(), values, &*splicer).Run();
@@ -275,7 +295,15 @@ RewriteResult Rewrite(GraphModule& module, std::span<const Rule> rules,
     throw;
   }
   if (!session.matches.empty()) internal::UpdateValues(module);
-  return {std::move(session.matches), reached_fixed_point};
+  RewriteResult result{std::move(session.matches), reached_fixed_point};
+  for (const auto& [key, layers] : session.dropped) {
+    const auto& [rule, weight, cause] = key;
+    const std::string more =
+        layers.size() > 1 ? internal::Cat(" and ", layers.size() - 1, " more") : "";
+    result.warnings.push_back(internal::Cat("rule '", rule, "' cannot carry over the '", weight,
+                                            "' of '", *layers.begin(), "'", more, ": ", cause));
+  }
+  return result;
 }
 
 RewriteResult Rewrite(GraphModule& module, const Rule& rule, const RewriteOptions& options) {

@@ -59,11 +59,14 @@ struct RewriteOptions {
 struct RewriteResult {
   std::vector<Match> matches{};
   bool reached_fixed_point = false;  // Whether the last sweep changed nothing.
+  // A sentence for each name of a trained weight that could not be carried over to a replacement.
+  std::vector<std::string> warnings{};
 };
 
 // Replaces matches in graph order, in nested graphs too; at each node the first rule that fits
 // wins. New nodes get the matched nodes' scope and trace, and a shape. A replacement's layers and
-// tensors are copied into the table under free paths. O(size) for each rule and sweep.
+// tensors are copied into the table under free paths, and take the weights of a layer that matched
+// by class. Among ATen operators it is lowered to ATen. O(size) for each rule and sweep.
 //
 // Throws kInvalidArgument for a rule that is malformed or has no replacement, and for a callback
 // that edits the graph. If it throws, or a callback does, every replacement is undone.

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -101,7 +102,7 @@ void BindRewrite(nb::module_& m) {
   m.def("rewrite", [](GraphModule& module, const std::vector<Rule>& rules, size_t max_sweeps) {
     const auto graphs = KeepGraphsAlive(module);
     const RewriteResult result = Rewrite(module, rules, {.max_sweeps = max_sweeps});
-    return std::pair(MatchMaker()(result.matches), result.reached_fixed_point);
+    return std::tuple(MatchMaker()(result.matches), result.reached_fixed_point, result.warnings);
   });
   m.def("find_matches", [](GraphModule& module, const std::vector<Rule>& rules, bool overlapping) {
     const auto graphs = KeepGraphsAlive(module);

@@ -1,5 +1,5 @@
-// Specializer copies a replacement for one match. Instantiator avoids that where the match captured
-// only nodes, and checks that the replacement's calls can take what was captured.
+// Specializer copies a replacement for one match. Instantiator avoids that where an earlier copy
+// will do, and checks that the replacement's calls can take what was captured.
 
 #include "fxir/passes/rewrite/internal/instance.h"
 
@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
+#include "fxir/passes/rewrite/internal/saved_values.h"
 
 namespace fxir::internal {
 namespace {
@@ -27,9 +28,10 @@ Arg Unwrapped(const Arg& arg) {
 // Copies a replacement into a new module, with what one match captured.
 class Specializer {
  public:
-  Specializer(const Pattern& replacement, const Candidate& candidate, SweepState& sweep,
-              LayerCalls& layers, Reason& reason)
+  Specializer(const Pattern& replacement, CarriedWeights weights, const Candidate& candidate,
+              SweepState& sweep, LayerCalls& layers, Reason& reason)
       : replacement_(replacement),
+        weights_(std::move(weights)),
         candidate_(candidate),
         plan_(candidate.plan),
         sweep_(sweep),
@@ -50,7 +52,7 @@ class Specializer {
       values_[node] = *value;
     }
     auto body = std::make_shared<const Body>(std::move(module_), std::move(sources_));
-    return Instance{replacement_, std::move(body), std::move(inputs_)};
+    return Instance{std::move(weights_), std::move(body), std::move(inputs_)};
   }
 
  private:
@@ -88,11 +90,11 @@ class Specializer {
       module_->AddSetting(name, *attribute);
     } else if (!path.empty() && from.FindSubmodule(path) != nullptr) {
       module_->AddSubmodule(name, *from.FindSubmodule(parent)->children().Find(last));
-    } else if (&from == replacement_.module().get()) {
+    } else if (&from == weights_.table.get()) {
       plan_.Refuse(Cat("the replacement names '", path, "', which neither it nor the pattern has"));
     }
     Node* node = graph_.CreateNode(op, name, args, kwargs);
-    sources_[node] = {.path = path, .is_in_graph = &from != replacement_.module().get()};
+    sources_[node] = {.path = path, .is_in_graph = &from != weights_.table.get()};
     return node;
   }
 
@@ -101,9 +103,14 @@ class Specializer {
         shared != nullptr && candidate_.bound[shared].value) {
       return Import(candidate_.ValueOf(shared));
     }
+    if (const auto found = weights_.by_path.find(node->target()); found != weights_.by_path.end()) {
+      const MatchedWeight& weight = found->second;
+      return weight.node != nullptr ? Import(weight.node)
+                                    : Refer(Op::kGetAttr, owner(), weight.path);
+    }
     const auto [parent, name] = SplitLastName(node->target());
     const Node* layer = SharedLayer(parent);
-    if (layer == nullptr) return Refer(Op::kGetAttr, *replacement_.module(), node->target());
+    if (layer == nullptr) return Refer(Op::kGetAttr, *weights_.table, node->target());
 
     const Bound& bound = candidate_.bound[layer];
     Node* matched = bound.value->as_node();
@@ -142,7 +149,7 @@ class Specializer {
     if (node->op() != Op::kCallModule) return CopyCall(node);
     const Node* layer = SharedLayer(node->target());
     if (layer == nullptr) {
-      return Refer(Op::kCallModule, *replacement_.module(), node->target(), args, kwargs);
+      return Refer(Op::kCallModule, *weights_.table, node->target(), args, kwargs);
     }
     const Bound& bound = candidate_.bound[layer];
     Node* matched = bound.value->as_node();
@@ -196,6 +203,7 @@ class Specializer {
   }
 
   const Pattern& replacement_;
+  CarriedWeights weights_;
   const Candidate& candidate_;
   const Plan& plan_;
   SweepState& sweep_;
@@ -245,16 +253,54 @@ bool MeetsDemands(const Instance& instance, const Candidate& candidate, SweepSta
 
 }  // namespace
 
+bool BelongsInProgram(const Node* node, SweepState& sweep) {
+  if (node->op() != Op::kCallFunction) return !node->is_call();
+  const Binding& binding = sweep.BindingOf(node);
+  if (node->target().str().starts_with("torch.ops.")) {
+    return binding.callee == nullptr || binding.callee->is_exact || binding.calls_operands;
+  }
+  if (binding.name() == "getitem" && node->num_operands() == 1) {
+    return sweep.KindOf(node->operand(0)).structure == Structure::kTensors;
+  }
+  return false;
+}
+
 Body::Body(std::shared_ptr<const GraphModule> graph_module, NodeMap<Source> node_sources)
     : module(std::move(graph_module)), sources(std::move(node_sources)) {
   const Graph& graph = module->graph();
   for (Node* node : graph.nodes()) {
-    if (node->op() != Op::kPlaceholder && node->op() != Op::kOutput) nodes.push_back(node);
+    if (node->op() != Op::kOutput)
+      (node->op() == Op::kPlaceholder ? placeholders : nodes).push_back(node);
   }
   outputs = OutputsOf(graph, "the replacement");
   SweepState sweep(graph);
   footprint = FootprintOfBody(sweep, outputs);
   demands = DemandsOf(sweep);
+  saved = FindSavedValues(sweep);
+  is_aten =
+      std::ranges::all_of(nodes, [&](const Node* node) { return BelongsInProgram(node, sweep); });
+}
+
+Node* Instance::GraphNodeFor(const Node* node) const {
+  if (node->op() != Op::kGetAttr || body->sources[node].is_in_graph) return inputs[node];
+  const auto carried = weights.by_path.find(body->sources[node].path);
+  return carried != weights.by_path.end() ? carried->second.node : nullptr;
+}
+
+// A layer that stays whole holds tensors, and cannot read an input of the graph.
+std::vector<DroppedWeight> Instance::FindDroppedWeights() const {
+  std::vector<DroppedWeight> dropped = weights.dropped;
+  for (const Node* node : body->nodes) {
+    if (node->op() != Op::kCallModule || body->sources[node].is_in_graph) continue;
+    const std::string prefix = Cat(body->sources[node].path, ".");
+    for (const auto& [path, weight] : weights.by_path) {
+      if (path.starts_with(prefix) && weight.node && weight.node->op() == Op::kPlaceholder) {
+        dropped.push_back(
+            {weight, "it is an input of the graph, and the replacement a whole layer"});
+      }
+    }
+  }
+  return dropped;
 }
 
 std::optional<Instance> Instantiator::Make(const Pattern& replacement, const Candidate& candidate,
@@ -263,24 +309,37 @@ std::optional<Instance> Instantiator::Make(const Pattern& replacement, const Can
     const Graph& graph = replacement.module()->graph();
     pattern_inputs_ = plan_.InputsFor(replacement);
     placeholders_ = graph.FindNodes(Op::kPlaceholder);
-    plain_body_ = std::ranges::any_of(graph.nodes(), NamesState)
-                      ? nullptr
-                      : std::make_shared<const Body>(replacement.module(), NodeMap<Body::Source>());
+    names_state_ = std::ranges::any_of(graph.nodes(), NamesState);
+    bodies_.clear();
     latest_ = replacement;
   }
 
-  std::optional<Instance> instance = Instance{replacement, plain_body_, {}};
-  for (size_t i = 0; i < placeholders_.size() && instance->body != nullptr; ++i) {
+  // The body has a placeholder for each node that is captured, in this order.
+  std::vector<Node*> nodes;
+  absl::flat_hash_map<const Node*, size_t> numbers;
+  std::vector<Arg> captures;
+  for (size_t i = 0; i < placeholders_.size(); ++i) {
     if (!placeholders_[i]->has_users()) continue;
-    const Arg& captured = candidate.ValueOf(pattern_inputs_[i]);
-    if (captured.is_node()) {
-      instance->inputs[placeholders_[i]] = captured.as_node();
-    } else {
-      instance->body = nullptr;
-    }
+    captures.push_back(candidate.ValueOf(pattern_inputs_[i]).MapNodes([&](Node* node) {
+      const auto [entry, is_new] = numbers.try_emplace(node, nodes.size());
+      if (is_new) nodes.push_back(node);
+      return Arg::Object("fxir.node", std::vector<Arg>{entry->second});
+    }));
   }
-  if (instance->body == nullptr) {
-    instance = Specializer(replacement, candidate, sweep_, layers_, reason).Run(pattern_inputs_);
+  const Arg key = Tuple(captures);
+  const bool can_share = !names_state_ && !HoldsTensor(key);
+
+  std::optional<Instance> instance = Instance{carrier_.Carry(replacement, candidate), nullptr, {}};
+  if (const auto known = bodies_.find(key); can_share && known != bodies_.end()) {
+    instance->body = known->second;
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      instance->inputs[instance->body->placeholders[i]] = nodes[i];
+    }
+  } else {
+    instance =
+        Specializer(replacement, std::move(instance->weights), candidate, sweep_, layers_, reason)
+            .Run(pattern_inputs_);
+    if (instance && can_share) bodies_[key] = instance->body;
   }
   return instance && MeetsDemands(*instance, candidate, sweep_, reason) ? instance : std::nullopt;
 }

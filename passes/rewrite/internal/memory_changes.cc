@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "fxir/passes/rewrite/internal/saved_values.h"
 
 namespace fxir::internal {
 namespace {
@@ -31,7 +32,7 @@ class Comparison {
         after_(instance.body->footprint) {}
 
   std::optional<MemoryChanges> Run() {
-    if (!CompareWrites()) return std::nullopt;
+    if (!CompareWrites() || !CompareSavedValues()) return std::nullopt;
     for (size_t i = 0; i < candidate_.outputs.size(); ++i) {
       if (!CompareOutput(i)) return std::nullopt;
       for (size_t j = 0; j < i; ++j) {
@@ -69,6 +70,10 @@ class Comparison {
       if (was_written.contains(input) || before_.has_unknown) continue;
       if (!Dies(input)) {
         return reason_.Fail("the replacement writes to ", input, ", which is still seen");
+      }
+      if (const Node* saver = FindSaver(input, candidate_, sweep_)) {
+        return reason_.Fail("the replacement writes to ", input, ", which the backward pass of ",
+                            saver, " may need");
       }
       changes_.overwritten.push_back(input);
     }
@@ -113,7 +118,49 @@ class Comparison {
         return reason_.Fail(output, " would come to share memory with ", input,
                             ", and a later write or the caller could tell");
       }
-      if (!takes_over) changes_.shared.emplace_back(output, input);
+      if (takes_over) continue;
+      if (const Node* saver = FindProtectedSaver(output, input)) {
+        return reason_.Fail(output, " would come to share memory with ", input,
+                            ", and a write before the backward pass could hit what ", saver,
+                            " saves");
+      }
+      changes_.shared.emplace_back(output, input);
+    }
+    return true;
+  }
+
+  // What outlives the graph may be written before the backward pass: a result by the caller, and an
+  // input or a buffer by the graph's next call. A `clone` says that the caller may write those too.
+  const Node* FindProtectedSaver(const Node* output, const Node* input) {
+    const EffectAnalysis& effects = sweep_.effects();
+    if (effects.IsReturned(output)) return FindSaver(input, candidate_, sweep_);
+    const Node* memory = sweep_.AliasProxy(input);
+    const auto is_clone = [this](const Node* node) {
+      return sweep_.Resolve(node).name() == "clone";
+    };
+    const bool may_be_written =
+        effects.IsReturned(memory) ||
+        (effects.Escapes(memory) && (effects.IsWrittenAfter(memory, sweep_.originals().front()) ||
+                                     std::ranges::any_of(candidate_.nodes, is_clone)));
+    return may_be_written ? FindSaver(output, candidate_, sweep_) : nullptr;
+  }
+
+  // A write that follows the match must not hit what only the replacement saves.
+  bool CompareSavedValues() {
+    const Body& body = *instance_.body;
+    const auto is_unsaved_and_written = [&](const Node* value) {
+      return !before_.has_unknown && sweep_.EitherIsWritten(value, value, point_) &&
+             IsOverwritten(value, point_, sweep_) && !IsSavedWithin(value, candidate_, sweep_);
+    };
+    for (const Node* node : body.saved) {
+      const auto place = std::ranges::find(body.outputs, node);
+      const Node* value = place != body.outputs.end()
+                              ? candidate_.outputs[place - body.outputs.begin()]
+                              : instance_.inputs[node];
+      if (value != nullptr && is_unsaved_and_written(value)) {
+        return reason_.Fail("the replacement would save ", value,
+                            " for the backward pass, and a later call writes to it");
+      }
     }
     return true;
   }

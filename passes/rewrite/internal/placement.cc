@@ -141,7 +141,7 @@ std::optional<std::vector<Node*>> FindHoists(const Candidate& candidate, const I
       hoists.push_back(node);
     }
   };
-  for (const Node* node : instance.body->module->graph().nodes()) need(instance.inputs[node]);
+  for (const Node* node : instance.body->module->graph().nodes()) need(instance.GraphNodeFor(node));
   for (size_t i = 0; i < hoists.size(); ++i) {
     const Node* node = hoists[i];
     if (i >= kMostHoists || node->num_operands() > kMostHoists || !CanHoist(node, point, sweep)) {

@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/records.h"
+#include "fxir/passes/analysis/internal/scopes/scope_path.h"
 #include "fxir/passes/analysis/internal/shapes/walk.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
 #include "fxir/passes/internal/edit/nodes.h"
@@ -78,6 +79,10 @@ void Splicer::Apply(const Edit& edit, SweepState& sweep, Match& match) {
   NodeMap<Node*> copies = edit.instance.inputs;
   const InsertionScope scope = module_.graph().InsertingBefore(edit.point);
   for (const Node* node : body.nodes) {
+    if (Node* weight = edit.instance.GraphNodeFor(node)) {
+      copies[node] = weight;
+      continue;
+    }
     Node* copy = Create(node, edit.instance, copies);
     copies[node] = copy;
     match.replacements.push_back(copy);
@@ -87,6 +92,9 @@ void Splicer::Apply(const Edit& edit, SweepState& sweep, Match& match) {
     Meta meta = original ? original->meta() : InheritedMeta(node, meta_sources[node], match);
     meta.value = has_shapes ? TryToInfer(copy) : Value();
     if (std::ranges::count(body.outputs, node) > 0) {
+      if (const Arg* marks = meta_sources[node]->meta().extra.Find(kReturnedKey)) {
+        meta.extra.Set(kReturnedKey, *marks);
+      }
       meta.value = ValueOfOutput(meta.value, meta_sources[node]->value(), edit.memory.keeps_layout);
     }
     if (meta != Meta()) SetProvisionalRecord(copy, std::move(meta));
@@ -126,7 +134,7 @@ Node* Splicer::Create(const Node* node, const Instance& instance, const NodeMap<
   const Body::Source& source = instance.body->sources[node];
   TargetRef target = node->target();
   if (!source.path.empty()) {
-    target = source.is_in_graph ? source.path : Import(instance.replacement, source.path);
+    target = source.is_in_graph ? source.path : Import(instance.weights.table, source.path);
   }
   Node* copy = module_.graph().CreateNode(node->op(), target, args, kwargs);
   journal_.NoteCreated(copy);
@@ -134,24 +142,19 @@ Node* Splicer::Create(const Node* node, const Instance& instance, const NodeMap<
   return copy;
 }
 
-const std::string& Splicer::Import(const Pattern& replacement, const std::string& path) {
-  std::string& imported = imported_[{replacement.module(), path}];
+const std::string& Splicer::Import(const std::shared_ptr<const GraphModule>& table,
+                                   const std::string& path) {
+  std::string& imported = imported_[{table, path}];
   if (!imported.empty()) return imported;
 
   std::string flat = path;
   std::ranges::replace(flat, '.', '_');
   imported = module_.UniquePath(flat);
   journal_.NoteAdded(module_, imported);
-  const GraphModule& from = *replacement.module();
-  if (const Arg* parameter = from.FindParameter(path)) {
-    module_.AddParameter(imported, *parameter);
-  } else if (const Arg* buffer = from.FindBuffer(path)) {
-    const auto [parent, name] = SplitLastName(path);
-    module_.AddBuffer(imported, *buffer, from.FindSubmodule(parent)->IsPersistent(name));
-  } else if (const Arg* setting = from.FindAttribute(path)) {
-    module_.AddSetting(imported, *setting);
+  if (table->FindAttribute(path) != nullptr) {
+    ShareEntry(*table, path, module_, imported);
   } else {
-    module_.AddSubmodule(imported, from.FindSubmodule(path)->CloneModule());
+    module_.AddSubmodule(imported, table->FindSubmodule(path)->CloneModule());
   }
   return imported;
 }

@@ -40,7 +40,8 @@ class Splicer {
   Node* Create(const Node* node, const Instance& instance, const NodeMap<Node*>& copies);
   // Where the replacement's layer or tensor at `path` is in the graph's table. It is copied there
   // the first time, so that all matches share it.
-  const std::string& Import(const Pattern& replacement, const std::string& path);
+  const std::string& Import(const std::shared_ptr<const GraphModule>& table,
+                            const std::string& path);
   void MoveChecks(const Edit& edit, SweepState& sweep);
   void EraseMatch(const Match& match);
 

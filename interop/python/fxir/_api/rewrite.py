@@ -56,7 +56,8 @@ def replace_pattern(
     """Replaces `pattern` wherever that is safe, and returns the matches that it replaced.
 
     A pattern or replacement is a function or nn.Module, which is traced, or a graph of torch.fx or
-    fxir. A pattern may also be a layer's class, or a list of classes that follow each other.
+    fxir. A pattern may also be a layer's class, or a list of classes that follow each other; the
+    matched layers' weights then go to the replacement's of the same name, or there is a warning.
 
     `filter` can decline a match. `make_replacement` gives a replacement for each match, or None.
     Neither may edit the graph. With `in_place`, `relu` also matches `relu_`. Sweeps repeat until
@@ -118,7 +119,9 @@ def _rewrite(module: GraphModule, rules: list[_native.Rule], max_sweeps: int) ->
     if max_sweeps < 1:
         raise ArgumentError(f"max_sweeps must be at least 1, not {max_sweeps}")
     _warn_of_unknown_calls(module, rules, stacklevel=4)
-    matches, reached_fixed_point = _native.rewrite(native_of(module), rules, max_sweeps)
+    matches, reached_fixed_point, problems = _native.rewrite(native_of(module), rules, max_sweeps)
+    for problem in problems:
+        warnings.warn(problem, stacklevel=3)
     if max_sweeps > 1 and not reached_fixed_point:
         warnings.warn(
             f"the rules still applied in sweep {max_sweeps}", RuntimeWarning, stacklevel=3
@@ -137,11 +140,13 @@ def _warn_of_lookalikes(pattern: Any, replacement: Any) -> None:
     """torch.fx keeps the model's layer wherever the replacement has one of the same name."""
     if not all(hasattr(type(side), "named_parameters") for side in (pattern, replacement)):
         return
+    is_leaf = type(pattern).__module__.startswith("torch.nn.")
     ours = dict(pattern.named_parameters())
     for name, theirs in replacement.named_parameters():
         mine = ours.get(name, theirs)
-        if "." in name and mine is not theirs and not (mine.is_meta or mine.equal(theirs)):
-            layer = name.rpartition(".")[0]
+        is_of_layer = "." in name or (type(pattern) is type(replacement) and is_leaf)
+        if is_of_layer and mine is not theirs and not (mine.is_meta or mine.equal(theirs)):
+            layer = name.rpartition(".")[0] or type(pattern).__name__
             warnings.warn(
                 f"the replacement's '{layer}' has other weights than the pattern's, so it takes "
                 "the matched layer's place; to keep that one, give both sides the same layer",

@@ -1,0 +1,154 @@
+"""A replacement fits the graph: its operators, its shapes, its weights and its backward pass."""
+
+import copy
+import warnings
+
+import pytest
+import torch
+from corpus.hard_cases import Net
+from test_patterns import X, blocks, exported, fused, targets, traced, with_casts
+from torch import nn
+
+import fxir
+
+aten = torch.ops.aten
+
+
+@pytest.mark.parametrize("form", ["raw", "core"])
+def test_among_aten_operators_a_replacement_is_lowered(form):
+    model, x, module = blocks(form)
+    module = copy.deepcopy(module)
+    for match in fxir.replace_pattern(module, with_casts, fused):
+        assert [node.target for node in match.replacements] == [aten.rms_norm.default]
+    torch.testing.assert_close(module.to_fx()(x), model(x))
+
+
+def test_a_lowered_replacement_keeps_sizes_open():
+    module = exported(lambda x: x.mean(0), X, dynamic=True)
+    fxir.replace_pattern(module, lambda a: a.mean(0), lambda a: a[:, :].sum(0) / a.shape[0])
+    assert all(target.namespace == "aten" for target in targets(module)[1:])
+    x = torch.randn(7, 3, 4)
+    torch.testing.assert_close(module.to_fx()(x), x.mean(0))
+
+
+@pytest.mark.parametrize(
+    ("replacement", "reason"),
+    [
+        (lambda a: a.sum(0, keepdim=True), "is float32[3, 4], and the replacement would give"),
+        (lambda a: a.sum(0).double(), "would give float64[3, 4]"),
+        (lambda a: a.sum(7), "does not fit its inputs"),
+    ],
+)
+def test_a_replacement_of_another_shape_or_dtype_is_refused(replacement, reason):
+    module = fxir.capture(lambda x: x.sum(0), (X,))
+    assert fxir.replace_pattern(module, lambda a: a.sum(0), replacement) == []
+    assert reason in fxir.explain_pattern(module, lambda a: a.sum(0), replacement).popitem()[1]
+
+
+def test_autocast_is_no_difference_of_dtype():
+    def model(x):
+        with torch.autocast("cpu"):
+            return x @ x.mT
+
+    module = exported(model, X)
+    assert len(fxir.replace_pattern(module, torch.matmul, torch.bmm)) == 1
+    torch.testing.assert_close(module.to_fx()(X), model(X))
+
+
+class OwnNorm(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(torch.ones(4)), nn.Parameter(torch.zeros(4))
+
+    def forward(self, x):
+        centred = x - x.mean(-1, keepdim=True)
+        return (
+            centred * (centred.square().mean(-1, keepdim=True) + 1e-5).rsqrt() * self.weight
+            + self.bias
+        )
+
+
+def trained(make_norm):
+    model = nn.Sequential(make_norm(), nn.Tanh(), make_norm())
+    for weight in model.parameters():
+        nn.init.normal_(weight)
+    return model
+
+
+@pytest.mark.parametrize("front_end", ["trace", "export", "lifted", "compile"])
+@pytest.mark.parametrize("to_own", [False, True])
+def test_another_class_takes_the_trained_weights(front_end, to_own):
+    makers = [lambda: nn.LayerNorm(4), OwnNorm]
+    make_old, make_new = makers if to_own else reversed(makers)
+    model = trained(make_old)
+    module = fxir.capture(model, (X,), front_end=front_end.replace("lifted", "export"))
+    if front_end == "lifted":
+        module.run_passes("lift")
+    with warnings.catch_warnings(action="error"):
+        assert len(fxir.replace_pattern(module, type(model[0]), make_new())) == 2
+    module.run_passes("prune")
+    weights = list(model.parameters())
+    inputs = {"lifted": [*weights, X], "compile": [*weights[:2], X, *weights[2:]]}.get(
+        front_end, [X]
+    )
+    if front_end == "compile":
+        by_name = {
+            f"modules_{n}_".replace(".", "_parameters_"): w for n, w in model.named_parameters()
+        }
+        names = [node.name for node in module.graph.find_nodes(op="placeholder")]
+        inputs = [next((w for key, w in by_name.items() if n.endswith(key)), X) for n in names]
+    got = module.to_fx()(*inputs)
+    got = got if isinstance(got, torch.Tensor) else got[0]
+    torch.testing.assert_close(got, model(X))
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), weights) for y in (got, model(X))))
+
+
+@pytest.mark.parametrize(
+    ("replacement", "warning"),
+    [
+        (nn.RMSNorm(4), "the 'bias' of '0' and 1 more: the replacement has no one weight"),
+        (nn.Identity, "the '(bias|weight)' of '0' and 1 more"),
+        (nn.LayerNorm((3, 4)), r"it is float32\[4\], and the replacement's float32\[3, 4\]"),
+    ],
+)
+def test_a_weight_that_cannot_be_carried_over_is_named(replacement, warning):
+    module = traced(nn.Sequential(*trained(lambda: nn.LayerNorm(4)), nn.Tanh()))
+    with pytest.warns(UserWarning, match=warning):
+        fxir.replace_pattern(module, nn.LayerNorm, replacement)
+
+
+def test_each_new_layer_has_its_own_further_weights():
+    model = trained(lambda: nn.RMSNorm(4))
+    module = traced(model)
+    fxir.replace_pattern(module, nn.RMSNorm, nn.LayerNorm(4))
+    first, last = (layer for layer in module.to_fx().children() if type(layer) is nn.LayerNorm)
+    assert first.weight is model[0].weight and last.weight is model[2].weight
+    assert first.bias.data_ptr() != last.bias.data_ptr()
+
+
+@pytest.mark.parametrize(
+    ("model", "pattern", "replacement"),
+    [
+        (lambda x: x.exp() * 1, lambda a: a * 1, lambda a: a),
+        (lambda x: x.exp().t().relu(), torch.relu, torch.relu_),
+        (lambda x: (lambda h: h.sin() + h.relu())(x + 1), torch.relu, torch.relu_),
+        (lambda x: x.clamp(min=0).add_(1), lambda a: a.clamp(min=0), torch.relu),
+    ],
+)
+def test_no_write_comes_to_hit_what_backward_saved(model, pattern, replacement):
+    module = traced(model)
+    (reason,) = fxir.explain_pattern(module, pattern, replacement).values()
+    assert "backward pass" in reason
+    # The same rule holds where nothing is saved.
+    harmless = traced(lambda x: pattern(x + 1))
+    assert len(fxir.replace_pattern(harmless, pattern, replacement)) == 1
+
+
+def test_a_copy_of_a_buffer_that_the_next_call_writes_stays():
+    def forward(self, x):
+        self.count.add_(1)
+        return x * (self.count * 1)
+
+    model = Net(forward)
+    model.register_buffer("count", torch.zeros(4))
+    assert fxir.replace_pattern(fxir.capture(model, (X,)), lambda a: a * 1, lambda a: a) == []
