@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/interrupt.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/internal/builtin_pass.h"
@@ -67,7 +68,10 @@ PassReport RunPass(GraphModule& module, const Pass& pass, bool& has_linted) {
 std::vector<PassReport> RunPasses(GraphModule& module, std::span<const Pass> passes) {
   std::vector<PassReport> reports;
   bool has_linted = false;
-  for (const Pass& pass : passes) reports.push_back(RunPass(module, pass, has_linted));
+  for (const Pass& pass : passes) {
+    internal::CheckInterrupt();
+    reports.push_back(RunPass(module, pass, has_linted));
+  }
   return reports;
 }
 

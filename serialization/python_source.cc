@@ -96,7 +96,9 @@ class SourceWriter {
     }
     for (const Node* node : graph_.nodes()) WriteNode(*node);
     if (body_.empty()) body_ = "    pass\n";
-    return {Cat(scope_.Preamble(), "def forward(", signature, "):\n", body_), scope_.TakeGlobals()};
+    const std::string result = Annotated("", graph_.output_node(), " -> ");
+    return {Cat(scope_.Preamble(), "def forward(", signature, ")", result, ":\n", body_),
+            scope_.TakeGlobals()};
   }
 
  private:
@@ -139,7 +141,7 @@ class SourceWriter {
   // Only one parameter may have one star, and one two.
   const std::string& AddParameter(std::string_view starred, const Node* placeholder = nullptr) {
     size_t stars = starred.starts_with("**") ? 2 : starred.starts_with('*') ? 1 : 0;
-    const std::string name = scope_.Claim(starred.substr(stars));
+    const std::string name = scope_.ClaimParameter(starred.substr(stars));
     if (stars > 0 && std::exchange(has_starred_[stars - 1], true)) stars = 0;
     parameters_.push_back({stars, name, placeholder});
     return parameters_.back().name;
@@ -154,23 +156,30 @@ class SourceWriter {
     bool keyword_only = false;
     for (const Parameter& parameter : parameters_) {
       const Node* node = parameter.placeholder;
+      const std::string declared = Annotated(parameter.starred(), node, ": ");
       if (parameter.stars == 2) {
-        keywords = parameter.starred();
+        keywords = declared;
       } else if (parameter.stars == 1) {
-        parts.push_back(parameter.starred());
+        parts.push_back(declared);
         keyword_only = true;
       } else if (node != nullptr && node->num_args() > 0) {
-        parts.push_back(Cat(parameter.name, "=", Expression(node->arg(0))));
+        parts.push_back(Cat(declared, "=", Expression(node->arg(0))));
         needs_default = true;
       } else if (needs_default && !keyword_only) {
-        parts.push_back(parameter.name + "=...");
+        parts.push_back(declared + "=...");
         WriteRequirement(parameter.name);
       } else {
-        parts.push_back(parameter.name);
+        parts.push_back(declared);
       }
     }
     if (keywords) parts.push_back(*keywords);
     return Join(parts);
+  }
+
+  // `text` with the type of `node`, if the host holds that. A type's text is never pasted.
+  std::string Annotated(const std::string& text, const Node* node, std::string_view separator) {
+    if (!bound_ || node == nullptr || node->meta().type.origin == nullptr) return text;
+    return Cat(text, separator, scope_.Constant(node->meta().type.origin));
   }
 
   // Python has no syntax for a required parameter that follows one with a default.
@@ -226,7 +235,8 @@ class SourceWriter {
   void WriteNode(const Node& node) {
     if (node.op() == Op::kPlaceholder) return;
     if (node.op() == Op::kOutput) return Append(body_, "    return ", Result(node), "\n");
-    Append(body_, "    ", variables_[&node], " = ", Computation(node));
+    const std::string variable = Annotated(variables_[&node], &node, ": ");
+    Append(body_, "    ", variable, " = ", Computation(node));
     std::string freed;
     for (const Node* input : node.inputs()) {
       const bool is_last = last_users_[input] == &node && variables_[input] != "self";

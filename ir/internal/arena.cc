@@ -32,7 +32,9 @@ void AskForHugePages([[maybe_unused]] std::byte* chunk, [[maybe_unused]] size_t 
 void Arena::AddChunk(size_t at_least) {
   chunk_size_ = chunk_size_ < kLastDoubling ? 2 * chunk_size_ : kLargeChunk;
   const size_t size = std::max(chunk_size_, at_least);
-  next_ = chunks_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(size)).get();
+  if (!chunks_.empty()) chunks_.back().used_end = next_;
+  chunks_.push_back({std::make_unique_for_overwrite<std::byte[]>(size)});
+  next_ = chunks_.back().memory.get();
   end_ = next_ + size;
   if (size >= kLargeChunk) AskForHugePages(next_, size);
 }

@@ -26,13 +26,29 @@ class Arena {
   }
   void Commit(size_t bytes) { next_ += bytes; }
 
+  // For an arena that holds objects of one type, and nothing else.
+  template <typename T, typename Visit>
+  void ForEach(Visit visit) {
+    for (const Chunk& chunk : chunks_) {
+      const std::byte* end = &chunk == &chunks_.back() ? next_ : chunk.used_end;
+      for (std::byte* at = chunk.memory.get(); at != end; at += sizeof(T)) {
+        visit(*reinterpret_cast<T*>(at));
+      }
+    }
+  }
+
  private:
+  struct Chunk {
+    std::unique_ptr<std::byte[]> memory;
+    std::byte* used_end = nullptr;  // Set once the next chunk is added.
+  };
+
   void AddChunk(size_t at_least);
 
   std::byte* next_ = nullptr;
   std::byte* end_ = nullptr;
   size_t chunk_size_ = 512;
-  std::vector<std::unique_ptr<std::byte[]>> chunks_;
+  std::vector<Chunk> chunks_;
 };
 
 }  // namespace fxir::internal

@@ -148,6 +148,13 @@ struct Access {
   // Copies every node of `source` into the new graph `copy`.
   static void CopyAll(const Graph& source, Graph& copy);
 
+  // ---- What only FX's Python objects need (fx_edits.cc).
+
+  static void SetOp(Node* node, Op op) { node->op_ = op; }
+  // The live node that took the place of an erased one, in this direction. Null at the end.
+  static Node* NeighbourOf(const Node* node, bool reversed);
+  static void Swap(Graph& a, Graph& b);
+
   // ---- Scopes (graph.cc).
 
   static InsertionScope Open(Graph& graph, Cursor::Side side, Node* anchor);

@@ -44,6 +44,7 @@ class TargetTable {
   }
 
   size_t size() const { return slots_.size(); }
+  const std::deque<TargetSlot>& slots() const { return slots_; }
 
  private:
   const TargetSlot* Adopt(const TargetEntry& foreign);

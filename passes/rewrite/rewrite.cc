@@ -23,6 +23,7 @@
 
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/bulk.h"
+#include "fxir/ir/internal/interrupt.h"
 #include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
 #include "fxir/passes/rewrite/internal/fitting.h"
@@ -143,7 +144,9 @@ class Sweep {
   }
 
   void Run() {
+    InterruptCheck interrupt;
     for (Node* node : sweep_.originals()) {
+      interrupt.Tick();
       for (size_t i = 0; i < rules_.size() && sweep_.IsAvailable(node); ++i) {
         if (rules_[i].matcher.CouldEndAt(node)) TryAt(node, i);
       }

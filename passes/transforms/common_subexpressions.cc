@@ -17,6 +17,7 @@
 #include "absl/container/inlined_vector.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/hash.h"
+#include "fxir/ir/internal/interrupt.h"
 #include "fxir/passes/analysis/internal/alias/alias_sets.h"
 
 namespace fxir {
@@ -197,7 +198,9 @@ void MergeDuplicates(Graph& graph, std::shared_ptr<internal::ResolverContext> co
     }
   }
   SeenExpressions seen(sets);
+  internal::InterruptCheck interrupt;
   for (Node* node : graph.nodes()) {
+    interrupt.Tick();
     if (!IsCandidate(sets, node)) continue;
     Node*& earlier = seen.Find(node);
     if (earlier == nullptr || !CanReplace(sets, node, earlier, results_are_written)) {

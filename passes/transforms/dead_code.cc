@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "fxir/ir/internal/interrupt.h"
 #include "fxir/passes/analysis/internal/alias/alias_sets.h"
 #include "fxir/passes/operators/internal/bind/resolver.h"
 
@@ -26,8 +27,10 @@ bool IsUnused(const Node* node) {
 bool ErasePureNodes(Graph& graph, const Context& context) {
   internal::Resolver resolver(graph, context);
   bool kept_a_write = false;
+  internal::InterruptCheck interrupt;
   for (Node* node : graph.nodes().reversed()) {
     if (!IsUnused(node)) continue;
+    interrupt.Tick();
     const Effects& effects = resolver.BindingOf(node).effects;
     if (effects.is_pure()) {
       graph.EraseNode(node);

@@ -14,6 +14,7 @@
 
 #include "fxir.pb.h"
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/interrupt.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/internal/safetensors.h"
 #include "fxir/serialization/internal/weights.h"
@@ -129,7 +130,8 @@ std::vector<WeightsLocation> PendingSave::WriteWeights(std::span<const NamedTens
   OpenFile& file = weights_.emplace(FolderOf(path_) / WeightsName(path_, "*"), like).file();
   weights_->HideAsMuchAs(path_);
   const WrittenTensors written =
-      WriteSafetensors(storages, [&](std::string_view piece) { file.Write(piece); });
+      WriteSafetensors(storages, [&](std::string_view piece) {
+    CheckInterrupt(); file.Write(piece); });
   file.WriteAt(0, written.header);
   const std::string name = WeightsName(path_, written.fingerprint);
   weights_path_ = FolderOf(path_) / name;
@@ -140,6 +142,7 @@ std::vector<WeightsLocation> PendingSave::WriteWeights(std::span<const NamedTens
 }
 
 std::vector<std::string> PendingSave::Commit(std::string_view graph, bool remove_old_weights) {
+  CheckInterrupt();
   if (is_stream_) {
     OpenFile(path_, O_WRONLY).Write(graph);
     return {};

@@ -10,6 +10,7 @@
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/internal/text/literals.h"
+#include "fxir/serialization/internal/text/unicode_names.h"
 #include "fxir/serialization/print.h"
 
 namespace fxir::internal::text {
@@ -53,6 +54,11 @@ std::string PythonScope::Claim(std::string_view candidate) {
     name = Cat(base, "_", ++last_suffixes_[base]);
   }
   return name;
+}
+
+std::string PythonScope::ClaimParameter(std::string_view candidate) {
+  const bool is_kept = IsUnicodeName(candidate) && taken_.emplace(candidate).second;
+  return is_kept ? std::string(candidate) : Claim(candidate);
 }
 
 std::string PythonScope::Constant(const Arg& arg) {

@@ -27,6 +27,8 @@ class PythonScope {
 
   // `candidate` if it is plain and free, or else a name like it.
   std::string Claim(std::string_view candidate);
+  // The same, but it keeps letters outside ASCII, since a caller may pass it by keyword.
+  std::string ClaimParameter(std::string_view candidate);
 
   // An expression for an argument that is neither a node nor a container of Python's.
   std::string Constant(const Arg& arg);

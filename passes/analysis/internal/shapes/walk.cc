@@ -8,6 +8,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fxir/ir/internal/lifting.h"
+#include "fxir/ir/internal/hash.h"
+#include "fxir/ir/internal/interrupt.h"
 #include "fxir/ir/limits.h"
 #include "fxir/passes/analysis/internal/shapes/call_key.h"
 #include "fxir/passes/analysis/internal/shapes/current_values.h"
@@ -51,7 +53,9 @@ class Walker final : public Environment {
     session_.has_new_autocast |= std::ranges::any_of(DisplacedSwitches(graph), OpensAutocast);
     CurrentValues values(graph, session_.inputs().trusts_records);
     auto input = inputs.begin();
+    InterruptCheck interrupt;
     for (const Node* node : graph.nodes()) {
+      interrupt.Tick();
       run_.places[node] = run_.steps.size();
       Step& step = run_.steps.emplace_back(run_.resolver->CallOf(node));
       for (size_t i = 0; i < node->num_operands(); ++i) {
