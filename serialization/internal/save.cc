@@ -129,9 +129,10 @@ std::vector<WeightsLocation> PendingSave::WriteWeights(std::span<const NamedTens
   }
   OpenFile& file = weights_.emplace(FolderOf(path_) / WeightsName(path_, "*"), like).file();
   weights_->HideAsMuchAs(path_);
-  const WrittenTensors written =
-      WriteSafetensors(storages, [&](std::string_view piece) {
-    CheckInterrupt(); file.Write(piece); });
+  const WrittenTensors written = WriteSafetensors(storages, [&](std::string_view piece) {
+    CheckInterrupt();
+    file.Write(piece);
+  });
   file.WriteAt(0, written.header);
   const std::string name = WeightsName(path_, written.fingerprint);
   weights_path_ = FolderOf(path_) / name;

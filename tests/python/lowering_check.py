@@ -43,8 +43,7 @@ def outside_core(gm):
     return {
         str(node.target)
         for node in gm.graph.nodes
-        if node.op == "call_method"
-        or (node.op == "call_function" and not is_core(node.target))
+        if node.op == "call_method" or (node.op == "call_function" and not is_core(node.target))
     }
 
 

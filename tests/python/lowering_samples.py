@@ -135,7 +135,10 @@ def resized_inputs(name, inputs, program):
 
 def run_eagerly(name, model, others):
     """The trials, and whether their values can be had again."""
-    state, trials = torch.get_rng_state(), [Trial("sample", model.inputs, model(*copies(model.inputs)))]
+    state, trials = (
+        torch.get_rng_state(),
+        [Trial("sample", model.inputs, model(*copies(model.inputs)))],
+    )
     is_reproducible = torch.equal(state, torch.get_rng_state()) and "empty" not in name
     for kind, tensors in others:
         with contextlib.suppress(Exception):  # The kernel refuses the data.

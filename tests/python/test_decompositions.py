@@ -1,6 +1,5 @@
 """The built-in decompositions against eager torch, on the samples of torch's operator database."""
 
-import functools
 import random
 
 import lowering_samples

@@ -169,7 +169,9 @@ def with_state(body):
     root.register_buffer("state", torch.ones(3))
     graph = fx.Graph()
     tracer = fx.proxy.GraphAppendingTracer(graph)
-    x, state = (fx.Proxy(node, tracer) for node in (graph.placeholder("x"), graph.get_attr("state")))
+    x, state = (
+        fx.Proxy(node, tracer) for node in (graph.placeholder("x"), graph.get_attr("state"))
+    )
     graph.output(tracer.create_arg(body(x, state)))
     return fx.GraphModule(root, graph)
 
@@ -247,7 +249,9 @@ def test_what_is_no_program_is_named(body, message):
 
 
 def test_text_that_torch_would_run_is_refused():
-    module = fxir.from_fx(fx.symbolic_trace(lambda x, s: aten.neg.default(x)), (torch.ones(2), '")#'))
+    module = fxir.from_fx(
+        fx.symbolic_trace(lambda x, s: aten.neg.default(x)), (torch.ones(2), '")#')
+    )
     with pytest.raises(fxir.Error, match=r"constant input .* has a quote"):
         module.to_exported_program()
 

@@ -146,8 +146,8 @@ class Driver {
       if (must_share && !is_shared && (has_unproved_copy || state.is_proved_view)) {
         GiveUp("it may return a view of a tensor that is written; run functionalize first");
       }
-      const bool needs_layout = observers_.SeesLayout(node) && IsNew(part) &&
-                                expander_.StateOf(part).has_other_layout;
+      const bool needs_layout =
+          observers_.SeesLayout(node) && IsNew(part) && expander_.StateOf(part).has_other_layout;
       if (needs_layout || (is_shared && !may_alias && observers_.SeesLayout(node))) {
         if (!CanBeLaidOutAgain(expected)) GiveUp("a later call depends on its strides");
         return Copied(node, part, &expected);
@@ -175,8 +175,10 @@ class Driver {
 
   // The checks that follow a size which depends on data, and the program's ranges, name its symbol.
   void KeepNamesOfSizes(const Node* node, const Arg& result) {
-    if (!result.is_node() || !IsNew(result.as_node()) || !expander_.StateOf(node).makes_symbol) return;
-    const bool is_same = inference::SameShapes(emitter_.ValueOf(result.as_node()), emitter_.ValueOf(node));
+    if (!result.is_node() || !IsNew(result.as_node()) || !expander_.StateOf(node).makes_symbol)
+      return;
+    const bool is_same =
+        inference::SameShapes(emitter_.ValueOf(result.as_node()), emitter_.ValueOf(node));
     if (is_same && expander_.StateOf(result.as_node()).makes_symbol &&
         !expander_.StateOf(node).has_other_sizes) {
       ShareMeta(result.as_node(), SharedMetaOf(node));

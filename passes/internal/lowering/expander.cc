@@ -88,11 +88,11 @@ void Expander::Refresh(Node* node, const Modes& modes) {
   }
   const bool makes_symbol = state.made_symbol();
   // A plain number or size in a record may be just the example's.
-  const bool takes_expected = is_as_expected && expected.is_known() &&
-                              (makes_symbol ? HasSymbolOfData(expected)
-                                            : !IsComplete(outcome.value) &&
-                                                  (inference::HasTensor(expected) ||
-                                                   inference::IsSymbolic(expected)));
+  const bool takes_expected =
+      is_as_expected && expected.is_known() &&
+      (makes_symbol ? HasSymbolOfData(expected)
+                    : !IsComplete(outcome.value) &&
+                          (inference::HasTensor(expected) || inference::IsSymbolic(expected)));
   Value value = !takes_expected    ? std::move(outcome.value)
                 : has_other_layout ? inference::WithoutStrides(expected)
                                    : expected;
@@ -162,10 +162,12 @@ Expander::Step Expander::TakeStep(Node* node, const Modes& modes) {
 
   // What is written in Python, or is a composite in ATen, leaves autocast to the calls within it.
   const AutocastPolicy policy = binding.autocast;
-  const bool is_composite = policy.on_cpu == Autocast::kUnknown || policy.on_gpu == Autocast::kUnknown;
+  const bool is_composite =
+      policy.on_cpu == Autocast::kUnknown || policy.on_gpu == Autocast::kUnknown;
   if (IsAutocastOn(modes.get()) && (!is_exact || is_composite)) step.modes = modes;
   emitter_.state().set_modes(step.modes);
-  if (IsAutocastOn(modes.get()) && !step.modes && (IsCast(policy.on_cpu) || IsCast(policy.on_gpu)) &&
+  if (IsAutocastOn(modes.get()) && !step.modes &&
+      (IsCast(policy.on_cpu) || IsCast(policy.on_gpu)) &&
       attempt([&](Context& each) { return WithExplicitCasts(each, modes); })) {
     return step;
   }
@@ -217,7 +219,8 @@ std::optional<Arg> Expander::Expand(Node* node, const Modes& modes) {
     step = TakeStep(node, modes);
   } catch (Undetermined& undetermined) {
     std::string& reason = undetermined.reason;
-    Leave(node, reason.empty() ? "the shapes of its inputs are not known" : std::move(reason), modes);
+    Leave(node, reason.empty() ? "the shapes of its inputs are not known" : std::move(reason),
+          modes);
     return std::nullopt;
   }
   if (!step.result) {
@@ -249,7 +252,8 @@ void Expander::Leave(Node* node, std::string reason, const Modes& modes) {
   const Call call = emitter_.CallOf(node);
   const AutocastPolicy policy = Resolver::BindingOf(call).autocast;
   const bool has_no_casts = IsExact(call) && !IsCast(policy.on_cpu) && !IsCast(policy.on_gpu);
-  const bool is_composite = policy.on_cpu == Autocast::kUnknown || policy.on_gpu == Autocast::kUnknown;
+  const bool is_composite =
+      policy.on_cpu == Autocast::kUnknown || policy.on_gpu == Autocast::kUnknown;
   const bool is_done = reason.empty() ? IsExact(call) || !IsKept(call) : has_no_casts;
   if (IsAutocastOn(modes.get()) && (is_composite || !is_done)) nodes_[node].needed_autocast = modes;
   nodes_[node].reason = std::move(reason);

@@ -31,7 +31,8 @@ bool MayAlias(const Binding& binding) {
 bool ReallyWrites(const Call& call, const Value& first_argument) {
   const bool is_immutable =
       first_argument.is_scalar() || first_argument.kind() == Value::Kind::kTuple;
-  return call.effects().writes && !(call.is_python_operator() && call.is_in_place() && is_immutable);
+  return call.effects().writes &&
+         !(call.is_python_operator() && call.is_in_place() && is_immutable);
 }
 
 bool CanBeLaidOutAgain(const Value& value) {
@@ -57,7 +58,8 @@ Observers::Observers(Resolver& resolver, const std::function<Value(const Node*)>
       Seen& seen = seen_[operand];
       seen.layout |= passes_on_layout;
       const bool needs_object =
-          !call.is_known() || (binding.uses[i].is_written && ReallyWrites(call, value_of(operand))) ||
+          !call.is_known() ||
+          (binding.uses[i].is_written && ReallyWrites(call, value_of(operand))) ||
           (i == 0 && NeedsNodeFirst(node) && !inference::IsComplete(value_of(node)));
       if (needs_object) seen.object_user = node;
     }

@@ -67,11 +67,11 @@ void AddWeightsOf(const Bound& bound, std::vector<MatchedWeight>& weights) {
   for (Node* node : bound.layer->nodes) {
     for (Node* input : node->inputs()) {
       const std::optional<std::string> name = NameWithin(*bound.layer, input);
-      if (!name || !seen.insert(input->target()).second) continue;
+      if (!name || !seen.insert(input->target().str()).second) continue;
       weights.push_back({.layer = bound.layer->path, .name = *name, .node = input});
     }
     const Module* inner = node->op() == Op::kCallModule ? SubmoduleOf(node) : nullptr;
-    if (inner == nullptr || !seen.insert(node->target()).second) continue;
+    if (inner == nullptr || !seen.insert(node->target().str()).second) continue;
     for (const std::string& name : TrainedWeightsOf(*inner)) {
       const std::string path = JoinPath(node->target(), name);
       std::string_view relative = path;

@@ -41,17 +41,16 @@ void CheckBounds(const Symbol& symbol, int64_t value) {
 // For an input that had none. `symbols` are those of all contracts.
 InputContract ContractFor(const Node* input, TensorType type,
                           std::map<std::string, Symbol>& symbols) {
-    for (size_t axis = 0; axis < type.sizes.size(); ++axis) {
-      Expr& size = type.sizes[axis];
-      if (size.is_int()) continue;
-      // The check that goes with it compares sizes of one name, and demands no more of them.
-      const std::string name = size.kind() == Expr::Kind::kSymbol
-                                   ? size.symbol().name
-                                   : Cat(input->name(), "_dim", axis);
-      const Symbol open{.name = name, .lower = int64_t{0}, .nonnegative = true};
-      size = Expr(symbols.emplace(name, open).first->second);
-    }
-    return {type, InputContract::Level::kSizes};
+  for (size_t axis = 0; axis < type.sizes.size(); ++axis) {
+    Expr& size = type.sizes[axis];
+    if (size.is_int()) continue;
+    // The check that goes with it compares sizes of one name, and demands no more of them.
+    const std::string name =
+        size.kind() == Expr::Kind::kSymbol ? size.symbol().name : Cat(input->name(), "_dim", axis);
+    const Symbol open{.name = name, .lower = int64_t{0}, .nonnegative = true};
+    size = Expr(symbols.emplace(name, open).first->second);
+  }
+  return {type, InputContract::Level::kSizes};
 }
 
 std::map<std::string, Symbol> SymbolsOf(const std::vector<InputContract>& contracts) {

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/hash.h"
 #include "fxir/ir/internal/interrupt.h"
+#include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/limits.h"
 #include "fxir/passes/analysis/internal/shapes/call_key.h"
 #include "fxir/passes/analysis/internal/shapes/current_values.h"

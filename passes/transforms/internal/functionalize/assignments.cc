@@ -282,7 +282,8 @@ Term CastLike(const Term& value, const Term& like) {
 
 bool HaveSameSizes(const Value& a, const Value& b) {
   return a.is_tensor() && b.is_tensor() &&
-         Identical(inference::Shape::Of(a).sizes, inference::Shape::Of(b).sizes);
+         std::ranges::equal(inference::Shape::Of(a).sizes, inference::Shape::Of(b).sizes,
+                            [](const Dim& x, const Dim& y) { return Identical(x, y); });
 }
 
 bool IsWriter(const Binding& binding) {
