@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(fxir VERSION 1.0.0 LANGUAGES CXX
+project(fxir VERSION 1.1.0 LANGUAGES CXX
         DESCRIPTION "torch.fx's graph IR as a standalone C++ library")
 
 option(FXIR_BUILD_CLI "Build the fxir command" ${PROJECT_IS_TOP_LEVEL})

@@ -40,3 +40,11 @@ export(EXPORT fxir NAMESPACE fxir:: FILE ${FXIR_PACKAGE_DIR}/fxirConfig.cmake)
 install(EXPORT fxir NAMESPACE fxir:: FILE fxirTargets.cmake DESTINATION ${package_dir})
 install(FILES cmake/fxirConfig.cmake ${FXIR_PACKAGE_DIR}/fxirConfigVersion.cmake
   DESTINATION ${package_dir})
+
+# pkg-config, with paths relative to its file, so that the prefix can be moved.
+set(pkg_config_dir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
+file(RELATIVE_PATH to_headers ${pkg_config_dir} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/fxir.pc.in fxir.pc @ONLY)
+if(NOT SKBUILD)
+  install(FILES ${PROJECT_BINARY_DIR}/fxir.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()

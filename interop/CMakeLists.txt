@@ -2,7 +2,6 @@ if(FXIR_BUILD_CLI)
   file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
   add_executable(fxir_cli ${cli_sources})
   target_link_libraries(fxir_cli PRIVATE fxir_helpers CLI11::CLI11)
-  target_compile_definitions(fxir_cli PRIVATE FXIR_VERSION="${PROJECT_VERSION}")
   set_target_properties(fxir_cli PROPERTIES
     OUTPUT_NAME fxir RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   fxir_precompile(fxir_cli)

@@ -19,7 +19,9 @@ file(CREATE_LINK ${FXIR_PACKAGE_DIR} ${package_dir}/lib/cmake/fxir SYMBOLIC)
 file(GLOB native_sources CONFIGURE_DEPENDS native/*.cc)
 nanobind_add_module(fxir_python NB_DOMAIN fxir NOMINSIZE NB_SUPPRESS_WARNINGS ${native_sources})
 target_link_libraries(fxir_python PRIVATE fxir_helpers)
-target_compile_definitions(fxir_python PRIVATE FXIR_VERSION="${PROJECT_VERSION}")
+# With RPATH, unlike RUNPATH, the loader also searches the interpreter's own folders. conda's Python
+# keeps a libstdc++ there which its torch needs, and a process has only the one that came first.
+target_link_options(fxir_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--disable-new-dtags>)
 set_target_properties(fxir_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package_dir})
 fxir_precompile(fxir_python <nanobind/nanobind.h> <absl/container/flat_hash_map.h>)

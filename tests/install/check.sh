@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 source tools/setup.sh
 
-ROUTES=(wheel auditwheel sdist git cmake subdirectory headers)
+ROUTES=(wheel auditwheel sdist git cmake pkgconfig subdirectory headers)
 root=$PWD
 python=$root/build/env/bin/python  # For the routes that install no Python package.
 scratch=$(mktemp -d)
@@ -62,6 +62,15 @@ route_cmake() {
   install_prefix
   quietly prefix/bin/fxir --version
   run_demo "$python" find_package -DCMAKE_PREFIX_PATH="$PWD/prefix"
+}
+
+route_pkgconfig() {
+  install_prefix
+  local -x PKG_CONFIG_PATH
+  PKG_CONFIG_PATH=$(dirname "$(find "$PWD/prefix" -name fxir.pc)")
+  quietly "$CXX" -std=c++20 "$root/examples/edit_resnet.cc" -o edit_resnet \
+    $(pkg-config --cflags --libs fxir) "-Wl,-rpath,$(pkg-config --variable=libdir fxir)"
+  quietly "$python" "$root/examples/demo.py" ./edit_resnet
 }
 
 route_subdirectory() { run_demo "$python" add_subdirectory -DFXIR_SOURCE="$root"; }

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from importlib import metadata
@@ -145,3 +146,16 @@ class TestAnotherGlobalProtobuf:
         assert "ImportError" in result.stderr
         assert "import fxir first" in result.stderr
         run(sys.executable, "-c", f"import fxir\n{load_it}\n{ROUND_TRIP}", env=env)
+
+
+@linux_only
+def test_the_interpreters_own_cpp_runtime_is_the_one_loaded(run, tmp_path):
+    """conda's Python names a folder with a newer libstdc++, without which its torch cannot load."""
+    runtime = run("c++", "-print-file-name=libstdc++.so.6").stdout.strip()
+    own_runtime = shutil.copy(runtime, tmp_path)
+    python = shutil.copy(Path(sys.executable).resolve(), tmp_path)
+    patchelf = Path(metadata.distribution("patchelf").locate_file("../../../bin/patchelf"))
+    run(patchelf, "--force-rpath", "--add-rpath", tmp_path, python)
+    settings = {"PYTHONHOME": sys.base_prefix, "PYTHONPATH": str(PACKAGE.parent)}
+    script = "import fxir; print(open('/proc/self/maps').read())"
+    assert own_runtime in run(python, "-c", script, env=settings).stdout

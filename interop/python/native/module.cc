@@ -3,6 +3,7 @@
 #include "fxir/interop/python/native/bindings.h"
 #include "fxir/interop/python/native/errors.h"
 #include "fxir/interop/python/native/folding.h"
+#include "fxir/version.h"
 
 namespace fxir::python {
 
