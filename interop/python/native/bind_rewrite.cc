@@ -1,5 +1,7 @@
 // Pattern rewriting. A match crosses as a `fxir.Match`, which holds no native state.
 
+#include <nanobind/stl/tuple.h>
+
 #include <optional>
 #include <string>
 #include <tuple>
