@@ -5,6 +5,7 @@
 
 #include "fxir/interop/pt2/internal/guard_text.h"
 #include "fxir/interop/pt2/internal/in_place.h"
+#include "fxir/interop/pt2/internal/input_paths.h"
 #include "fxir/interop/pt2/internal/program.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/passes/transforms/internal/devices.h"

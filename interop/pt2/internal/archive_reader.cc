@@ -11,6 +11,7 @@
 #include "fxir/interop/pt2/internal/archive.h"
 #include "fxir/interop/pt2/internal/graph_reader.h"
 #include "fxir/interop/pt2/internal/guard_text.h"
+#include "fxir/interop/pt2/internal/input_paths.h"
 #include "fxir/interop/pt2/internal/tree_specs.h"
 #include "fxir/interop/pt2/internal/weights.h"
 #include "fxir/ir/internal/records.h"

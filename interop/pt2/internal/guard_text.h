@@ -5,32 +5,13 @@
 #ifndef FXIR_INTEROP_PT2_INTERNAL_GUARD_TEXT_H_
 #define FXIR_INTEROP_PT2_INTERNAL_GUARD_TEXT_H_
 
-#include <cstddef>
-#include <functional>
-#include <map>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "fxir/ir/convention.h"
 #include "fxir/ir/expr.h"
 
 namespace fxir::internal::pt2 {
-
-// The fields of named tuples, by the class's dotted name.
-using TupleFields = std::map<std::string, std::vector<std::string>, std::less<>>;
-
-// What a guard calls each flattened input of a pytree convention: `L['batch']['ids'][0]`. Within a
-// container whose keys are not known here it is `L['flat_args'][i]`, which torch also takes.
-std::vector<std::string> InputPaths(const CallingConvention& convention,
-                                    const TupleFields& fields = {});
-
-// `L['flat_args'][index]`. Unlike a path that InputPaths gives, it holds none of a user's text.
-std::string FlatInputPath(size_t index);
-
-// `arg_names`, or those that torch makes up where there are none.
-std::vector<std::string> ParameterNames(const CallingConvention& convention);
 
 // A string within a guard: `Text` of its code points.
 Expr TextExpr(std::string_view text);

@@ -1,4 +1,4 @@
-// The notes are one dict, with an entry only for what is not empty. See docs/export.md.
+// The notes are one dict, with an entry only for what is not empty. See docs/file-format.md.
 
 #include "fxir/interop/pt2/internal/notes.h"
 

@@ -11,6 +11,7 @@
 
 #include "absl/strings/ascii.h"
 #include "fxir/interop/pt2/internal/guard_text.h"
+#include "fxir/interop/pt2/internal/input_paths.h"
 #include "fxir/interop/pt2/internal/program_graph.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"

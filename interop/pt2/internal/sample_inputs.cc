@@ -10,7 +10,7 @@
 #include <utility>
 #include <variant>
 
-#include "fxir/interop/pt2/internal/guard_text.h"
+#include "fxir/interop/pt2/internal/input_paths.h"
 #include "fxir/interop/pt2/internal/schema.h"
 #include "fxir/interop/pt2/internal/tree_specs.h"
 #include "fxir/interop/pt2/internal/zip.h"
@@ -212,7 +212,7 @@ std::vector<std::string> SamplePaths(const CallingConvention& convention) {
   const std::vector<std::string> sample_paths = InputPaths(sample);
   std::vector<std::string> paths = InputPaths(convention);
   for (size_t i = 0; i < paths.size(); ++i) {
-    if (paths[i] != sample_paths.at(i)) paths[i] = Cat("L['flat_args'][", i, "]");
+    if (paths[i] != sample_paths.at(i)) paths[i] = FlatInputPath(i);
   }
   return paths;
 }

@@ -10,6 +10,7 @@
 
 #include "fxir/interop/pt2/internal/guard_text.h"
 #include "fxir/interop/pt2/internal/input_guards.h"
+#include "fxir/interop/pt2/internal/input_paths.h"
 #include "fxir/interop/pt2/internal/notes.h"
 #include "fxir/interop/pt2/internal/program.h"
 #include "fxir/interop/pt2/internal/tokens.h"

@@ -13,7 +13,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "fxir/interop/pt2/internal/guard_text.h"
 #include "fxir/interop/pt2/internal/mutations.h"
 #include "fxir/interop/pt2/internal/notes.h"
 #include "fxir/interop/pt2/internal/program.h"

@@ -7,8 +7,6 @@
 
 namespace fxir::python {
 
-void BindProgram(nb::module_& m);
-
 namespace {
 
 void Bind(nb::module_& m) {
