@@ -1,4 +1,4 @@
-"""Prints serialization/internal/text/name_letters.inc: what Python allows in a name beyond ASCII."""
+"""Prints serialization/internal/text/name_letters.inc: the letters beyond ASCII of names."""
 
 import itertools
 import sys

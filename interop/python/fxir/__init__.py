@@ -29,6 +29,7 @@ from fxir._error import ArgumentError, Error
 from fxir._extension import load_plugin
 from fxir._front_ends.capture import capture, from_torchscript
 from fxir._front_ends.fx import edit, from_fx
+from fxir._fx_api import private_names as _private_names  # noqa: F401 (it completes the classes)
 from fxir._module import GraphModule
 from fxir._native import EffectAnalysis, Effects, Expr, Graph, Node
 from fxir._native import version as __version__

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from fxir import _native, _passes, _signature
 from fxir._error import ArgumentError, Error, expect, expect_flags
+from fxir._live import copies, ownership
+from fxir._table import ModuleTable
 
 if TYPE_CHECKING:
     import torch
     from torch.export import ExportedProgram
 
     from fxir._crossing.decode import Builder
-    from fxir._crossing.read_module import ModuleReader
 
 _MOST_BOXES_IN_A_NOTEBOOK = 150
 
@@ -42,7 +44,7 @@ def report_dropped(keys: Iterable[str]) -> None:
         )
 
 
-class GraphModule:
+class GraphModule(ModuleTable):
     """A graph with the layers, weights and nested graphs that its nodes name.
 
     `GraphModule()` is empty. As in FX, `GraphModule(root, graph)` takes `graph` and what it names
@@ -52,12 +54,19 @@ class GraphModule:
     __module__ = "fxir"
     _wrappers: weakref.WeakValueDictionary[int, GraphModule] = weakref.WeakValueDictionary()
 
-    def __init__(self, root: Any = None, graph: _native.Graph | None = None):
-        native = _native.GraphModule.create() if graph is None else _module_for(root, graph)
+    def __init__(
+        self, root: Any = None, graph: _native.Graph | None = None, class_name: str | None = None
+    ):
+        expect(str | None, "a str", class_name=class_name)
+        native = (
+            _native.GraphModule.create() if graph is None else ownership.module_for(root, graph)
+        )
+        if class_name is not None:
+            native.name = class_name
         self._attach(native)
 
     def _attach(self, native: _native.GraphModule) -> None:
-        self._native, self._graph = native, native.graph
+        vars(self).update(_native=native, _graph=native.graph)
         self._wrappers[native.key] = self
 
     @classmethod
@@ -73,9 +82,9 @@ class GraphModule:
     def graph(self) -> _native.Graph:
         return self._graph
 
-    @property
-    def training(self) -> bool:
-        return self._native.training
+    @graph.setter
+    def graph(self, graph: _native.Graph) -> None:
+        ownership.set_graph(self, graph)
 
     @property
     def code(self) -> str:
@@ -131,7 +140,9 @@ class GraphModule:
         `passes` is a list such as "cse,specialize{dim=batch=8}", a function as for
         `register_pass`, or several.
         """
-        return _passes.run(native_of(self), _passes.find(passes))
+        reports = _passes.run(native_of(self), _passes.find(passes))
+        self._show_changes()
+        return reports
 
     def to_fx(self, allow_imports: Iterable[str] = ()) -> torch.fx.GraphModule:
         """A new torch.fx.GraphModule, which shares the weights that came from torch.
@@ -145,6 +156,27 @@ class GraphModule:
             _refuse_unknown_paths(self._native)
         _native.update_values(native_of(self))
         return build_module(self._native, self._builder(allow_imports))
+
+    def forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Runs the module on its live layers. Each call generates code; `to_fx` does that once."""
+        from fxir._live.layers import runnable
+
+        copies.stop_sharing(self)
+        native_of(self).lint()
+        return runnable(self._native)(*args, **kwargs)
+
+    __call__ = forward
+
+    def print_readable(self, print_output: bool = True, *args: Any, **options: Any) -> str:
+        """FX's source of this graph and the nested ones, with shapes, and with FX's options."""
+        expect_flags(print_output=print_output)
+        return self.to_fx().print_readable(print_output, *args, **options)
+
+    def to_folder(self, folder: str | os.PathLike[str], module_name: str = "FxModule") -> None:
+        """FX's dump of the source and the weights as a Python package."""
+        expect((str, os.PathLike), "a path", folder=folder)
+        expect(str, "a str", module_name=module_name)
+        self.to_fx().to_folder(folder, module_name)
 
     def to_exported_program(self, allow_imports: Iterable[str] = ()) -> ExportedProgram:
         """A new torch.export.ExportedProgram, made with no tracing. See docs/export.md.
@@ -160,7 +192,14 @@ class GraphModule:
         from fxir._crossing.tensors import device_name
 
         _native.move_to_device(native_of(self), device_name(device))
+        self._show_changes()
         return self
+
+    def cpu(self) -> GraphModule:
+        return self.to("cpu")
+
+    def cuda(self, device: int | str | torch.device = 0) -> GraphModule:
+        return self.to(f"cuda:{device}" if isinstance(device, int) else device)
 
     def to_bytes(self) -> bytes:
         """What `fxir.save` writes, without the weights."""
@@ -173,61 +212,9 @@ class GraphModule:
         expect_flags(values=values, metadata=metadata)
         return _native.to_text(native_to_save(self, strict=False), values, metadata)
 
-    def add_submodule(self, target: str, m: torch.nn.Module | GraphModule) -> bool:
-        """Puts a layer or a nested graph at a dotted path, in place of what is there."""
-        expect(str, "a path", target=target)
-        self._native.add_submodule(target, _to_native(m, self._reader))
-        return True
-
-    def get_submodule(self, target: str) -> Any:
-        """A nested GraphModule itself, or else a copy of the layer that shares its weights.
-
-        To change a layer's settings, change the copy and `add_submodule` it again.
-        """
-        expect(str, "a path", target=target)
-        native = self._native.find_submodule(target)
-        if native is None:
-            raise AttributeError(f"there is no submodule '{target}'")
-        return self._from_native(native, None)
-
-    def named_modules(self) -> Iterator[tuple[str, Any]]:
-        """Each submodule once, as `get_submodule` gives it."""
-        from fxir._crossing.build_module import ModuleBuilder
-
-        modules = ModuleBuilder(self._builder())
-        for path, native in self._native.modules():
-            yield path, self._from_native(native, modules)
-
-    def delete_submodule(self, target: str) -> bool:
-        expect(str, "a path", target=target)
-        return self._native.find_submodule(target) is not None and self._native.delete(target)
-
     def delete_all_unused_submodules(self) -> None:
         """Runs the pass `prune`, which also deletes the weights that no node reaches."""
         self.run_passes("prune")
-
-    def register_parameter(self, name: str, param: torch.nn.Parameter | None) -> None:
-        """As nn.Module's, but `name` may be a dotted path."""
-        expect(str, "a path", name=name)
-        self._native.add_parameter(name, self._reader().weight("param", param))
-
-    def register_buffer(
-        self, name: str, tensor: torch.Tensor | None, persistent: bool = True
-    ) -> None:
-        """As nn.Module's, but `name` may be a dotted path."""
-        expect(str, "a path", name=name)
-        expect_flags(persistent=persistent)
-        self._native.add_buffer(name, self._reader().weight("tensor", tensor), persistent)
-
-    def get_attribute(self, target: str) -> Any:
-        """The parameter, buffer or setting at a dotted path, such as "conv.kernel_size"."""
-        expect(str, "a path", target=target)
-        arg = self._native.find_attribute(target)
-        if arg is None:
-            raise AttributeError(f"there is no parameter, buffer or setting '{target}'")
-        return self._graph._decode(arg)
-
-    get_parameter = get_buffer = get_attribute
 
     def __str__(self) -> str:
         return self.to_text(metadata=False)
@@ -244,11 +231,17 @@ class GraphModule:
         except Error:
             return None
 
-    def __deepcopy__(self, memo: Any = None) -> GraphModule:
-        """Copies graphs and table. Weights, which fxir never writes, are shared."""
-        return self._wrap(self._native.clone())
+    def __copy__(self) -> GraphModule:
+        """Copies graphs and table, and shares the weights."""
+        return self._wrap(native_of(self).clone())
 
-    __copy__ = __deepcopy__
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> GraphModule:
+        """The same, but it takes its own weights once either hands out a layer or a weight."""
+        twin = self.__copy__()
+        if memo is not None:
+            memo[id(self.graph)] = twin.graph
+        copies.note_copy(self, twin)
+        return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
         graph, weights, dropped = _native.to_bundle(native_to_save(self))
@@ -259,21 +252,6 @@ class GraphModule:
         from fxir._crossing.decode import Builder
 
         return Builder(self._native, allow_imports)
-
-    def _reader(self) -> ModuleReader:
-        from fxir._crossing.read_module import ModuleReader
-
-        return ModuleReader(self._native)
-
-    def _from_native(self, native: _native.Module, modules: Any) -> Any:
-        if isinstance(native, _native.GraphModule):
-            return self._wrap(native)
-        from fxir._crossing.build_module import ModuleBuilder
-
-        modules = modules or ModuleBuilder(self._builder())
-        layer = modules.build(native)
-        modules.finish()
-        return layer
 
 
 def native_of(module: GraphModule) -> _native.GraphModule:
@@ -306,18 +284,6 @@ def _unpickle(graph: bytes, weights: bytes) -> GraphModule:
     return GraphModule._wrap(_native.from_bundle(graph, weights))
 
 
-def _to_native(module: Any, reader: Any) -> _native.Module:
-    if isinstance(module, GraphModule):
-        return module._native
-    import torch
-
-    if not isinstance(module, torch.nn.Module):
-        raise ArgumentError(
-            f"a submodule must be an nn.Module or a GraphModule, not {type(module).__name__}"
-        )
-    return reader().read(module)
-
-
 def _refuse_unknown_paths(native: _native.GraphModule) -> None:
     native.is_bare = False
     try:
@@ -327,22 +293,3 @@ def _refuse_unknown_paths(native: _native.GraphModule) -> None:
         raise Error(message, error.code, error.node) from None
     finally:
         native.is_bare = True
-
-
-def _module_for(root: Any, graph: _native.Graph) -> _native.GraphModule:
-    """The module of `GraphModule(root, graph)`. A graph that had none becomes its own."""
-    from fxir._crossing.read_module import ModuleReader
-
-    expect(_native.Graph, "a fxir.Graph", graph=graph)
-    table = _native.Module.create()
-    if isinstance(root, Mapping):
-        if not all(isinstance(path, str) for path in root):
-            raise ArgumentError("the keys of `root` must be paths, each a str")
-        reader = ModuleReader()
-        for path, value in sorted(root.items(), key=lambda entry: entry[0].count(".")):
-            reader.add(table, path, value)
-    elif root is not None:
-        table = _to_native(root, ModuleReader).clone()
-    native = graph._module if graph._module.is_bare else graph._module.clone()
-    native.adopt_named(table)
-    return native

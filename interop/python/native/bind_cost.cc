@@ -11,6 +11,7 @@
 
 #include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/encode.h"
+#include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/shapes.h"
@@ -49,7 +50,7 @@ nb::list SymbolList(std::span<const SymbolValue> symbols) {
 std::tuple<nb::dict, nb::dict, nb::list, nb::dict> ShapeTables(const GraphModule& module,
                                                                const ShapeOptions& options) {
   const auto kept = KeepAlive(module);
-  const Shapes shapes = InferShapes(module, options);
+  const Shapes shapes = CallWithoutGil([&] { return InferShapes(module, options); });
   nb::dict values;
   nb::dict views;
   nb::dict unknown;
@@ -133,16 +134,19 @@ void BindCost(nb::module_& m) {
   m.def("infer_shapes", ShapeTables);
   m.def("record_shapes", [](GraphModule& module, const ShapeOptions& options) {
     const auto kept = KeepAlive(module);
+    const WithoutGil unlocked;
     return RecordShapes(module, options);
   });
   m.def("specialize", [](GraphModule& module, const ShapeOptions& options) {
     const auto kept = KeepAlive(module);
+    const WithoutGil unlocked;
     return Specialize(module, {options.dims, options.inputs}).changes;
   });
   m.def(
       "estimate_cost",
       [](const GraphModule& module, const ShapeOptions& shapes, std::optional<Device> device) {
         const auto kept = KeepAlive(module);
+        const WithoutGil unlocked;
         return EstimateCost(module, {shapes, std::move(device)});
       },
       "module"_a, "shapes"_a, "device"_a.none());

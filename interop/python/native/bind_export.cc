@@ -104,13 +104,17 @@ class Exporter {
 // A graph as it was when it was read, to tell later what changed.
 class Baseline {
  public:
-  explicit Baseline(std::shared_ptr<GraphModule> module) : module_(std::move(module)) {
+  explicit Baseline(std::shared_ptr<GraphModule> module)
+      : module_(std::move(module)), graph_(Wrap(*module_)) {
     for (Node* node : module_->graph().nodes()) {
       before_.push_back({node, node->op(), node->target(), &Private().SkeletonOf(node),
                          Private().NameOf(node), Private().SharedMetaOf(node), operands_.size()});
       for (size_t i = 0; i < node->num_operands(); ++i) operands_.push_back(node->operand(i));
     }
   }
+
+  // Whether the module has been given another graph. All nodes are new then, and all old ones gone.
+  bool IsReplaced() const { return !Wrap(*module_).is(graph_); }
 
   // In graph order: a node, and whether its place, its call and its metadata are new.
   //
@@ -119,8 +123,9 @@ class Baseline {
   std::vector<std::tuple<NodeObject, bool, bool, bool>> Changed() const {
     std::vector<std::tuple<NodeObject, bool, bool, bool>> changed;
     uint32_t in_place_below = 0;
+    const size_t known = IsReplaced() ? 0 : before_.size();
     for (Node* node : module_->graph().nodes()) {
-      const bool is_new = node->id() >= before_.size();
+      const bool is_new = node->id() >= known;
       const bool moved = is_new || node->id() < in_place_below;
       if (!moved) in_place_below = node->id();
       const bool call = is_new || !SameCall(before_[node->id()]);
@@ -132,8 +137,9 @@ class Baseline {
 
   std::vector<uint32_t> Erased() const {
     std::vector<uint32_t> ids;
+    const bool is_replaced = IsReplaced();
     for (const Entry& entry : before_) {
-      if (entry.node->is_erased()) ids.push_back(entry.node->id());
+      if (is_replaced || entry.node->is_erased()) ids.push_back(entry.node->id());
     }
     return ids;
   }
@@ -162,6 +168,7 @@ class Baseline {
   }
 
   std::shared_ptr<GraphModule> module_;
+  nb::object graph_;           // Keeps the nodes that were read alive.
   std::vector<Entry> before_;  // By id.
   std::vector<Node*> operands_;
 };
@@ -177,7 +184,26 @@ bool IsPlainParameter(std::string_view name) {
   name.remove_prefix(name.starts_with("**") ? 2 : (name.starts_with('*') ? 1 : 0));
   constexpr std::string_view kGlobals[] = {"torch",  "inf",       "nan",     "device",
                                            "pytree", "fx_pytree", "getattr", "slice"};
-  return IsPlainName(name) && std::ranges::count(kGlobals, name) == 0;
+  return Private().IsUnicodeName(name) ||
+         (IsPlainName(name) && std::ranges::count(kGlobals, name) == 0);
+}
+
+// Adds the builtins by which FX spells `arg`, beside those that no parameter may hide.
+void AddBuiltinsOf(const Arg& arg, absl::flat_hash_set<std::string>& builtins) {
+  if (arg.kind() == Kind::kComplex) builtins.insert("complex");
+  if (arg.kind() == Kind::kRange) builtins.insert("range");
+  if (arg.kind() == Kind::kEllipsis) builtins.insert("Ellipsis");
+  for (const Arg& item : arg) AddBuiltinsOf(item, builtins);
+}
+
+bool HidesBuiltin(const GraphModule& module, const absl::flat_hash_set<std::string>& builtins) {
+  const auto hides = [&builtins](const std::string& parameter) {
+    return builtins.contains(parameter.substr(parameter.rfind('*') + 1));
+  };
+  return !builtins.empty() &&
+         (std::ranges::any_of(module.convention().arg_names, hides) ||
+          std::ranges::any_of(module.graph().FindNodes(Op::kPlaceholder),
+                              [&](const Node* node) { return hides(node->target()); }));
 }
 
 bool IsPlainPath(std::string_view path) {
@@ -240,21 +266,28 @@ bool SuitsFxCodegen(const GraphModule& module) {
   if (!std::ranges::all_of(convention.arg_names, IsPlainParameter)) return false;
   if (convention.in_spec.children.size() == 2) {  // The keys of the keyword arguments.
     for (const Arg& key : convention.in_spec.children[1].context) {
-      if (key.is_string() && !IsPlainName(key.text())) return false;
+      if (key.is_string() && !IsPlainName(key.text()) && !Private().IsUnicodeName(key.text())) {
+        return false;
+      }
     }
   }
   absl::flat_hash_set<const internal::Skeleton*> checked;
+  absl::flat_hash_set<std::string> builtins;
   for (const Node* node : module.graph().nodes()) {
     if (!IsPlainTarget(node)) return false;
+    std::string_view function = node->target();
+    if (node->op() == Op::kCallFunction && internal::Consume(function, "builtins.")) {
+      builtins.emplace(function);
+    }
     const internal::Skeleton& skeleton = Private().SkeletonOf(node);
-    if (checked.insert(&skeleton).second &&
-        !(std::ranges::all_of(skeleton.keys, IsPlainName) &&
-          std::ranges::all_of(skeleton.items,
-                              [](const Arg& item) { return IsPlainConstant(item, false); }))) {
-      return false;
+    if (!checked.insert(&skeleton).second) continue;
+    if (!std::ranges::all_of(skeleton.keys, IsPlainName)) return false;
+    for (const Arg& item : skeleton.items) {
+      if (!IsPlainConstant(item, false)) return false;
+      AddBuiltinsOf(item, builtins);
     }
   }
-  return true;
+  return !HidesBuiltin(module, builtins);
 }
 
 // The suffix that each base was last given.
@@ -281,6 +314,7 @@ void BindExport(nb::module_& m) {
       .def("describe", [](Exporter& self, PyNode& node) { return self.Describe(node.node); });
   nb::class_<Baseline>(m, "Baseline")
       .def(nb::init<std::shared_ptr<GraphModule>>())
+      .def("is_replaced", &Baseline::IsReplaced)
       .def("changed", &Baseline::Changed)
       .def("erased", &Baseline::Erased);
   m.def("id_bound", [](const GraphModule& module) { return module.graph().id_bound(); });

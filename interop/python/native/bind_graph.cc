@@ -9,6 +9,7 @@
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/printing.h"
+#include "fxir/interop/python/native/weights.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/print.h"
@@ -19,20 +20,12 @@ namespace {
 using namespace nb::literals;
 using OptionalName = std::optional<std::string_view>;
 
-// Keeps a graph's Python object alive.
-struct GraphRef {
-  explicit GraphRef(PyGraph& graph) : object(nb::borrow(graph.self())), owner(&graph) {}
-
-  nb::object object;
-  PyGraph* owner;
-};
-
 struct PyNodeList : GraphRef {
   using GraphRef::GraphRef;
 };
 
 // Steps when it is asked for the next node, so that it sees the edits of the loop's body.
-class PyNodeIterator : GraphRef {
+class PyNodeIterator : public GraphRef {
  public:
   PyNodeIterator(PyGraph& graph, NodeRange range)
       : GraphRef(graph), at_(range.end()), end_(range.end()) {}
@@ -50,7 +43,7 @@ class PyNodeIterator : GraphRef {
 };
 
 // As in FX, it takes effect when it is made, and stays in effect unless `with` ends it.
-class PyScope : GraphRef {
+class PyScope : public GraphRef {
  public:
   PyScope(PyGraph& graph, InsertionScope scope) : GraphRef(graph), scope_(std::move(scope)) {}
   PyScope(PyScope&&) = default;
@@ -64,16 +57,29 @@ class PyScope : GraphRef {
   std::optional<InsertionScope> scope_;
 };
 
+NodeObject Announce(PyGraph& self, Node* created) {
+  NodeObject object = self.Wrap(created);
+  if (self.hooks.is_valid()) self.hooks.attr("created")(object);
+  return object;
+}
+
 NodeObject Create(PyGraph& self, Op op, nb::handle target, nb::handle args, nb::handle kwargs,
                   OptionalName name, nb::handle type) {
-  const Target interned =
-      op == Op::kCallFunction ? self.Intern(target) : self.graph().Intern(View(target));
   const Arguments call = Encoder().Call(args, kwargs);
   const Annotation annotation = type.is_none() ? Annotation() : MetaEncoder().Type(type);
-  Node* node = self.graph().CreateNode(op, interned, call.positional(), call.kwargs,
-                                       name ? (name->empty() ? "_unnamed" : *name) : "");
+  const PyGraph::KnownFunction* function =
+      op == Op::kCallFunction && !PyUnicode_Check(target.ptr()) ? &self.Know(target) : nullptr;
+  const Target interned =
+      function != nullptr ? function->target : self.graph().Intern(View(target));
+  std::string_view candidate;
+  if (name) {
+    candidate = name->empty() ? "_unnamed" : *name;
+  } else if (function != nullptr) {
+    candidate = function->node_name;
+  }
+  Node* node = self.graph().CreateNode(op, interned, call.positional(), call.kwargs, candidate);
   if (!type.is_none()) node->SetMeta({.type = annotation});
-  return self.Wrap(node);
+  return Announce(self, node);
 }
 
 template <Op kOp>
@@ -84,13 +90,26 @@ NodeObject CreateCall(PyGraph& self, nb::handle target, nb::handle args, nb::han
 
 NodeObject NodeCopy(PyGraph& self, PyNode& original, nb::handle transform) {
   CheckCallback(transform, "arg_transform");
-  if (transform.is_none()) return self.Wrap(self.graph().NodeCopy(original.node));
   nb::list mapped;  // Keeps what `transform` gave alive, should it be a node of a passing graph.
-  return self.Wrap(self.graph().NodeCopy(original.node, [&](Node* input) {
+  const auto map = [&](Node* input) {
     const nb::object result = transform(original.owner.Wrap(input));
     mapped.append(result);
     return Encoder().Argument(result);
-  }));
+  };
+  Node* copy = transform.is_none() ? self.graph().NodeCopy(original.node)
+                                   : self.graph().NodeCopy(original.node, map);
+  if (copy->meta().extra.Contains(kNodeAttributes)) {  // FX copies `meta`, but no attribute.
+    Meta meta = copy->meta();
+    meta.extra.Erase(kNodeAttributes);
+    copy->SetMeta(std::move(meta));
+  }
+  return Announce(self, copy);
+}
+
+void EraseNode(PyGraph& self, PyNode& node) {
+  const bool will_go = &node.owner == &self && !node.node->is_erased() && !node.node->has_users();
+  if (self.hooks.is_valid() && will_go) self.hooks.attr("erasing")(self.Wrap(node.node));
+  self.graph().EraseNode(node.node);
 }
 
 nb::typed<nb::list, PyNode> FindNodes(PyGraph& self, std::string_view op_name, nb::handle target,
@@ -106,12 +125,14 @@ nb::typed<nb::list, PyNode> FindNodes(PyGraph& self, std::string_view op_name, n
 }
 
 void BindViews(nb::module_& m) {
-  nb::class_<PyNodeIterator>(m, "NodeIterator")
+  static const PyType_Slot kIteratorSlots[] = {TraverseSlot<PyNodeIterator>(), {}};
+  static const PyType_Slot kListSlots[] = {TraverseSlot<PyNodeList>(), {}};
+  nb::class_<PyNodeIterator>(m, "NodeIterator", nb::type_slots(kIteratorSlots))
       .def(
           "__iter__", [](nb::handle self) { return self; },
           nb::sig("def __iter__(self) -> NodeIterator"))
       .def("__next__", &PyNodeIterator::Next);
-  nb::class_<PyNodeList>(m, "NodeList")
+  nb::class_<PyNodeList>(m, "NodeList", nb::type_slots(kListSlots))
       .def("__len__", [](PyNodeList& self) { return self.owner->graph().size(); })
       .def(
           "__iter__",
@@ -179,25 +200,69 @@ void BindCreation(nb::class_<PyGraph>& graph) {
           "g"_a, "val_map"_a, "return_output_node"_a = false);
 }
 
+template <nb::object PyGraph::* kMember>
+void BindOptional(nb::class_<PyGraph>& graph, const char* name) {
+  graph.def_prop_rw(
+      name,
+      [](PyGraph& self) {
+        return nb::typed<nb::object, nb::any>((self.*kMember).is_valid() ? self.*kMember
+                                                                         : nb::none());
+      },
+      [](PyGraph& self, nb::handle value) {
+        std::exchange(self.*kMember, value.is_none() ? nb::object() : nb::borrow(value));
+      },
+      nb::for_setter(nb::arg("value").none()));
+}
+
+// What `fxir._fx_api` builds the rest of FX's Graph on.
+void BindInternals(nb::class_<PyGraph>& graph) {
+  BindOptional<&PyGraph::hooks>(graph, "_hooks");
+  BindOptional<&PyGraph::unclaimed>(graph, "_unclaimed");
+  graph.def_prop_ro("_module", &PyGraph::module)
+      .def("_decode", &PyGraph::Decode)
+      .def("_swap", &PyGraph::Swap)
+      .def("_inherit_inputs",
+           [](PyGraph& self, PyGraph& old) { Private().InheritInputs(self.graph(), old.graph()); })
+      .def("_find_node",
+           [](PyGraph& self, std::string_view name) {
+             return self.Wrap(self.graph().FindNode(name));
+           })
+      .def("_is_name_taken", [](PyGraph& self, std::string_view name) {
+        return Private().IsNameTaken(self.graph(), Private().ParseName(self.graph(), name));
+      });
+}
+
+int ClearGraph(PyObject* self) {
+  if (nb::inst_ready(self)) nb::inst_ptr<PyGraph>(self)->Clear();
+  return 0;
+}
+
 }  // namespace
 
 void BindGraph(nb::module_& m) {
+  static const PyType_Slot kSlots[] = {GetAttributeSlot(),
+                                       SetAttributeSlot(),
+                                       TraverseSlot<PyGraph>(),
+                                       {Py_tp_clear, reinterpret_cast<void*>(ClearGraph)},
+                                       {}};
   nb::class_<PyGraph> graph(m, "Graph", nb::is_final(), nb::is_weak_referenceable(),
+                            nb::type_slots(kSlots),
                             "Nodes in the order in which they run, as torch.fx.Graph.");
   BindViews(m);
+  BindInternals(graph);
   graph
-      .def("__init__",
-           [](nb::pointer_and_handle<PyGraph> self) {
-             std::shared_ptr<GraphModule> module = GraphModule::Create();
-             module->set_is_bare(true);
-             new (self.p) PyGraph(self.h, std::move(module));
-           })
-      .def_prop_ro("_module", &PyGraph::module)
-      .def("_decode", &PyGraph::Decode)
-      .def_prop_ro(
-          "owning_module",
-          [](PyGraph& self) { return Hook("GraphModule").attr("_wrap")(self.module()); },
-          nb::sig("def owning_module(self, /) -> typing.Any"))
+      .def(
+          "__init__",
+          [](nb::pointer_and_handle<PyGraph> self, nb::handle owner, nb::handle tracer_cls,
+             nb::handle tracer_extras) {
+            std::shared_ptr<GraphModule> module = GraphModule::Create();
+            module->set_is_bare(true);
+            nb::object unclaimed = Hook("start_graph")(module, owner, tracer_cls, tracer_extras);
+            new (self.p) PyGraph(self.h, std::move(module));
+            self.p->unclaimed = std::move(unclaimed);
+          },
+          "owning_module"_a = nb::none(), "tracer_cls"_a = nb::none(),
+          "tracer_extras"_a = nb::none())
       .def_prop_ro("nodes", [](PyGraph& self) { return PyNodeList(self); })
       .def("output_node",
            [](PyGraph& self) {
@@ -205,9 +270,7 @@ void BindGraph(nb::module_& m) {
              throw Error(ErrorCode::kNotFound, "the graph has no output yet");
            })
       .def("find_nodes", FindNodes, nb::kw_only(), "op"_a, "target"_a = nb::none(), "sort"_a = true)
-      .def(
-          "erase_node", [](PyGraph& self, PyNode& node) { self.graph().EraseNode(node.node); },
-          "to_erase"_a)
+      .def("erase_node", EraseNode, "to_erase"_a)
       .def(
           "inserting_before",
           [](PyGraph& self, PyNode* n) {
@@ -220,10 +283,13 @@ void BindGraph(nb::module_& m) {
             return PyScope(self, self.graph().InsertingAfter(n != nullptr ? n->node : nullptr));
           },
           "n"_a = nb::none())
-      .def("lint", [](PyGraph& self) { self.graph().Lint(); })
+      .def("lint",
+           [](PyGraph& self) {
+             TakeEdits(*self.module());
+             self.graph().Lint();
+           })
       .def("print_tabular", [](PyGraph& self) { nb::print(ToStr(ToTable(self.graph()))); })
-      .def("__str__", [](PyGraph& self) { return Printed(self.graph()); })
-      .def("__deepcopy__", [](PyGraph& self, nb::handle) { return Wrap(*self.module()->Clone()); });
+      .def("__str__", [](PyGraph& self) { return Printed(self.graph()); });
   BindCreation(graph);
 }
 

@@ -1,6 +1,7 @@
 // The layer graph, extraction, pictures and splitting.
 
 #include "fxir/interop/python/native/bindings.h"
+#include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/passes/analysis/draw.h"
@@ -72,24 +73,26 @@ void BindLayers(nb::module_& m) {
       [](const GraphModule& module, std::string_view format, const nb::bytes& path, bool nodes,
          int depth, bool expand, size_t max_boxes, bool horizontal, std::string_view color,
          const ShapeOptions& shapes, const std::optional<Device>& device) {
-        const std::string image =
-            Draw(module, {internal::ChooseImageFormat(format, ViewBytes(path)),
-                          nodes,
-                          depth,
-                          expand,
-                          max_boxes,
-                          horizontal,
-                          internal::ChooseColor(color),
-                          {shapes, device}});
+        const DrawOptions options{internal::ChooseImageFormat(format, ViewBytes(path)),
+                                  nodes,
+                                  depth,
+                                  expand,
+                                  max_boxes,
+                                  horizontal,
+                                  internal::ChooseColor(color),
+                                  {shapes, device}};
+        const std::string image = CallWithoutGil([&] { return Draw(module, options); });
         return nb::bytes(image.data(), image.size());
       },
       "module"_a, nb::kw_only(), "format"_a, "path"_a = nb::bytes(""), "nodes"_a = false,
       "depth"_a = 0, "expand"_a = false, "max_boxes"_a = 0, "horizontal"_a = false, "color"_a = "",
       "shapes"_a = ShapeOptions(), "device"_a = nb::none());
   m.def("write_picture", [](const nb::bytes& path, const nb::bytes& image) {
-    internal::RefuseReplacingModel(ViewBytes(path));
-    internal::ReplaceFile(ViewBytes(path),
-                          [&](internal::OpenFile& file) { file.Write(ViewBytes(image)); });
+    const std::string_view name = ViewBytes(path);
+    const std::string_view bytes = ViewBytes(image);
+    const WithoutGil unlocked(LongWork::Data::kOwn);
+    internal::RefuseReplacingModel(name);
+    internal::ReplaceFile(name, [&](internal::OpenFile& file) { file.Write(bytes); });
   });
 
   m.def("split",

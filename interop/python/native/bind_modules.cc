@@ -1,11 +1,11 @@
 // The module table, as the package's Python half fills and reads it. None of this is public.
 
 #include "absl/container/flat_hash_set.h"
+#include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/decode.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/weights.h"
-#include "fxir/ir/error.h"
 #include "fxir/ir/graph_module.h"
 
 namespace fxir::python {
@@ -64,31 +64,9 @@ nb::list SymbolsOf(const GraphModule& module) {
   return trees;
 }
 
-// Gives `module` what its nodes name in `source`, as torch.fx.GraphModule's constructor does.
-void AdoptNamed(GraphModule& module, Module& source) {
-  module.set_training(source.training());
-  for (const Node* node : module.graph().nodes()) {
-    if (node->op() != Op::kGetAttr && node->op() != Op::kCallModule) continue;
-    const std::string& path = node->target().str();
-    const size_t dot = path.rfind('.');
-    if (Module* layer = source.FindSubmodule(path)) {
-      module.AddSubmodule(path, layer->shared_from_this());
-    } else if (const Arg* parameter = source.FindParameter(path)) {
-      module.AddParameter(path, *parameter);
-    } else if (const Arg* buffer = source.FindBuffer(path)) {
-      const Module* holder =
-          source.FindSubmodule(dot == std::string::npos ? "" : path.substr(0, dot));
-      module.AddBuffer(path, *buffer, holder->IsPersistent(path.substr(dot + 1)));
-    } else if (const Arg* setting = source.FindAttribute(path)) {
-      module.AddSetting(path, *setting);
-    } else if (!module.Contains(path)) {
-      throw Error(ErrorCode::kNotFound,
-                  "'" + node->name() + "' names '" + path + "', which the root does not have",
-                  node->name());
-    }
-  }
-  module.set_is_bare(false);
-}
+const PyType_Slot kModuleSlots[] = {{Py_tp_traverse, reinterpret_cast<void*>(TraverseModule)},
+                                    {Py_tp_clear, reinterpret_cast<void*>(ClearModule)},
+                                    {}};
 
 void BindConvention(nb::module_& m) {
   nb::class_<TreeSpec>(m, "TreeSpec")
@@ -115,7 +93,7 @@ void BindConvention(nb::module_& m) {
 }
 
 void BindModule(nb::module_& m) {
-  nb::class_<Module>(m, "Module")
+  nb::class_<Module>(m, "Module", nb::type_slots(kModuleSlots))
       .def_static("create", [] { return Module::Create(); })
       .def_prop_ro("key", [](const Module& module) { return reinterpret_cast<uintptr_t>(&module); })
       .def_prop_rw(
@@ -131,7 +109,7 @@ void BindModule(nb::module_& m) {
       .def_prop_rw(
           "origin",
           [](const Module& module) {
-            const nb::handle origin = Held(module.origin());
+            const nb::handle origin = OriginOf(module);
             return origin ? nb::borrow(origin) : nb::none();
           },
           [](Module& module, nb::handle origin) { module.set_origin(Hold(origin)); })
@@ -192,7 +170,7 @@ void BindModule(nb::module_& m) {
 void BindModules(nb::module_& m) {
   BindConvention(m);
   BindModule(m);
-  nb::class_<GraphModule, Module>(m, "GraphModule")
+  nb::class_<GraphModule, Module>(m, "GraphModule", nb::type_slots(kModuleSlots))
       .def_static("create", &GraphModule::Create)
       .def_prop_ro("graph", [](GraphModule& module) { return Wrap(module); })
       .def_prop_rw("name", &GraphModule::name, &GraphModule::set_name)
@@ -201,8 +179,12 @@ void BindModules(nb::module_& m) {
                    nb::rv_policy::copy)
       .def("find_value_origin", FindValueOrigin)
       .def("symbols", SymbolsOf)
-      .def("adopt_named", AdoptNamed)
-      .def("lint", &GraphModule::Lint)
+      .def("adopt_named", Private().AdoptNamed)
+      .def("lint",
+           [](GraphModule& module) {
+             TakeEdits(module);
+             module.Lint();
+           })
       .def("clone", &GraphModule::Clone);
 }
 

@@ -1,6 +1,9 @@
 // `fxir.Node`, with torch.fx.Node's names.
 
-#include <algorithm>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
 
 #include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/errors.h"
@@ -8,6 +11,7 @@
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/printing.h"
+#include "fxir/interop/python/native/weights.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 
@@ -32,7 +36,9 @@ Decoder DecoderOf(PyNode& self) {
 // Decoding runs Python code, which may set this node's metadata, so it works on a share of it.
 nb::object ReadMeta(PyNode& self, std::string_view key) {
   const std::shared_ptr<const Meta> meta = Private().SharedMetaOf(self.node);
-  return meta ? GetMeta(*meta, key, DecoderOf(self)) : nb::object();
+  nb::object value = meta ? GetMeta(*meta, key, DecoderOf(self)) : nb::object();
+  if (value.is_valid() && key != "val") ShareWithPython(self.node, key, value);
+  return value;
 }
 
 template <typename Edit>
@@ -45,6 +51,7 @@ void EditMeta(PyNode& self, Edit edit, bool sets_value = false) {
 void WriteMeta(PyNode& self, std::string_view key, nb::handle value) {
   const bool sets_value = IsValueKey(self.node->meta(), key);
   EditMeta(self, [&](Meta& meta) { MetaEncoder().Set(meta, key, value); }, sets_value);
+  ShareWithPython(self.node, key, value);
 }
 
 void ReplaceMeta(PyNode& self, nb::handle mapping) {
@@ -60,11 +67,43 @@ void ReplaceMeta(PyNode& self, nb::handle mapping) {
         MetaEncoder().SetAll(meta, entries);
       },
       /*sets_value=*/true);
+  if (entries.contains("nn_module_stack")) {
+    ShareWithPython(self.node, "nn_module_stack", entries["nn_module_stack"]);
+  }
 }
 
-// As in FX, the name is taken as it is; but it must be free.
+// Tells FX's hooks that `user` is about to use the node called `name` in place of `old`.
+void AnnounceReplacement(PyGraph& owner, Node* old, std::string_view name, Node* user) {
+  if (owner.hooks.is_valid())
+    owner.hooks.attr("replacing")(owner.Wrap(old), name, owner.Wrap(user));
+}
+
+// As in FX, the name is taken as it is; but no other node of the graph may have it.
 void SetName(PyNode& self, std::string_view name) {
-  Private().SetExactName(self.node, Private().ParseName(self.owner.graph(), name));
+  if (self.owner.hooks.is_valid()) {
+    for (Node* user : self.node->users()) AnnounceReplacement(self.owner, self.node, name, user);
+  }
+  Private().TakeName(self.node, name);
+}
+
+// A node, or what else an argument can be. An unknown object here is far more likely a mistake.
+Arg ToReplacement(nb::handle value, const char* parameter) {
+  if (Node* node = Unwrap(value)) return node;
+  Arg constant = Encoder().Argument(value);
+  if (constant.kind() == Arg::Kind::kOpaque) {
+    throw ArgumentError(Cat("`", parameter, "` must be a fxir.Node or a constant, not ",
+                            Py_TYPE(value.ptr())->tp_name));
+  }
+  return constant;
+}
+
+void ReplaceInput(PyNode& self, PyNode& old_input, nb::handle new_input) {
+  const Arg value = ToReplacement(new_input, "new_input");
+  if (!value.is_node()) return Private().ReplaceInputWithArg(self.node, old_input.node, value);
+  if (self.owner.hooks.is_valid() && &old_input.owner == &self.owner) {
+    AnnounceReplacement(self.owner, old_input.node, value.as_node()->name(), self.node);
+  }
+  self.node->ReplaceInputWith(old_input.node, value.as_node());
 }
 
 size_t ToIndex(const PyNode& self, int64_t index) {
@@ -72,27 +111,46 @@ size_t ToIndex(const PyNode& self, int64_t index) {
   return static_cast<size_t>(index < 0 && index >= -size ? index + size : index);
 }
 
-Nodes ReplaceAllUses(PyNode& self, PyNode& replacement, nb::handle filter, bool propagate_meta) {
+// All but the type and the attributes, which FX keeps apart from `meta`.
+void CopyMeta(const Node* from, Node* to) {
+  Meta meta = from->meta();
+  meta.type = to->meta().type;
+  meta.extra.Erase(kNodeAttributes);
+  if (const Arg* own = to->meta().extra.Find(kNodeAttributes))
+    meta.extra.Set(kNodeAttributes, *own);
+  to->SetMeta(std::move(meta));
+}
+
+Nodes ReplaceAllUses(PyNode& self, nb::handle replace_with, nb::handle filter,
+                     bool propagate_meta) {
   CheckCallback(filter, "delete_user_cb");
-  if (propagate_meta && !MetaKeys(replacement.node->meta()).empty()) {
-    throw Error(
-        ErrorCode::kInvalidArgument,
-        Cat("cannot propagate metadata to '", replacement.node->name(), "', which has some"),
-        replacement.node->name());
+  const Arg value = ToReplacement(replace_with, "replace_with");
+  Node* replacement = value.is_node() ? value.as_node() : nullptr;
+  if (propagate_meta && replacement == nullptr) {
+    throw ArgumentError("cannot propagate metadata to a constant");
+  }
+  if (propagate_meta && !MetaKeys(replacement->meta()).empty()) {
+    throw Error(ErrorCode::kInvalidArgument,
+                Cat("cannot propagate metadata to '", replacement->name(), "', which has some"),
+                replacement->name());
+  }
+  std::function<bool(Node*)> accepts;
+  if (!filter.is_none() || self.owner.hooks.is_valid()) {
+    accepts = [&](Node* user) {
+      if (!filter.is_none() && !nb::bool_(filter(self.owner.Wrap(user)))) return false;
+      if (replacement != nullptr && user != replacement) {
+        AnnounceReplacement(self.owner, self.node, replacement->name(), user);
+      }
+      return true;
+    };
   }
   const NodeList users = self.node->users();
-  if (filter.is_none()) {
-    self.node->ReplaceAllUsesWith(replacement.node);
+  if (replacement != nullptr) {
+    self.node->ReplaceAllUsesWith(replacement, accepts);
   } else {
-    self.node->ReplaceAllUsesWith(replacement.node, [&](Node* user) {
-      return static_cast<bool>(nb::bool_(filter(self.owner.Wrap(user))));
-    });
+    Private().ReplaceUsesWithArg(self.node, value, accepts);
   }
-  if (propagate_meta) {
-    Meta meta = self.node->meta();
-    meta.type = replacement.node->meta().type;
-    replacement.node->SetMeta(std::move(meta));
-  }
+  if (propagate_meta) CopyMeta(self.node, replacement);
 
   // Those that kept their use are in the same order as before.
   const NodeList kept = self.node->users();
@@ -108,33 +166,38 @@ Nodes ReplaceAllUses(PyNode& self, PyNode& replacement, nb::handle filter, bool 
   return changed;
 }
 
-// FX's nodes take any attribute. Ours keep them with the metadata, since the object may not last.
-int SetAttribute(PyObject* self, PyObject* name, PyObject* value) {
-  if (PyObject_HasAttr(reinterpret_cast<PyObject*>(Py_TYPE(self)), name) != 0 || value == nullptr) {
-    return PyObject_GenericSetAttr(self, name, value);
+// A copy of the attributes that were set on the node. They lie with its metadata.
+nb::dict AttributesOf(PyNode& self) {
+  nb::dict attributes;
+  if (const nb::object own = ReadMeta(self, kNodeAttributes); own.is_valid())
+    attributes.update(own);
+  return attributes;
+}
+
+nb::object GetAttribute(PyNode& self, const nb::str& name) {
+  const nb::object attributes = ReadMeta(self, kNodeAttributes);
+  if (attributes.is_valid() && PyMapping_HasKey(attributes.ptr(), name.ptr()) != 0) {
+    return attributes[name];
   }
-  const nb::object result =
-      nb::steal(PyObject_CallMethod(self, "_set_attribute", "OO", name, value));
-  return result.is_valid() ? 0 : -1;
+  throw nb::attribute_error(Cat("'Node' object has no attribute '", View(name), "'").c_str());
 }
 
 void BindAttributes(nb::class_<PyNode>& node) {
-  node.def(
+  node.def("_get_attribute", GetAttribute)
+      .def(
           "_set_attribute",
           [](PyNode& self, nb::str name, nb::handle value) {
-            const nb::object old = ReadMeta(self, kNodeAttributes);
-            nb::dict attributes;
-            if (old.is_valid()) attributes.update(old);
+            nb::dict attributes = AttributesOf(self);
             attributes[name] = value;
             WriteMeta(self, kNodeAttributes, attributes);
           },
           "name"_a, "value"_a.none())
-      .def("__getattr__", [](PyNode& self, const nb::str& name) -> nb::object {
-        const nb::object attributes = ReadMeta(self, kNodeAttributes);
-        if (attributes.is_valid() && PyMapping_HasKey(attributes.ptr(), name.ptr()) != 0) {
-          return attributes[name];
-        }
-        throw nb::attribute_error(Cat("'Node' object has no attribute '", View(name), "'").c_str());
+      .def("_delete_attribute", [](PyNode& self, const nb::str& name) {
+        GetAttribute(self, name);
+        nb::dict attributes = AttributesOf(self);
+        nb::del(attributes[name]);
+        if (nb::len(attributes) > 0) return WriteMeta(self, kNodeAttributes, attributes);
+        EditMeta(self, [](Meta& meta) { meta.extra.Erase(kNodeAttributes); });
       });
 }
 
@@ -175,6 +238,12 @@ void BindMeta(nb::class_<PyNode>& node) {
       .def_prop_ro(
           "module_type",
           [](PyNode& self) {
+            if (self.node->op() == Op::kCallModule) {
+              TakeEditsAlong(*self.owner.module(), self.node->target());
+            } else if (ExposesAnyHandle()) {
+              MetaEncoder encoder;
+              RefreshScope(self.node, encoder);
+            }
             std::string type = self.node->module_type();
             return type.empty() ? std::nullopt : std::optional(std::move(type));
           },
@@ -184,9 +253,7 @@ void BindMeta(nb::class_<PyNode>& node) {
 void BindCall(nb::class_<PyNode>& node) {
   node.def_prop_rw(
           "op", [](PyNode& self) { return OpName(self.node->op()); },
-          [](PyNode& self, std::string_view op) {
-            self.node->SetTarget(ToOp(op), self.node->target());
-          })
+          [](PyNode& self, std::string_view op) { Private().ChangeOp(self.node, ToOp(op)); })
       .def_prop_rw(
           "target", [](PyNode& self) { return self.owner.TargetOf(self.node); },
           [](PyNode& self, nb::handle target) { self.node->SetTarget(self.owner.Intern(target)); },
@@ -226,14 +293,18 @@ void BindCall(nb::class_<PyNode>& node) {
           "key"_a, "arg"_a.none());
 }
 
+template <bool kReversed>
+nb::typed<nb::object, std::optional<PyNode*>> Neighbour(PyNode& self) {
+  const Node* node = self.node;
+  if (node->is_erased()) return self.owner.Wrap(Private().NeighbourOf(node, kReversed));
+  return self.owner.Wrap(kReversed ? node->prev() : node->next());
+}
+
 void BindLinks(nb::class_<PyNode>& node) {
-  using MaybeNode = nb::typed<nb::object, std::optional<PyNode*>>;
   node.def_prop_ro("graph",
                    [](PyNode& self) -> GraphObject { return nb::borrow(self.owner.self()); })
-      .def_prop_ro("next",
-                   [](PyNode& self) { return MaybeNode(self.owner.Wrap(self.node->next())); })
-      .def_prop_ro("prev",
-                   [](PyNode& self) { return MaybeNode(self.owner.Wrap(self.node->prev())); })
+      .def_prop_ro("next", Neighbour<false>)
+      .def_prop_ro("prev", Neighbour<true>)
       .def_prop_ro("all_input_nodes",
                    [](PyNode& self) { return ToList(self.owner, self.node->inputs()); })
       .def_prop_ro(
@@ -248,15 +319,11 @@ void BindLinks(nb::class_<PyNode>& node) {
           "prepend", [](PyNode& self, PyNode& x) { self.node->Prepend(x.node); }, "x"_a)
       .def(
           "append", [](PyNode& self, PyNode& x) { self.node->Append(x.node); }, "x"_a)
-      .def(
-          "replace_input_with",
-          [](PyNode& self, PyNode& old_input, PyNode& new_input) {
-            self.node->ReplaceInputWith(old_input.node, new_input.node);
-          },
-          "old_input"_a, "new_input"_a)
-      .def("replace_all_uses_with", ReplaceAllUses, "replace_with"_a,
+      .def("replace_input_with", ReplaceInput, "old_input"_a, "new_input"_a.none())
+      .def("replace_all_uses_with", ReplaceAllUses, "replace_with"_a.none(),
            "delete_user_cb"_a = nb::none(), nb::kw_only(), "propagate_meta"_a = false,
-           "Points the uses of this node at `replace_with`, and returns the users that changed.\n"
+           "Points the uses of this node at a node or a constant, and returns the users that "
+           "changed.\n"
            "`replace_with` and what it depends on keep their uses, so no cycle can form.")
       .def("__lt__", [](PyNode& a, PyNode& b) { return a.node->IsBefore(b.node); })
       .def("__gt__", [](PyNode& a, PyNode& b) { return b.node->IsBefore(a.node); })
@@ -267,15 +334,25 @@ void BindLinks(nb::class_<PyNode>& node) {
 }  // namespace
 
 void BindNode(nb::module_& m) {
-  static PyType_Slot slots[] = {{Py_tp_setattro, reinterpret_cast<void*>(SetAttribute)}, {}};
+  static const PyType_Slot kSlots[] = {
+      GetAttributeSlot(), SetAttributeSlot(), TraverseSlot<PyNode>(), {}};
   nb::class_<PyNode> node(m, "Node", nb::is_final(), nb::is_weak_referenceable(),
-                          nb::type_slots(slots), "One step of a graph, as torch.fx.Node.");
+                          nb::type_slots(kSlots), "One step of a graph, as torch.fx.Node.");
   node.def_prop_rw(
           "name", [](PyNode& self) { return self.node->name(); }, SetName)
-      .def("_rename", [](PyNode& self, std::string_view name) { self.node->Rename(name); })
+      .def("_rename",
+           [](PyNode& self, std::string_view candidate) {
+             const std::string old = self.node->name();
+             self.node->Rename(candidate);
+             if (!self.owner.hooks.is_valid() || self.node->name() == old) return;
+             // FX's hooks find the old name on the node.
+             const std::string name = self.node->name();
+             Private().TakeName(self.node, old);
+             SetName(self, name);
+           })
       .def_prop_ro("_erased", [](PyNode& self) { return self.node->is_erased(); })
       .def_prop_ro("_id", [](PyNode& self) { return self.node->id(); })
-      .def("format_node", [](PyNode& self) { return Printed(*self.node); })
+      .def("_format", [](PyNode& self) { return Printed(*self.node); })
       .def("__repr__", [](PyNode& self) { return self.node->name(); });
   BindCall(node);
   BindLinks(node);

@@ -8,6 +8,9 @@
 #include <utility>
 
 #include "fxir/interop/extension/internal/private_api.h"
+#include "fxir/interop/python/native/decode.h"
+#include "fxir/interop/python/native/encode.h"
+#include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/shapes.h"
@@ -46,14 +49,14 @@ nb::object Describe(const CallShapes& shapes, Symbols symbols) {
 // A definition lasts for the rest of the process, so its functions are never released.
 ShapeRule ShapeRuleOf(nb::handle function, Symbols symbols) {
   return [rule = function.inc_ref(), symbols](const CallShapes& call) {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     return ToValue(rule(Describe(call, symbols)));
   };
 }
 
 CostRule CostRuleOf(nb::handle function) {
   return [rule = function.inc_ref()](const CallShapes& call) {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     return nb::cast<Work>(Hook("returned_work")(rule(Describe(call, Symbols::kAsText))));
   };
 }
@@ -154,6 +157,9 @@ void BindExpr(nb::module_& m) {
            })
       .def(nb::self == Expr(), nb::sig("def __eq__(self, other: object, /) -> bool"),
            "Whether the two are the same expression.")
+      .def("__getstate__", [](const Expr& self) { return nb::make_tuple(ToTree(self)); })
+      .def("__setstate__",
+           [](Expr* self, const nb::tuple& state) { new (self) Expr(ToExpr(state[0])); })
       .def("__hash__", &Expr::Hash)
       .def("__repr__", &Expr::ToString);
   BindArithmetic<Plus>(type, "__add__", "__radd__");
@@ -171,6 +177,7 @@ void BindOperators(nb::module_& m) {
   m.def("list_operators", ListAll);
   m.def("verify", [](const GraphModule& module) {
     const auto kept = KeepAlive(module);
+    const WithoutGil unlocked;
     Verify(module);
   });
 }

@@ -1,14 +1,19 @@
 // Passes, calls and the effect analysis.
 
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 
+#include <cstdint>
+#include <tuple>
 #include <utility>
 
 #include "fxir/interop/python/native/errors.h"
+#include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/weights.h"
 #include "fxir/passes/analysis/effects.h"
+#include "fxir/passes/internal/builtin_pass.h"
 #include "fxir/passes/operators/call.h"
 #include "fxir/passes/pipeline.h"
 #include "fxir/passes/transforms/dead_code.h"
@@ -27,7 +32,7 @@ Pass PythonPass(std::string name, std::string summary, nb::handle run,
   }
   pass.configure = [held = Hold(run)](const PassOptions& given) {
     return [held, given](GraphModule& module) {
-      const nb::gil_scoped_acquire gil;
+      const WithGil gil;
       nb::dict values;
       for (const auto& [option, value] : given.values) values[ToStr(option)] = value;
       const auto changes = nb::cast<size_t>(Held(held)(Wrap(module), values));
@@ -37,6 +42,18 @@ Pass PythonPass(std::string name, std::string summary, nb::handle run,
   };
   pass.run = pass.configure({});
   return pass;
+}
+
+std::vector<PassReport> RunWithoutGil(GraphModule& module, std::vector<Pass> passes) {
+  for (Pass& pass : passes) {
+    if (!pass.run || pass.run.target<internal::BuiltinPass>() != nullptr) continue;
+    pass.run = [run = std::move(pass.run)](GraphModule& each) {
+      const WithGil gil;  // A pass of a user's extension may call Python.
+      return run(each);
+    };
+  }
+  const WithoutGil unlocked;
+  return RunPasses(module, passes);
 }
 
 void BindPipeline(nb::module_& m) {
@@ -50,13 +67,16 @@ void BindPipeline(nb::module_& m) {
   m.def("register_pass", RegisterPass);
   m.def("list_passes", ListPasses);
   m.def("find_passes", FindPasses);
-  m.def("run_passes", [](GraphModule& module, const std::vector<Pass>& passes) {
-    return RunPasses(module, passes);
-  });
+  m.def("run_passes", RunWithoutGil);
+}
+
+void TakeEditsOfLayer(PyNode& node) {
+  if (node.node->op() == Op::kCallModule) TakeEditsAlong(*node.owner.module(), node.node->target());
 }
 
 // Decoding runs Python code, which may edit the node, so all is read before it.
 nb::tuple ResolveCall(PyNode& node) {
+  TakeEditsOfLayer(node);
   CallResolver resolver(node.node->graph());
   const Call call = resolver.Resolve(node.node);
   std::vector<Kwarg> read;
@@ -71,6 +91,7 @@ nb::tuple ResolveCall(PyNode& node) {
 bool IsImpure(PyNode& self, bool impure_random) {
   const Node* node = self.node;
   if (node->op() == Op::kPlaceholder || node->op() == Op::kOutput) return true;
+  TakeEditsOfLayer(self);
   Effects effects = CallResolver(node->graph()).Resolve(node).effects();
   effects.random &= impure_random;
   return !effects.is_pure();
@@ -85,6 +106,7 @@ bool EraseDeadNodes(PyGraph& self, nb::handle is_impure) {
   bool changed = false;
   for (Node* node : graph.nodes().reversed()) {
     if (nb::bool_(is_impure(self.Wrap(node))) || node->has_users()) continue;
+    if (self.hooks.is_valid()) self.hooks.attr("erasing")(self.Wrap(node));
     graph.EraseNode(node);
     changed = true;
   }
@@ -100,6 +122,17 @@ void BindCalls(nb::module_& m) {
       .def_ro("changes_modes", &Effects::changes_modes)
       .def_ro("unknown", &Effects::unknown)
       .def_prop_ro("is_pure", &Effects::is_pure)
+      .def("__getstate__",
+           [](const Effects& self) {
+             return std::tuple(self.writes, self.random, self.checks, self.changes_modes,
+                               self.unknown);
+           })
+      .def("__setstate__",
+           [](Effects* self, const std::tuple<bool, bool, bool, bool, bool>& state) {
+             new (self) Effects();
+             std::tie(self->writes, self->random, self->checks, self->changes_modes,
+                      self->unknown) = state;
+           })
       .def("__repr__", [](const Effects& self) {
         return nb::str("Effects(writes={}, random={}, checks={}, changes_modes={}, unknown={})")
             .format(self.writes, self.random, self.checks, self.changes_modes, self.unknown);
@@ -114,31 +147,51 @@ void BindCalls(nb::module_& m) {
            "erases each unused node of this graph alone for which that returns False.");
 }
 
+class PyEffectAnalysis : public GraphRef {
+ public:
+  explicit PyEffectAnalysis(PyGraph& graph)
+      : GraphRef(graph), swaps_(graph.swaps()), analysis_(graph.graph()) {}
+
+  const EffectAnalysis& get() const {
+    if (owner->swaps() != swaps_) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  "the graph has changed modules since it was analysed; analyse it again");
+    }
+    return analysis_;
+  }
+
+ private:
+  uint32_t swaps_;
+  EffectAnalysis analysis_;
+};
+
 // A method of EffectAnalysis with Python's nodes in place of the pointers.
 template <auto kMethod, typename... Nodes>
-auto Ask(const EffectAnalysis& self, Nodes&... nodes) {
-  return (self.*kMethod)(nodes.node...);
+auto Ask(const PyEffectAnalysis& self, Nodes&... nodes) {
+  return (self.get().*kMethod)(nodes.node...);
 }
 
 template <auto kMethod>
-std::vector<NodeObject> AskForNodes(const EffectAnalysis& self, PyNode& node) {
+std::vector<NodeObject> AskForNodes(const PyEffectAnalysis& self, PyNode& node) {
   std::vector<NodeObject> nodes;
-  for (Node* input : (self.*kMethod)(node.node)) nodes.push_back(node.owner.Wrap(input));
+  for (Node* input : (self.get().*kMethod)(node.node)) nodes.push_back(node.owner.Wrap(input));
   return nodes;
 }
 
 void BindEffectAnalysis(nb::module_& m) {
   using A = EffectAnalysis;
-  nb::class_<A>(m, "EffectAnalysis",
-                "Which values of a graph may share memory, and when they are written.\n\n"
-                "It describes the graph as it was when this was made, and errs towards \"may\".")
+  static const PyType_Slot kSlots[] = {TraverseSlot<PyEffectAnalysis>(), {}};
+  nb::class_<PyEffectAnalysis>(
+      m, "EffectAnalysis", nb::type_slots(kSlots),
+      "Which values of a graph may share memory, and when they are written.\n\n"
+      "It describes the graph as it was when this was made, and errs towards \"may\".")
       .def(
           "__init__",
-          [](A* self, PyGraph& graph) {
+          [](PyEffectAnalysis* self, PyGraph& graph) {
             RefreshWeights(*graph.module());
-            new (self) A(graph.graph());
+            new (self) PyEffectAnalysis(graph);
           },
-          "graph"_a, nb::keep_alive<1, 2>())
+          "graph"_a)
       .def("effects_of", Ask<&A::EffectsOf, PyNode>, "node"_a)
       .def("written_inputs", AskForNodes<&A::WrittenInputs>, "node"_a)
       .def("aliased_inputs", AskForNodes<&A::AliasedInputs>, "node"_a)

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fxir/interop/python/native/bindings.h"
+#include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/graph_module.h"
 #include "fxir/serialization/file.h"
@@ -16,6 +17,8 @@ namespace fxir::python {
 namespace {
 
 using namespace nb::literals;
+
+constexpr auto kOwnData = LongWork::Data::kOwn;
 
 nb::bytes ToPyBytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
@@ -51,8 +54,12 @@ void UnpackContract(GraphModule& module, std::string_view bytes) {
 void BindSerialization(nb::module_& m) {
   m.def("save",
         [](const GraphModule& module, const nb::bytes& path, bool weights, bool source_paths) {
-          SaveReport report =
-              Save(module, ViewBytes(path), {.weights = weights, .source_paths = source_paths});
+          // Of a copy, so that other threads need not wait for the disk.
+          const std::shared_ptr<GraphModule> copy = module.Clone();
+          const std::string_view name = ViewBytes(path);
+          SaveReport report = CallWithoutGil(
+              [&] { return Save(*copy, name, {.weights = weights, .source_paths = source_paths}); },
+              kOwnData);
           for (const std::string& kept : report.kept_weights) {
             report.missing_weights.push_back("the replaced file's weights stay in '" + kept +
                                              "', which nothing refers to now");
@@ -65,18 +72,23 @@ void BindSerialization(nb::module_& m) {
   });
   m.def("load", [](const nb::bytes& path) {
     LoadReport report;
-    std::shared_ptr<GraphModule> module = Load(ViewBytes(path), &report);
+    const std::string_view name = ViewBytes(path);
+    auto module = CallWithoutGil([&] { return Load(name, &report); }, kOwnData);
     return std::pair(std::move(module), ToMessages(report.missing_weights));
   });
   m.def("to_bytes", [](const GraphModule& module) {
     SaveReport report;
-    const std::string bytes = ToBytes(module, &report);
+    const std::string bytes = CallWithoutGil([&] { return ToBytes(module, &report); });
     return std::pair(ToPyBytes(bytes), std::move(report.dropped_meta));
   });
-  m.def("from_bytes", [](const nb::bytes& bytes) { return FromBytes(ViewBytes(bytes)); });
+  m.def("from_bytes", [](const nb::bytes& bytes) {
+    const std::string_view data = ViewBytes(bytes);
+    const WithoutGil unlocked(kOwnData);
+    return FromBytes(data);
+  });
   m.def("to_bundle", [](const GraphModule& module) {
     SaveReport report;
-    const Bundle bundle = ToBundle(module, &report);
+    const Bundle bundle = CallWithoutGil([&] { return ToBundle(module, &report); });
     return std::tuple(ToPyBytes(bundle.graph), ToPyBytes(bundle.weights),
                       std::move(report.dropped_meta));
   });
@@ -87,13 +99,18 @@ void BindSerialization(nb::module_& m) {
   m.def(
       "parse",
       [](std::string_view text, std::optional<size_t> index) {
+        const WithoutGil unlocked(kOwnData);
         return Parse(text, "<text>", {.index = index});
       },
       "text"_a, "index"_a.none());
   m.def("to_text", [](const GraphModule& module, bool values, bool metadata) {
+    const WithoutGil unlocked;
     return ToText(module, {.values = values, .metadata = metadata});
   });
-  m.def("to_python", &ToPython);
+  m.def("to_python", [](const GraphModule& module) {
+    const WithoutGil unlocked;
+    return ToPython(module);
+  });
 }
 
 }  // namespace fxir::python

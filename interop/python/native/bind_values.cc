@@ -1,6 +1,7 @@
 // Keeping recorded values up to date, and offering torch's fake implementations to inference.
 
 #include "fxir/interop/extension/internal/private_api.h"
+#include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/shapes.h"
@@ -11,8 +12,8 @@ namespace {
 using internal::inference::FakeCall;
 
 Value AskTorch(const FakeCall& call) {
-  // Another thread of a user's extension could wait for the GIL for ever.
-  if (Py_IsInitialized() == 0 || PyGILState_Check() == 0) return {};
+  if (!IsPythonThread()) return {};
+  const WithGil gil;
   const nb::handle torch = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
   if (!torch.is_valid() || torch.is_none()) return {};
 

@@ -22,6 +22,7 @@ namespace nb = nanobind;
 
 void BindConstants(nb::module_& m);
 void BindModules(nb::module_& m);
+void BindLive(nb::module_& m);
 void BindGraph(nb::module_& m);
 void BindNode(nb::module_& m);
 void BindImport(nb::module_& m);

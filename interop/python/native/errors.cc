@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
@@ -56,13 +57,17 @@ void TranslateMismatch() noexcept {
 
 // nanobind has no hook for arguments that fit no signature, so each function's vectorcall pointer
 // (PEP 590) is swapped for a wrapper. All functions share a few dispatchers, and each of those gets
-// a wrapper of its own, so that a call that succeeds costs only one more jump.
+// a wrapper of its own, so that a call that succeeds costs only one more jump. As the
+// one entrance to the native module, it also counts the calls for gil.h.
 constexpr size_t kMaxDispatchers = 32;
 std::array<vectorcallfunc, kMaxDispatchers> dispatchers{};
 
 template <size_t kIndex>
 PyObject* Dispatch(PyObject* function, PyObject* const* args, size_t count, PyObject* keywords) {
+  if (activity.is_reserved && !WaitForTurn()) return nullptr;
+  ++activity.calls;
   PyObject* result = dispatchers[kIndex](function, args, count, keywords);
+  --activity.calls;
   if (result == nullptr && PyErr_Occurred() == PyExc_TypeError) TranslateMismatch();
   return result;
 }
@@ -81,12 +86,13 @@ void WrapFunction(nb::handle function) {
   dispatchers[index] = std::exchange(call, kWrappers[index]);
 }
 
-// The functions, methods and property setters of a module or a class.
+// The functions, methods and properties of a module or a class.
 void WrapMembers(nb::handle scope) {
   for (const nb::handle member : scope.attr("__dict__").attr("values")()) {
     if (PyType_Check(member.ptr())) {
       if (nb::type_check(member)) WrapMembers(member);
     } else if (PyObject_TypeCheck(member.ptr(), &PyProperty_Type) != 0) {
+      WrapFunction(member.attr("fget"));
       WrapFunction(member.attr("fset"));
     } else if (PyVectorcall_Function(member.ptr()) != nullptr) {
       WrapFunction(member);

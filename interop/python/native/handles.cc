@@ -2,8 +2,10 @@
 
 #include "fxir/interop/python/native/handles.h"
 
+#include <string>
 #include <utility>
 
+#include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/decode.h"
 #include "fxir/interop/python/native/encode.h"
 #include "fxir/interop/python/native/objects.h"
@@ -23,14 +25,75 @@ nb::handle NodeType() {
   return kType;
 }
 
-}  // namespace
-
-PyGraph::PyGraph(nb::handle self, std::shared_ptr<GraphModule> module)
-    : self_(self), module_(std::move(module)) {
-  LiveGraphs()[module_.get()] = this;
+PyObject* GetAttribute(PyObject* self, PyObject* name) {
+  PyObject* found = PyObject_GenericGetAttr(self, name);
+  if (found != nullptr || PyErr_ExceptionMatches(PyExc_AttributeError) == 0) return found;
+  if (!nb::inst_ready(self) || PyUnicode_CompareWithASCIIString(name, "_get_attribute") == 0) {
+    return nullptr;
+  }
+  PyErr_Clear();
+  return PyObject_CallMethod(self, "_get_attribute", "O", name);
 }
 
-PyGraph::~PyGraph() { LiveGraphs().erase(module_.get()); }
+int SetAttribute(PyObject* self, PyObject* name, PyObject* value) {
+  if (PyObject_HasAttr(reinterpret_cast<PyObject*>(Py_TYPE(self)), name) != 0) {
+    return PyObject_GenericSetAttr(self, name, value);
+  }
+  const nb::object result =
+      nb::steal(value != nullptr ? PyObject_CallMethod(self, "_set_attribute", "OO", name, value)
+                                 : PyObject_CallMethod(self, "_delete_attribute", "O", name));
+  return result.is_valid() ? 0 : -1;
+}
+
+// FX goes by `__name__`, which for a lambda or a renamed function is not the end of its target.
+std::string NodeNameFor(nb::handle function, Target target) {
+  const nb::object own = nb::getattr(function, "__name__", nb::none());
+  if (!IsUtf8(own)) return "";
+  std::string name = Private().DefaultName(View(own), /*is_function=*/true);
+  const bool is_implied = target.str().starts_with("torch.ops.") ||
+                          name == Private().DefaultName(target, /*is_function=*/true);
+  return is_implied ? "" : name;
+}
+
+}  // namespace
+
+PyType_Slot GetAttributeSlot() { return {Py_tp_getattro, reinterpret_cast<void*>(GetAttribute)}; }
+PyType_Slot SetAttributeSlot() { return {Py_tp_setattro, reinterpret_cast<void*>(SetAttribute)}; }
+
+PyGraph::PyGraph(nb::handle self, std::shared_ptr<GraphModule> module)
+    : self_(self), module_(module.get()), module_object_(nb::cast(std::move(module))) {
+  LiveGraphs()[module_] = this;
+}
+
+PyGraph::~PyGraph() { LiveGraphs().erase(module_); }
+
+void PyGraph::Swap(PyGraph& a, PyGraph& b) {
+  Private().SwapGraphs(*a.module_, *b.module_);
+  std::swap(a.module_, b.module_);
+  std::swap(a.module_object_, b.module_object_);
+  std::swap(a.hooks, b.hooks);
+  for (PyGraph* graph : {&a, &b}) {
+    LiveGraphs()[graph->module_] = graph;
+    ++graph->swaps_;
+  }
+  for (PyGraph* graph : {&a, &b}) std::exchange(graph->builder_, {});
+}
+
+int PyGraph::Traverse(visitproc visit, void* arg) const {
+  for (const nb::object* object : {&module_object_, &builder_, &hooks, &unclaimed}) {
+    Py_VISIT(object->ptr());
+  }
+  for (const auto& [address, function] : functions_) Py_VISIT(function.object.ptr());
+  for (const nb::object& callable : callables_) Py_VISIT(callable.ptr());
+  return 0;
+}
+
+// Nodes need the module until they are gone. Its own object breaks a cycle that runs through it.
+void PyGraph::Clear() {
+  std::exchange(functions_, {});
+  std::exchange(callables_, {});
+  for (nb::object* object : {&builder_, &hooks, &unclaimed}) std::exchange(*object, {});
+}
 
 NodeObject PyGraph::Wrap(Node* node) {
   if (node == nullptr) return nb::none();
@@ -45,11 +108,16 @@ NodeObject PyGraph::Wrap(Node* node) {
 
 Target PyGraph::Intern(nb::handle target) {
   if (PyUnicode_Check(target.ptr())) return graph().Intern(View(target));
-  if (const auto known = targets_.find(target.ptr()); known != targets_.end()) return known->second;
-  const Target interned = InternCallable(graph(), target);
-  known_targets_.push_back(nb::borrow(target));
-  targets_.emplace(target.ptr(), interned);
-  return interned;
+  return Know(target).target;
+}
+
+const PyGraph::KnownFunction& PyGraph::Know(nb::handle function) {
+  if (const auto known = functions_.find(function.ptr()); known != functions_.end()) {
+    return known->second;
+  }
+  const Target target = InternCallable(graph(), function);
+  KnownFunction entry{nb::borrow(function), target, NodeNameFor(function, target)};
+  return functions_.try_emplace(function.ptr(), std::move(entry)).first->second;
 }
 
 nb::object PyGraph::TargetOf(const Node* node) {
@@ -72,7 +140,7 @@ nb::object PyGraph::Decode(const Arg& arg) {
 }
 
 nb::handle PyGraph::builder() {
-  if (!builder_.is_valid()) builder_ = Hook("Builder")(module_);
+  if (!builder_.is_valid()) builder_ = Hook("Builder")(module_object_);
   return builder_;
 }
 

@@ -4,7 +4,9 @@
 #ifndef FXIR_INTEROP_PYTHON_NATIVE_HANDLES_H_
 #define FXIR_INTEROP_PYTHON_NATIVE_HANDLES_H_
 
+#include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -28,14 +30,25 @@ class PyGraph {
   ~PyGraph();
 
   nb::handle self() const { return self_; }
-  const std::shared_ptr<GraphModule>& module() const { return module_; }
+  std::shared_ptr<GraphModule> module() const {
+    return std::static_pointer_cast<GraphModule>(module_->shared_from_this());
+  }
   Graph& graph() const { return module_->graph(); }
 
   // `node` is one of this graph's. None for null.
   NodeObject Wrap(Node* node);
 
+  struct KnownFunction {
+    nb::object object;  // Keeps its address from being reused.
+    Target target;
+    std::string node_name;  // Empty unless FX names a call otherwise than the target implies.
+  };
+
   // The target for a callable or a str.
   Target Intern(nb::handle target);
+
+  // Valid until Python code next runs.
+  const KnownFunction& Know(nb::handle function);
 
   // What Python sees: a callable for call_function, otherwise a str.
   nb::object TargetOf(const Node* node);
@@ -46,16 +59,41 @@ class PyGraph {
   // The `fxir._crossing.decode.Builder` for what users read from this graph.
   nb::handle builder();
 
+  // Exchanges the graphs of two modules. Each Python object stays with its nodes.
+  static void Swap(PyGraph& a, PyGraph& b);
+  uint32_t swaps() const { return swaps_; }
+
+  // For the garbage collector.
+  int Traverse(visitproc visit, void* arg) const;
+  void Clear();
+
+  // Two objects of the Python half, each null while there is none: the hooks that FX tells of each
+  // edit, and what is known of a graph that no module has claimed yet.
+  nb::object hooks;
+  nb::object unclaimed;
+
  private:
   friend struct PyNode;
 
   nb::handle self_;
-  std::shared_ptr<GraphModule> module_;
+  GraphModule* module_;
+  // The module's own Python object, which is the one that owns it in the collector's eyes.
+  nb::object module_object_;
   std::vector<PyObject*> nodes_;  // Borrowed, by id; null where there is no object now.
-  absl::flat_hash_map<PyObject*, Target> targets_;
-  std::vector<nb::object> known_targets_;  // Keeps those addresses from being reused.
-  std::vector<nb::object> callables_;      // By target id.
+  absl::flat_hash_map<PyObject*, KnownFunction> functions_;
+  std::vector<nb::object> callables_;  // By target id.
   nb::object builder_;
+  uint32_t swaps_ = 0;
+};
+
+// Keeps a graph's Python object alive.
+struct GraphRef {
+  explicit GraphRef(PyGraph& graph) : object(nb::borrow(graph.self())), owner(&graph) {}
+
+  int Traverse(visitproc visit, void* arg) const { return visit(object.ptr(), arg); }
+
+  nb::object object;
+  PyGraph* owner;
 };
 
 struct PyNode {
@@ -67,9 +105,26 @@ struct PyNode {
     owner.self_.dec_ref();
   }
 
+  int Traverse(visitproc visit, void* arg) const { return visit(owner.self_.ptr(), arg); }
+
   Node* node;
   PyGraph& owner;
 };
+
+// Shows the garbage collector what a bound class with a method `Traverse` refers to.
+template <typename T>
+PyType_Slot TraverseSlot() {
+  const traverseproc traverse = [](PyObject* self, visitproc visit, void* arg) {
+    Py_VISIT(Py_TYPE(self));
+    return nb::inst_ready(self) ? nb::inst_ptr<T>(self)->Traverse(visit, arg) : 0;
+  };
+  return {Py_tp_traverse, reinterpret_cast<void*>(traverse)};
+}
+
+// FX's nodes and graphs take any attribute. Ours may not last as objects, so what their class lacks
+// goes to the methods `_get_attribute`, `_set_attribute` and `_delete_attribute`.
+PyType_Slot GetAttributeSlot();
+PyType_Slot SetAttributeSlot();
 
 GraphObject Wrap(GraphModule& module);
 

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/error.h"
+#include "fxir/ir/graph_module.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
 
@@ -48,6 +50,19 @@ bool IsImmutableData(nb::handle value, size_t depth = 0) {
   }
   return raw == Py_None || PyBool_Check(raw) || PyLong_CheckExact(raw) || PyFloat_CheckExact(raw) ||
          PyUnicode_CheckExact(raw) || PyBytes_CheckExact(raw);
+}
+
+bool HasMutablePart(const Arg& value) {
+  const Arg::Kind kind = value.kind();
+  return kind == Arg::Kind::kList || kind == Arg::Kind::kDict || kind == Arg::Kind::kObject ||
+         std::ranges::any_of(value, HasMutablePart);
+}
+
+// The dict behind `nn_module_stack`, which lies in the open map while it is empty or malformed.
+const OpaquePtr& StackOf(const Meta& meta) {
+  const Arg* extra = meta.scope.empty() ? meta.extra.Find(kScope) : nullptr;
+  const bool is_handle = extra != nullptr && extra->kind() == Arg::Kind::kOpaque;
+  return is_handle ? extra->as_opaque() : meta.scope.origin();
 }
 
 }  // namespace
@@ -270,6 +285,48 @@ bool EraseMeta(Meta& meta, std::string_view key) {
     return was_extra;
   }
   return true;
+}
+
+void ShareWithPython(Node* node, std::string_view key, nb::handle value) {
+  const bool is_scope = key == kScope && !node->meta().scope.empty();
+  const Arg* extra = node->meta().extra.Find(key);
+  // These describe the result, and writing one would vouch for it.
+  const bool is_record = key == kExampleValue || key == "tensor_meta" || key == "unbacked_bindings";
+  const bool was_built = is_scope ? node->meta().scope.origin() == nullptr
+                                  : extra != nullptr && !is_record && HasMutablePart(*extra);
+  if (was_built && !node->is_erased()) {
+    Meta meta = node->meta();
+    const Origin handle = Hold(value, Role::kMetadata);
+    if (is_scope) {
+      meta.scope = meta.scope.WithOrigin(handle);
+    } else {
+      meta.extra.Set(key, handle);
+    }
+    Private().SetRecord(node, std::move(meta), /*is_vouched_for=*/false);
+  }
+  if (key == kScope) MarkExposed(StackOf(node->meta()));
+}
+
+void RefreshScope(Node* node, MetaEncoder& encoder) {
+  const nb::object stack = nb::borrow(Held(StackOf(node->meta())));
+  if (!stack.is_valid() || node->is_erased()) return;
+  if (const Scope scope = encoder.ToScope(stack); scope == node->meta().scope) return;
+  Meta meta = node->meta();
+  encoder.Set(meta, kScope, stack);
+  MarkExposed(StackOf(meta));
+  Private().SetRecord(node, std::move(meta), /*is_vouched_for=*/false);
+}
+
+void RefreshScopes(Module& root) {
+  if (!ExposesAnyHandle()) return;
+  MetaEncoder encoder;
+  root.ForEachModule([&encoder](const std::string&, Module& module) {
+    GraphModule* owner = module.as_graph_module();
+    const auto is_exposed = [](const Node* node) { return IsExposed(StackOf(node->meta())); };
+    if (owner == nullptr || std::ranges::none_of(owner->graph().nodes(), is_exposed)) return;
+    // Nodes may share one dict, so an edit through one may have reached any other.
+    for (Node* node : owner->graph().nodes()) RefreshScope(node, encoder);
+  });
 }
 
 }  // namespace fxir::python

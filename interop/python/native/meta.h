@@ -12,6 +12,7 @@
 #include "fxir/interop/python/native/decode.h"
 #include "fxir/interop/python/native/encode.h"
 #include "fxir/ir/meta.h"
+#include "fxir/ir/module.h"
 
 namespace fxir::python {
 
@@ -28,6 +29,7 @@ class MetaEncoder {
   void SetAll(Meta& meta, const nb::dict& entries);
   Annotation Type(nb::handle type);
   Value Describe(nb::handle value, size_t depth = 0);
+  Scope ToScope(nb::handle stack);
 
  private:
   struct ValueHash {
@@ -38,7 +40,6 @@ class MetaEncoder {
   Value DescribeTensor(nb::handle tensor);
   std::vector<Expr> Sizes(nb::handle sizes);
   Expr Size(nb::handle size);
-  Scope ToScope(nb::handle stack);
   Arg Extra(nb::handle value);
   SharedText Share(std::string_view text);
 
@@ -67,6 +68,14 @@ nb::object GetMeta(const Meta& meta, std::string_view key, const Decoder& decode
 
 // Returns whether there was such a key.
 bool EraseMeta(Meta& meta, std::string_view key);
+
+// For Python code that is given `value` as the node's entry `key`, and may change it in place. The
+// node holds that very object from then on, also if it was built from the IR's own data.
+void ShareWithPython(Node* node, std::string_view key, nb::handle value);
+
+// Reads `nn_module_stack` again where Python code has changed that dict in place.
+void RefreshScope(Node* node, MetaEncoder& encoder);
+void RefreshScopes(Module& root);
 
 }  // namespace fxir::python
 

@@ -3,6 +3,7 @@
 #include "fxir/interop/python/native/bindings.h"
 #include "fxir/interop/python/native/errors.h"
 #include "fxir/interop/python/native/folding.h"
+#include "fxir/interop/python/native/gil.h"
 #include "fxir/version.h"
 
 namespace fxir::python {
@@ -16,6 +17,7 @@ void Bind(nb::module_& m) {
 
   BindConstants(m);
   BindModules(m);
+  BindLive(m);
   BindNode(m);
   BindGraph(m);
   BindImport(m);
@@ -33,6 +35,7 @@ void Bind(nb::module_& m) {
   BindFolding(m);
   BindLayers(m);
   TranslateErrors(m);
+  InstallInterruptHandler();
 }
 
 }  // namespace

@@ -2,14 +2,19 @@
 
 #include "fxir/interop/python/native/objects.h"
 
+#include <atomic>
 #include <cstring>
 #include <exception>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/encode.h"
 #include "fxir/interop/python/native/errors.h"
+#include "fxir/interop/python/native/gil.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 
@@ -22,28 +27,37 @@ class Owned {
   explicit Owned(nb::handle object) : object_(object.inc_ref()) {}
   Owned(const Owned&) = delete;
   Owned& operator=(const Owned&) = delete;
-  ~Owned() {
-    if (!nb::is_alive()) return;
-    const nb::gil_scoped_acquire gil;
-    object_.dec_ref();
-  }
+  ~Owned() { DropReference(object_); }
 
   nb::handle get() const { return object_; }
+
+  // Leaves None in its place.
+  nb::object Take() { return nb::steal(std::exchange(object_, nb::none().release())); }
 
  private:
   nb::handle object_;
 };
 
-class PyOpaque final : public Opaque {
+std::atomic<size_t> exposed_handles = 0;
+std::atomic<size_t> linked_modules = 0;
+
+class PyOpaque : public Opaque {
  public:
   PyOpaque(nb::handle object, Role role, const Arg* stand_in)
       : object_(object), role_(role), stand_in_(stand_in != nullptr ? *stand_in : Arg()) {}
+  ~PyOpaque() override { exposed_handles -= is_exposed_ ? 1 : 0; }
+
+  bool is_exposed() const { return is_exposed_; }
+  void MarkExposed() const { exposed_handles += std::exchange(is_exposed_, true) ? 0 : 1; }
+
+  // Breaks a cycle of garbage.
+  nb::object TakeObject() const { return object_.Take(); }
 
   nb::handle object() const { return object_.get(); }
   const void* identity() const override { return object().ptr(); }
 
   std::string Describe() const override {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     try {
       return std::string(View(nb::repr(object())));
     } catch (const std::exception&) {
@@ -53,7 +67,7 @@ class PyOpaque final : public Opaque {
 
   Arg Portable() const override {
     if (!stand_in_.is_none()) return stand_in_;
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     try {
       const nb::object lowered =
           (role_ == Role::kMetadata ? Hook("lower_metadata") : Hook("lower"))(object());
@@ -65,10 +79,49 @@ class PyOpaque final : public Opaque {
   }
 
  private:
-  Owned object_;
+  mutable Owned object_;
   Role role_;
+  mutable bool is_exposed_ = false;
   Arg stand_in_;
 };
+
+// The origin of a module that has a link: it holds the pair (origin, link). Clones copy the origin,
+// so it names the one module whose link that is.
+class LinkedOrigin final : public PyOpaque {
+ public:
+  LinkedOrigin(const Module& module, nb::handle origin, nb::handle link)
+      : PyOpaque(nb::make_tuple(origin, link), Role::kBehaviour, nullptr),
+        module_(module.weak_from_this()) {
+    ++linked_modules;
+  }
+  ~LinkedOrigin() override { --linked_modules; }
+
+  nb::handle origin() const { return Item(0); }
+  nb::handle LinkOf(const Module& module) const {
+    return module_.lock().get() == &module ? Item(1) : nb::handle();
+  }
+
+ private:
+  nb::handle Item(Py_ssize_t index) const {
+    PyObject* item = object().is_none() ? Py_None : PyTuple_GET_ITEM(object().ptr(), index);
+    return item == Py_None ? nullptr : item;
+  }
+
+  std::weak_ptr<const Module> module_;
+};
+
+// The handles that nothing but this Python object keeps alive. While a native call is under way a
+// module may be half edited, so there are none; a later collection finds them.
+std::vector<const PyOpaque*> HandlesOwnedBy(nb::handle self) {
+  std::vector<const PyOpaque*> owned;
+  if (activity.calls > 0 || !nb::inst_ready(self)) return owned;
+  const Module& module = *nb::inst_ptr<Module>(self);
+  if (module.weak_from_this().use_count() != 1) return owned;
+  Private().ForEachOwnedHandle(module, [&owned](const Opaque& handle) {
+    if (const auto* held = dynamic_cast<const PyOpaque*>(&handle)) owned.push_back(held);
+  });
+  return owned;
+}
 
 class PyStorage final : public Storage {
  public:
@@ -133,6 +186,49 @@ OpaquePtr Hold(nb::handle object, Role role, const Arg* stand_in) {
 nb::handle Held(const OpaquePtr& opaque) {
   const auto* held = dynamic_cast<const PyOpaque*>(opaque.get());
   return held != nullptr ? held->object() : nb::handle();
+}
+
+void MarkExposed(const OpaquePtr& opaque) {
+  if (const auto* held = dynamic_cast<const PyOpaque*>(opaque.get())) held->MarkExposed();
+}
+
+bool IsExposed(const OpaquePtr& opaque) {
+  const auto* held = dynamic_cast<const PyOpaque*>(opaque.get());
+  return held != nullptr && held->is_exposed();
+}
+
+bool ExposesAnyHandle() { return exposed_handles > 0; }
+
+nb::handle OriginOf(const Module& module) {
+  const auto* linked = dynamic_cast<const LinkedOrigin*>(module.origin().get());
+  return linked != nullptr ? linked->origin() : Held(module.origin());
+}
+
+nb::handle LinkOf(const Module& module) {
+  const auto* linked = dynamic_cast<const LinkedOrigin*>(module.origin().get());
+  return linked != nullptr ? linked->LinkOf(module) : nb::handle();
+}
+
+void SetLink(Module& module, nb::handle link) {
+  const Origin old = module.origin();  // Dropping it may run Python code, so that comes last.
+  const nb::handle origin = OriginOf(module);
+  if (link.is_none()) return module.set_origin(origin ? Hold(origin) : nullptr);
+  module.set_origin(
+      std::make_shared<const LinkedOrigin>(module, origin ? origin : nb::handle(Py_None), link));
+}
+
+bool LinksAnyModule() { return linked_modules > 0; }
+
+int TraverseModule(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  for (const PyOpaque* handle : HandlesOwnedBy(self)) Py_VISIT(handle->object().ptr());
+  return 0;
+}
+
+int ClearModule(PyObject* self) {
+  std::vector<nb::object> taken;  // Dropped together, after the last handle has been touched.
+  for (const PyOpaque* handle : HandlesOwnedBy(self)) taken.push_back(handle->TakeObject());
+  return 0;
 }
 
 std::shared_ptr<const Storage> ShareStorage(nb::handle storage, uintptr_t key, bool has_data) {

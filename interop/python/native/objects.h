@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "fxir/interop/python/native/bindings.h"
+#include "fxir/ir/module.h"
 #include "fxir/ir/opaque.h"
 #include "fxir/ir/tensor.h"
 
@@ -20,6 +21,22 @@ OpaquePtr Hold(nb::handle object, Role role = Role::kBehaviour, const Arg* stand
 
 // A null handle unless `opaque` came from Hold.
 nb::handle Held(const OpaquePtr& opaque);
+
+// Notes that Python code has been given the object behind a handle, and so may change it.
+void MarkExposed(const OpaquePtr& opaque);
+bool IsExposed(const OpaquePtr& opaque);
+bool ExposesAnyHandle();
+
+// The Python object that a module was read from, and the `fxir._live` link to the torch object that
+// stands for it now. Each is a null handle if there is none. A clone has the first, but no link.
+nb::handle OriginOf(const Module& module);
+nb::handle LinkOf(const Module& module);
+void SetLink(Module& module, nb::handle link);  // None removes it.
+bool LinksAnyModule();
+
+// The garbage collector's `tp_traverse` and `tp_clear` for the Python object of a Module.
+int TraverseModule(PyObject* self, visitproc visit, void* arg);
+int ClearModule(PyObject* self);
 
 // The one Storage for a torch.UntypedStorage, whose address is `key`.
 std::shared_ptr<const Storage> ShareStorage(nb::handle storage, uintptr_t key, bool has_data);

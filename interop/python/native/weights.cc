@@ -9,6 +9,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fxir/interop/extension/internal/private_api.h"
+#include "fxir/interop/python/native/gil.h"
+#include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/graph_module.h"
 
@@ -17,6 +19,16 @@ namespace {
 
 // By Tensor::identity.
 using Replacements = absl::flat_hash_map<const void*, Arg>;
+
+uint64_t refreshes = 0;  // Python's lock guards it.
+
+void FindUnshared(const Arg& value, std::vector<Tensor>& found) {
+  if (value.kind() == Arg::Kind::kTensor) {
+    const Tensor& tensor = value.as_tensor();
+    if (tensor.has_data() && !Held(tensor.origin())) found.push_back(tensor);
+  }
+  for (const Arg& item : value) FindUnshared(item, found);
+}
 
 template <typename Visit>
 void ForEachSharedIn(const Arg& value, const Visit& visit) {
@@ -152,7 +164,48 @@ std::vector<std::pair<std::string, Tensor>> SharedTensors(const Module& root) {
   return found;
 }
 
+std::vector<Tensor> UnsharedTensors(const Module& root) {
+  std::vector<Tensor> found;
+  root.ForEachModule([&found](const std::string&, const Module& module) {
+    for (const Attributes* table : {&module.parameters(), &module.buffers(), &module.settings()}) {
+      for (const auto& [name, value] : *table) FindUnshared(value, found);
+    }
+  });
+  return found;
+}
+
+void ReplaceTensors(Module& root, const std::vector<std::pair<Tensor, Arg>>& pairs) {
+  Replacements replacements;
+  for (const auto& [tensor, replacement] : pairs) replacements[tensor.identity()] = replacement;
+  root.ForEachModule([&](const std::string&, Module& module) { ReplaceIn(module, replacements); });
+}
+
+std::vector<std::shared_ptr<Module>> LinkedModules(Module& root) {
+  std::vector<std::shared_ptr<Module>> linked;
+  if (!LinksAnyModule()) return linked;
+  root.ForEachModule([&linked](const std::string&, Module& module) {
+    if (LinkOf(module)) linked.push_back(module.shared_from_this());
+  });
+  return linked;
+}
+
+void TakeEdits(Module& root) {
+  const std::vector<std::shared_ptr<Module>> linked = LinkedModules(root);
+  if (!linked.empty()) Hook("take_edits")(root.shared_from_this(), linked);
+}
+
+void TakeEditsAlong(Module& root, std::string_view path) {
+  if (LinksAnyModule()) Hook("take_edits_along")(root.shared_from_this(), path);
+}
+
+// A callback sees the tables while the native call around it is still changing them.
+std::pair<uint64_t, int> TableEpoch() { return {refreshes, activity.calls}; }
+
 void RefreshWeights(Module& root) {
+  ++refreshes;
+  TakeEdits(root);
+  RefreshScopes(root);
+
   // Collected first, since the check runs Python code.
   std::vector<Tensor> tensors;
   ForEachSharedTensor(

@@ -55,6 +55,20 @@ class Cost(Work):
     bound: Literal["none", "overhead", "memory", "compute"] | None
 
 
+@dataclasses.dataclass(frozen=True)
+class _PickledReport:
+    """Stands in for the native report, with all that it can be asked."""
+
+    tables: dict[str, str]
+    json: str
+
+    def table(self, view: _native.CostView, depth: int) -> str:
+        return self.tables[view.name]
+
+    def to_json(self) -> str:
+        return self.json
+
+
 class CostReport(Cost):
     """The total, with its parts by name. It prints as a table."""
 
@@ -91,6 +105,10 @@ class CostReport(Cost):
     def to_json(self) -> str:
         """What `fxir cost --json` prints."""
         return self._native.to_json()
+
+    def __getstate__(self) -> dict[str, Any]:
+        tables = {name: self.table(name) for name in ("operator", "module", "node")}  # type: ignore[arg-type]
+        return vars(self) | {"_native": _PickledReport(tables, self.to_json())}
 
     def __str__(self) -> str:
         return self.table("operator" if self._depth is None else "module")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Literal, SupportsIndex
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 from fxir import _native
 from fxir._api.cost import Device, load_device
@@ -43,6 +43,9 @@ class Layer:
             graph, index = self._place
             links = graph.inputs_of(index) if name == "inputs" else graph.outputs_of(index)
             return vars(self).setdefault(name, links)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Layer, tuple(getattr(self, field.name) for field in dataclasses.fields(self))
 
 
 def layers(

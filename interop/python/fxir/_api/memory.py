@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import itertools
 import operator
 from collections.abc import Mapping
-from typing import SupportsIndex
+from typing import Any, NoReturn, SupportsIndex
 
 from fxir import _native
 from fxir._api.shapes import Inputs, SymbolValue, shape_options
-from fxir._error import ArgumentError, expect
+from fxir._error import ArgumentError, Error, expect
 from fxir._module import GraphModule, native_of
 
 
@@ -26,6 +28,35 @@ class PlannedBuffer:
     symbolic_size: int | _native.Expr | None  # In terms of the graph's symbols, where it is known.
     first: int  # The steps during which it is needed, both included.
     last: int
+
+
+class _PickledPlan:
+    """Stands in for the native plan, with all that it can be asked. It knows nodes by name."""
+
+    def __init__(self, plan: _native.MemoryPlan):
+        self._table, self._json, self._svg = plan.table(), plan.to_json(), plan.to_svg()
+        self._offsets: dict[tuple[str, int], int | None] = {}
+        for name in plan.steps():
+            with contextlib.suppress(Error):  # Past its last item.
+                for item in itertools.count():
+                    self._offsets[name, item] = plan.offset_of_name(name, item)
+
+    def offset_of_name(self, name: str, item: int) -> int | None:
+        if (name, item) not in self._offsets:
+            raise Error(f"the plan has no item {item} of a node '{name}'", "not_found")
+        return self._offsets[name, item]
+
+    def offset_of_node(self, node: _native.Node, item: int) -> NoReturn:
+        raise Error("a plan that was pickled or copied knows no nodes; ask by a name in `steps`")
+
+    def table(self) -> str:
+        return self._table
+
+    def to_json(self) -> str:
+        return self._json
+
+    def to_svg(self) -> str:
+        return self._svg
 
 
 class MemoryPlan:
@@ -69,6 +100,11 @@ class MemoryPlan:
 
     def _repr_svg_(self) -> str:
         return self.to_svg()
+
+    def __getstate__(self) -> dict[str, Any]:
+        plan: Any = self._native
+        kept = plan if isinstance(plan, _PickledPlan) else _PickledPlan(plan)
+        return vars(self) | {"_native": kept, "_module": None}
 
     def __str__(self) -> str:
         return self._native.table()

@@ -1,7 +1,7 @@
 """The registry of passes, and running passes inside torch.compile."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from fxir import _native, _passes
@@ -42,13 +42,27 @@ def backend(passes: Passes, then: str | Callable[..., Any] = "eager") -> Callabl
     `then` is another backend or its name, such as "inductor".
     """
     expect((str, Callable), "a backend or its name", then=then)
-    found = _passes.find(passes)
+    return _Backend(passes, then)
 
-    def fxir_backend(gm: Any, example_inputs: Sequence[Any], **options: Any) -> Any:
+
+class _Backend:
+    """It pickles by its passes' names and functions, so another process can compile with it."""
+
+    __name__ = "fxir_backend"
+
+    def __init__(self, passes: Passes, then: str | Callable[..., Any]):
+        is_several = isinstance(passes, Iterable) and not (
+            isinstance(passes, str) or callable(passes)
+        )
+        self._passes = list(passes) if is_several else passes  # type: ignore[arg-type]
+        self._found, self._then = _passes.find(self._passes), then
+
+    def __call__(self, gm: Any, example_inputs: Sequence[Any], **options: Any) -> Any:
         from fxir import _torch_private
 
         with edit(gm) as module:
-            _passes.run(native_of(module), found)
-        return _torch_private.compile_with(then, gm, example_inputs, options)
+            _passes.run(native_of(module), self._found)
+        return _torch_private.compile_with(self._then, gm, example_inputs, options)
 
-    return fxir_backend
+    def __reduce__(self) -> tuple[Any, ...]:
+        return backend, (self._passes, self._then)

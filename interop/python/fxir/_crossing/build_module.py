@@ -14,10 +14,12 @@ from torch import fx, nn
 from fxir import _native, _torch_private
 from fxir._crossing import contracts, convention, markers, signatures, weight_attributes
 from fxir._crossing.decode import Builder
-from fxir._crossing.read_module import ATTRIBUTE, EXAMPLE_INPUTS, GRAPH_ATTRIBUTE, UNLISTED
+from fxir._crossing.graphs import build_graph
+from fxir._crossing.read_module import EXAMPLE_INPUTS, UNLISTED
 from fxir._error import Error
 from fxir._objects.gc_pause import gc_paused
 from fxir._objects.names import dotted, importable_name, type_text
+from fxir._objects.notes import ATTRIBUTE, GRAPH_ATTRIBUTE, HOOKS
 
 
 @contextlib.contextmanager
@@ -173,10 +175,7 @@ class ModuleBuilder:
             return kind(**arguments).train(native.training)
 
     def _with_graph(self, native: _native.GraphModule, kind: type[nn.Module]) -> nn.Module:
-        graph = fx.Graph()
-        nodes = [None] * _native.id_bound(native)
-        _native.Exporter(self.builder, nodes).run(native, _torch_private.node_appender(graph))
-        _torch_private.set_name_counters(graph, _native.name_counters(native))
+        graph = build_graph(native, self.builder)
         module = _torch_private.blank_graph_module(kind, native.name)
         set_graph(module, graph, native, self.builder)
         return module
@@ -191,7 +190,7 @@ class ModuleBuilder:
                     self._deferred.append(
                         _torch_private.graph_attribute_setter(module, name, value)
                     )
-                elif not key.startswith(("hooks:", EXAMPLE_INPUTS, weight_attributes.PREFIX)):
+                elif not key.startswith((HOOKS, EXAMPLE_INPUTS, weight_attributes.PREFIX)):
                     vars(module).setdefault("meta", {})[key] = arg.decode(self.builder)
             except (Error, TypeError, ValueError) as error:
                 self.builder.drop_metadata(key, str(error))

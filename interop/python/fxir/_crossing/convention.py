@@ -4,12 +4,14 @@ A code generator decides how `forward` takes its arguments: one by one, as neste
 are flattened (a pytree), or in a single list (boxed).
 """
 
+import builtins
 import copy
 from typing import Any
 
 from torch import fx
 
 from fxir import _native, _torch_private
+from fxir._crossing import pickling
 from fxir._crossing.decode import Builder
 from fxir._error import Error
 from fxir._native import Convention
@@ -26,7 +28,18 @@ class _FxirSource(_torch_private.OwnSource):
             module.convention = read(self, encoder)
         source, constants = _native.bound_python(module)
         builder = Builder(module)
-        return source, {name: arg.decode(builder) for name, arg in constants}
+        names = {name: arg.decode(builder) for name, arg in constants}
+        owner = nodes[0].graph.owning_module if nodes else None
+        if isinstance(owner, fx.GraphModule):
+            pickling.pickle_by_nodes(owner)
+        return source + _wrap_statements(nodes, names), names
+
+
+def _wrap_statements(nodes: list[fx.Node], names: dict[str, Any]) -> str:
+    """As in FX's source, they keep a later trace out of the functions that `fx.wrap` named."""
+    wrapped = {id(node.target) for node in nodes if node.meta.get("is_wrapped")}
+    found = [name for name, value in {**vars(builtins), **names}.items() if id(value) in wrapped]
+    return "".join(f"\n__import__('torch').fx.wrap({name!r})" for name in found)
 
 
 class PlainSource(_FxirSource, fx.CodeGen):

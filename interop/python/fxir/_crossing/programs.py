@@ -12,11 +12,12 @@ from fxir import _native, _torch_private
 from fxir._crossing import convention, symbolic
 from fxir._crossing.build_module import ModuleBuilder
 from fxir._crossing.decode import Builder
-from fxir._crossing.read_module import ATTRIBUTE, EXAMPLE_INPUTS, ModuleReader
+from fxir._crossing.read_module import EXAMPLE_INPUTS, ModuleReader
 from fxir._crossing.write_back import WriteBack
 from fxir._error import Error
 from fxir._native import Arg, Argument
 from fxir._objects.gc_pause import gc_paused
+from fxir._objects.notes import ATTRIBUTE
 
 # In `program.graph_module.meta`: what an archive held that torch's program has no place for.
 EXTRAS = "fxir_extras"

@@ -15,9 +15,8 @@ from fxir._crossing import contracts, convention, markers, signatures
 from fxir._error import expect
 from fxir._native import Arg
 from fxir._objects.names import importable_name
+from fxir._objects.notes import ATTRIBUTE, GRAPH_ATTRIBUTE
 
-# Prefixes in a module's `meta`, for what is no entry of `gm.meta`.
-ATTRIBUTE, GRAPH_ATTRIBUTE = "attribute:", "graph:"
 # Starts the name of a child that torch does not list, since an attribute holds it in a container.
 UNLISTED = "unlisted:"
 # In a module's `meta`: the name of the symbol for each `Dim` that it was exported with.
@@ -46,7 +45,7 @@ class ModuleReader:
         ).create()
         self._read[id(module)] = native
         native.origin, native.training, native.is_snapshot = module, module.training, True
-        self._read_class(module, native)
+        self.read_class(module, native)
         if _torch_private.has_python_state(module):
             self._unfinished.add(id(module))
             self._read_state(module, native, parent)
@@ -72,12 +71,12 @@ class ModuleReader:
                 del attributes["forward"]
                 native.set_setting("guards", guards)
         for name, value in attributes.items():
-            value = value if isinstance(native, _native.GraphModule) else self._hold(value, native)
+            value = value if isinstance(native, _native.GraphModule) else self.hold(value, native)
             native.set_setting(name, markers.read(module, name, value, self.encoder))
         if isinstance(native, _native.GraphModule):
             _native.promise_checked(native)
 
-    def _hold(self, value: Any, holder: _native.Module, depth: int = 3) -> Any:
+    def hold(self, value: Any, holder: _native.Module, depth: int = 3) -> Any:
         """Makes the modules in a plain list or dict unlisted children, and refers to those."""
         if isinstance(value, nn.Module):
             if any(id(inner) in self._unfinished for inner in value.modules()):
@@ -86,9 +85,9 @@ class ModuleReader:
             holder.add_submodule(name, self.read(value))
             return markers.marker("unlisted", self.encoder.constant(name))
         if depth > 0 and type(value) in (list, tuple):
-            return type(value)(self._hold(item, holder, depth - 1) for item in value)
+            return type(value)(self.hold(item, holder, depth - 1) for item in value)
         if depth > 0 and type(value) is dict:
-            return {key: self._hold(item, holder, depth - 1) for key, item in value.items()}
+            return {key: self.hold(item, holder, depth - 1) for key, item in value.items()}
         return value
 
     def weight(self, argument: str, tensor: Any) -> Arg:
@@ -106,7 +105,7 @@ class ModuleReader:
         else:
             table.add_setting(path, self.encoder.constant(value))
 
-    def _read_class(self, module: nn.Module, native: _native.Module) -> None:
+    def read_class(self, module: nn.Module, native: _native.Module) -> None:
         kind = _torch_private.declared_class(module)
         name = importable_name(kind)
         native.type = (

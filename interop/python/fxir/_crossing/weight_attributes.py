@@ -14,8 +14,7 @@ from fxir._crossing import saved_forms
 from fxir._error import Error
 from fxir._native import Arg
 from fxir._objects.names import dotted
-
-PREFIX = "weight_attributes:"
+from fxir._objects.notes import WEIGHT_ATTRIBUTES as PREFIX
 
 
 def record(root: _native.Module, shared: list[tuple[str, _native.Tensor]], strict: bool) -> None:

@@ -6,19 +6,23 @@ edited in place. A layer that changed is replaced by a new one, since the old ma
 the user's model too.
 """
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from torch import fx
 
 from fxir import _native, _torch_private
-from fxir._crossing import convention
+from fxir._crossing import convention, markers
 from fxir._crossing.build_module import ModuleBuilder, errors_in, set_graph
 from fxir._crossing.decode import Builder
+from fxir._crossing.read_module import EXAMPLE_INPUTS
 from fxir._error import Error
 from fxir._objects.gc_pause import gc_paused
+from fxir._objects.notes import ATTRIBUTE, GRAPH_ATTRIBUTE, HOOKS, WEIGHT_ATTRIBUTES
 
-Step = Callable[[], None]
+Step = Callable[[], object]
+Entries = Iterable[tuple[str, _native.Arg]]
 
 
 class _Snapshot:
@@ -36,6 +40,13 @@ def _child_keys(native: _native.Module) -> list[tuple[str, int]]:
     return [(name, child.key) for name, child in native.children]
 
 
+def _differences(old: Entries, new: Entries) -> dict[str, _native.Arg | None]:
+    """Each entry that is new or has changed, and None for each that is gone."""
+    before, after = dict(old), dict(new)
+    changed = {k: arg for k, arg in after.items() if k not in before or not arg.equals(before[k])}
+    return {**{key: None for key in before if key not in after}, **changed}
+
+
 class WriteBack:
     def __init__(self, root: _native.GraphModule):
         self._root = root
@@ -45,7 +56,7 @@ class WriteBack:
     @gc_paused()
     def run(self, allow_imports: Iterable[str] = ()) -> bool:
         """Returns whether anything had changed."""
-        self._root.lint()
+        self._root.lint()  # Which takes the edits of live layers, too.
         _native.update_values(self._root)
         modules = ModuleBuilder(Builder(self._root, allow_imports), self._reusable)
         steps: list[Step] = []
@@ -55,6 +66,8 @@ class WriteBack:
                     with errors_in(path):
                         steps += self._plan_graph(native, modules.builder)
                     steps += self._plan_table(native, path, modules)
+                    with errors_in(path):
+                        steps += self._plan_notes(native, modules)
         for step in steps:
             step()
         modules.finish()
@@ -94,8 +107,32 @@ class WriteBack:
             for name in old.keys() - new.keys():
                 vars(module).pop(name, None)
             vars(module).update(changed, training=native.training)
+            if _differences(self._before[native.key].clone.hooks, native.hooks):
+                _torch_private.clear_hooks(module)
+                markers.build_hooks(module, native, modules.builder)
 
         return [apply]
+
+    def _plan_notes(self, native: _native.Module, modules: ModuleBuilder) -> list[Step]:
+        """For `meta`, and for the attributes that were set on the module or on its graph."""
+        module: Any = native.origin
+        steps: list[Step] = []
+        for key, arg in _differences(self._before[native.key].clone.meta, native.meta).items():
+            if key.startswith((HOOKS, WEIGHT_ATTRIBUTES, EXAMPLE_INPUTS)):
+                continue
+            if key.startswith(ATTRIBUTE):
+                table, key = vars(module), key.removeprefix(ATTRIBUTE)
+                if arg is None and native.kind_of(key) == "setting":
+                    continue
+            elif key.startswith(GRAPH_ATTRIBUTE):
+                table, key = vars(module.graph), key.removeprefix(GRAPH_ATTRIBUTE)
+            else:
+                table = vars(module).setdefault("meta", {})
+            if arg is not None:
+                steps.append(functools.partial(table.update, {key: arg.decode(modules.builder)}))
+            elif key not in _torch_private.GRAPH_NOTES:  # Which every fx.Graph must have.
+                steps.append(functools.partial(table.pop, key, None))
+        return steps
 
     def _plan_graph(self, native: _native.GraphModule, builder: Builder) -> list[Step]:
         before: Any = self._before[native.key]
@@ -107,8 +144,8 @@ class WriteBack:
         if list(graph.nodes) != before.fx_nodes:
             raise Error("the torch.fx graph was changed while it was being edited through fxir")
 
-        known = len(before.fx_nodes)
-        fx_nodes = before.fx_nodes + [None] * (_native.id_bound(native) - known)
+        known = 0 if before.baseline.is_replaced() else len(before.fx_nodes)
+        fx_nodes = before.fx_nodes[:known] + [None] * (_native.id_bound(native) - known)
         exporter = _native.Exporter(builder, fx_nodes)
         updates = []
         for node, moved, new_call, new_meta in changed:
@@ -130,7 +167,9 @@ class WriteBack:
                     _torch_private.set_meta(fx_node, description)
                 if fx_node in created:
                     _torch_private.announce(fx_node)
-            _torch_private.erase_nodes(graph, (fx_nodes[index] for index in reversed(erased)))
+            _torch_private.erase_nodes(
+                graph, (before.fx_nodes[index] for index in reversed(erased))
+            )
             set_graph(module, graph, native, builder)
 
         return [apply]

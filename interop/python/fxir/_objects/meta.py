@@ -1,6 +1,7 @@
 """`node.meta`: a mapping that reads and writes the metadata which C++ keeps for a node."""
 
-from collections.abc import Iterator, MutableMapping
+import copy
+from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any
 
 from fxir._native import Node
@@ -51,4 +52,16 @@ class NodeMeta(MutableMapping[Any, Any]):
     def copy(self) -> dict[Any, Any]:
         return dict(self)
 
-    __copy__ = copy
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.copy(),)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> dict[Any, Any]:
+        """It shares the recorded value, since torch cannot copy a result that has a gradient."""
+        shared = ("val", "example_value")
+        return {k: v if k in shared else copy.deepcopy(v, memo) for k, v in self.items()}
+
+    def __or__(self, other: Mapping[Any, Any]) -> dict[Any, Any]:
+        return {**self, **other}
+
+    def __ror__(self, other: Mapping[Any, Any]) -> dict[Any, Any]:
+        return {**other, **self}

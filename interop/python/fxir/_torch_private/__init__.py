@@ -1,5 +1,6 @@
 """Every use of torch's private API, so that a new torch needs changes here alone."""
 
+from fxir._torch_private.admission import *
 from fxir._torch_private.codegen import *
 from fxir._torch_private.compile import *
 from fxir._torch_private.export import *

@@ -89,6 +89,11 @@ def has_python_state(module: nn.Module) -> bool:
     return not isinstance(module, torch.jit.ScriptModule) and not isinstance(module, compiled)
 
 
+def module_member(name: str) -> Any:
+    """A private method or constant of the class nn.Module, or None."""
+    return vars(nn.Module).get(name)
+
+
 def is_internal(module: nn.Module, name: str) -> bool:
     return name in MODULE_INTERNALS or (name in GRAPH_INTERNALS and has_graph(module))
 
@@ -106,6 +111,12 @@ def own_attributes(module: nn.Module) -> dict[str, Any]:
         for name, value in attributes.items()
         if name not in GRAPH_INTERNALS and (name not in GRAPH_MODULE_NOTES or value)
     }
+
+
+def state_without_code(module: fx.GraphModule) -> dict[str, Any]:
+    """For a pickle: all but the graph, and what compiling it sets."""
+    compiled = {"_graph", "_code", "_lineno_map", "_prologue_start"}
+    return {name: value for name, value in vars(module).items() if name not in compiled}
 
 
 def own_graph_attributes(graph: fx.Graph) -> dict[str, Any]:
@@ -181,6 +192,12 @@ def hooks_of(module: nn.Module) -> dict[str, list[tuple[Any, tuple[str, ...]]]]:
         for table in HOOK_TABLES
         if state.get(table)
     }
+
+
+def clear_hooks(module: nn.Module) -> None:
+    for name, table in vars(module).items():
+        if name.startswith(HOOK_TABLES):  # With the tables of their options.
+            table.clear()
 
 
 def add_hook(module: nn.Module, table: str, hook: Any, options: Iterable[str]) -> None:

@@ -28,6 +28,14 @@ def is_part_of_ops(value: Any) -> bool:
     return type(value).__module__ == "torch._ops"
 
 
+def operator_path(value: Any) -> str | None:
+    """Where an operator lies under `torch.ops`, as in "aten.add.Tensor". None for anything else."""
+    if isinstance(value, torch._ops.HigherOrderOperator):
+        return f"higher_order.{value.name()}"
+    is_operator = isinstance(value, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
+    return str(value) if is_operator else None
+
+
 def ops_namespace(module: str) -> str | None:
     """The namespace in an operator's `__module__`, or None if that is a plain function's."""
     return module.split(".", 2)[2] if module.startswith(("torch._ops.", "torch.ops.")) else None

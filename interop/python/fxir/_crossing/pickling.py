@@ -1,0 +1,71 @@
+"""Pickling an fx.GraphModule whose source fxir wrote.
+
+FX pickles a module's source, and traces that again on loading. fxir's source reads globals that no
+import can supply, such as tensors. So such a module is pickled by its nodes.
+"""
+
+import dataclasses
+import functools
+from typing import Any
+
+import torch
+from torch import fx
+
+from fxir import _torch_private
+
+
+@dataclasses.dataclass(frozen=True)
+class _NodeName:
+    name: str
+
+
+@dataclasses.dataclass(frozen=True)
+class _Operator:
+    """One of torch.ops, which pickle cannot name."""
+
+    path: str
+
+
+def pickle_by_nodes(module: fx.GraphModule) -> None:
+    """Each GraphModule has a class of its own, so this affects no other."""
+    type(module).__reduce__ = _reduce  # type: ignore[assignment, method-assign]
+
+
+def _reduce(module: fx.GraphModule) -> tuple[Any, ...]:
+    def stored(leaf: Any) -> Any:
+        if isinstance(leaf, fx.Node):
+            return _NodeName(leaf.name)
+        path = _torch_private.operator_path(leaf)
+        return leaf if path is None else _Operator(path)
+
+    nodes = [
+        (
+            node.name,
+            node.op,
+            fx.node.map_aggregate((node.target, node.args, node.kwargs), stored),
+            node.type,
+            {key: node.meta[key] for key in ("is_wrapped", "stack_trace") if key in node.meta},
+        )
+        for node in module.graph.nodes
+    ]
+    kind, codegen = _torch_private.declared_class(module), _torch_private.codegen_of(module)
+    arguments = kind, type(module).__name__, nodes, codegen
+    return _rebuild, arguments, _torch_private.state_without_code(module)
+
+
+def _rebuild(kind: type, name: str, nodes: list[Any], codegen: Any) -> fx.GraphModule:
+    graph, built = fx.Graph(), dict[str, fx.Node]()
+
+    def restored(leaf: Any) -> Any:
+        if isinstance(leaf, _Operator):
+            return functools.reduce(getattr, leaf.path.split("."), torch.ops)
+        return built[leaf.name] if isinstance(leaf, _NodeName) else leaf
+
+    append = _torch_private.node_appender(graph)
+    for node_name, op, call, annotation, meta in nodes:
+        target, args, kwargs = fx.node.map_aggregate(call, restored)
+        built[node_name] = append(node_name, op, target, args, kwargs, annotation, meta, None)
+    graph.set_codegen(codegen)
+    module = _torch_private.blank_graph_module(kind, name)
+    module.graph = graph
+    return module

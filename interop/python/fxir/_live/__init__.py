@@ -1,0 +1,1 @@
+"""The torch objects that a `fxir.GraphModule` hands out, kept in step with its table."""

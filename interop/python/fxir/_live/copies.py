@@ -1,0 +1,47 @@
+"""Deep copies, which share their weights until Python code could write one.
+
+Native passes never write a weight, so a copy that only they edit costs no memory. Once a layer or a
+weight is asked of the copy, or of the module that it was made of, the copy takes its own weights.
+"""
+
+import copy
+import weakref
+from typing import Any
+
+from fxir import _native
+
+# The copies that still share, each with a token for the module whose weights those are.
+_borrowers: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
+_lenders: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
+
+
+def note_copy(original: Any, twin: Any) -> None:
+    if original._native.linked_modules():  # Python code holds its layers already.
+        _copy_weights(twin._native)
+    else:
+        _borrowers[twin] = _borrowers.get(original) or _lenders.setdefault(original, object())
+
+
+def stop_sharing(module: Any) -> None:
+    """For a module that is about to hand out a layer or a weight."""
+    if not _borrowers:
+        return
+    token = _lenders.pop(module, None)
+    for twin in [each for each, lent in _borrowers.items() if each is module or lent is token]:
+        del _borrowers[twin]
+        _copy_weights(twin._native)
+
+
+def _copy_weights(native: _native.GraphModule) -> None:
+    native.refresh_weights()
+    encoder, memo = _native.Encoder(), dict[int, Any]()
+    shared = {tensor.key: tensor for _, tensor in native.shared_tensors() if tensor.has_data}
+    native.replace_tensors(
+        [(tensor, encoder.constant(_copied(tensor.origin, memo))) for tensor in shared.values()]
+    )
+
+
+def _copied(weight: Any, memo: dict[int, Any]) -> Any:
+    twin = copy.deepcopy(weight, memo) if weight.is_leaf else weight.clone()
+    vars(twin).update(vars(weight) | vars(twin))  # A Parameter's copy loses its attributes.
+    return twin

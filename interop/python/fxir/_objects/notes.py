@@ -1,0 +1,77 @@
+"""A module's metadata: `m.meta`, and the attributes that were set on the module or on its graph."""
+
+from collections.abc import Iterator, MutableMapping
+from typing import Any
+
+from fxir import _native
+from fxir._error import expect
+
+# Prefixes of the keys that are no entry of `gm.meta`.
+ATTRIBUTE, GRAPH_ATTRIBUTE = "attribute:", "graph:"
+HOOKS, WEIGHT_ATTRIBUTES = "hooks:", "weight_attributes:"
+_PREFIXES = (ATTRIBUTE, GRAPH_ATTRIBUTE, HOOKS, WEIGHT_ATTRIBUTES)
+
+
+class Notes(MutableMapping[str, Any]):
+    """A live view of the entries with one prefix, or with none. A copy of it is a dict."""
+
+    __slots__ = ("_module", "_prefix")
+
+    def __init__(self, module: _native.GraphModule, prefix: str = ""):
+        self._module, self._prefix = module, prefix
+
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, str) and self._module.find_meta(self._prefix + key) is not None
+
+    def __getitem__(self, key: str) -> Any:
+        arg = self._module.find_meta(self._prefix + key) if isinstance(key, str) else None
+        if arg is None:
+            raise KeyError(key)
+        value = self._module.graph._decode(arg)
+        # One from a file is built anew each time, unless it is kept. C++ reads fxir's own.
+        if arg.kind in ("list", "dict", "object") and not key.startswith("fxir_"):
+            value = self[key] = _thawed(value)
+        return value
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        expect(str, "a str", key=key)
+        arg = _native.Arg() if value is None else _native.Arg.opaque_metadata(value)
+        self._module.set_meta(self._prefix + key, arg)
+
+    def __delitem__(self, key: str) -> None:
+        if key not in self:
+            raise KeyError(key)
+        self._module.erase_meta(self._prefix + key)
+
+    def __iter__(self) -> Iterator[str]:
+        keys = [key for key, _ in self._module.meta]
+        if not self._prefix:
+            return (key for key in keys if not key.startswith(_PREFIXES))
+        return (key.removeprefix(self._prefix) for key in keys if key.startswith(self._prefix))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(self.copy())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.copy(),)
+
+    def copy(self) -> dict[str, Any]:
+        return dict(self)
+
+    def replace(self, entries: Any) -> None:
+        entries = dict(entries)
+        self.clear()
+        self.update(entries)
+
+
+def _thawed(value: Any) -> Any:
+    """With plain lists and dicts in place of FX's read-only ones."""
+    match type(value).__name__:
+        case "immutable_list":
+            return [_thawed(item) for item in value]
+        case "immutable_dict":
+            return {key: _thawed(item) for key, item in value.items()}
+    return value
