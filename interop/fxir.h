@@ -30,6 +30,7 @@
 #include "fxir/passes/rewrite/rewrite.h"
 #include "fxir/passes/transforms/common_subexpressions.h"
 #include "fxir/passes/transforms/dead_code.h"
+#include "fxir/passes/transforms/decompose.h"
 #include "fxir/passes/transforms/evaluator.h"
 #include "fxir/passes/transforms/extract.h"
 #include "fxir/passes/transforms/fold_batch_norm.h"

@@ -15,6 +15,7 @@
 #include "fxir/passes/pipeline.h"
 #include "fxir/passes/transforms/common_subexpressions.h"
 #include "fxir/passes/transforms/dead_code.h"
+#include "fxir/passes/transforms/decompose.h"
 #include "fxir/passes/transforms/fold_batch_norm.h"
 #include "fxir/passes/transforms/fold_constants.h"
 #include "fxir/passes/transforms/functionalize.h"
@@ -51,6 +52,14 @@ PassFunction ConfigureSpecialize(const PassOptions& given) {
   return BuiltinPass{[options](GraphModule& module) { return Specialize(module, options); }};
 }
 
+PassFunction ConfigureDecompose(const PassOptions& given) {
+  const DecomposeOptions options{.keep = given.Get<Texts>("keep")};
+  return BuiltinPass{[options](GraphModule& module) {
+    const DecomposeResult result = Decompose(module, options);
+    return PassResult{result.changes, result.Notes()};
+  }};
+}
+
 PassFunction ConfigureFoldConstants(const PassOptions& given) {
   FoldConstantsOptions options{.keep_gradients = given.Get<bool>("keep_gradients")};
   const auto max_bytes = given.Get<int64_t>("max_bytes", static_cast<int64_t>(options.max_bytes));
@@ -82,6 +91,9 @@ std::vector<Pass> BuiltinPasses() {
                   ConfigureSpecialize),
       {"functionalize", "Replace the calls that write by calls that do not",
        BuiltinPass{Functionalize}},
+      WithOptions("decompose", "Lower the calls to core ATen",
+                  {{"keep", Kind::kList, "An operator that stays whole: keep=linear"}},
+                  ConfigureDecompose),
       {"strip_checks", "Erase the guards, and the asserts on sizes, dtypes and ranges",
        BuiltinPass{StripChecks}},
       WithOptions(

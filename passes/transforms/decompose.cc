@@ -3,6 +3,7 @@
 #include "fxir/passes/transforms/decompose.h"
 
 #include <algorithm>
+#include <map>
 #include <string_view>
 #include <utility>
 
@@ -86,6 +87,19 @@ size_t InlineAll(GraphModule& module) {
 }
 
 }  // namespace
+
+std::vector<std::string> DecomposeResult::Notes() const {
+  std::map<std::pair<std::string, std::string>, std::vector<const UndecomposedCall*>> groups;
+  for (const UndecomposedCall& call : left) groups[{call.name, call.reason}].push_back(&call);
+  std::vector<std::string> notes;
+  for (const auto& [key, calls] : groups) {
+    const UndecomposedCall& first = *calls.front();
+    const std::string others = calls.size() > 1 ? Cat(" and ", calls.size() - 1, " more") : "";
+    notes.push_back(Cat(first.name, " is left at '", first.graph, first.graph.empty() ? "" : ":",
+                        first.node->name(), "'", others, ": ", first.reason));
+  }
+  return notes;
+}
 
 DecomposeResult Decompose(GraphModule& module, const DecomposeOptions& options) {
   const internal::lowering::Options lowering = OptionsFor(options);

@@ -28,6 +28,9 @@ struct UndecomposedCall {
 struct DecomposeResult {
   size_t changes = 0;  // The calls that were replaced.
   std::vector<UndecomposedCall> left{};
+
+  // A sentence for each operator and reason in `left`.
+  std::vector<std::string> Notes() const;
 };
 
 // Replaces layers, methods, torch's functions, Python's operators and ATen's composites by calls of

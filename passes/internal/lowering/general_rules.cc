@@ -7,6 +7,7 @@
 
 #include "fxir/passes/analysis/internal/shapes/autocast.h"
 #include "fxir/passes/operators/internal/decompositions/common.h"
+#include "fxir/passes/operators/internal/decompositions/normalization.h"
 #include "fxir/passes/operators/internal/decompositions/size_nodes.h"
 
 namespace fxir::internal::lowering {
@@ -86,6 +87,7 @@ std::optional<Arg> KnownResult(Context& call) {
 
 std::optional<Arg> Respelled(Context& call) {
   RequireWeights(call.call());
+  if (LacksBatch(call)) return std::nullopt;
   if (!call.call().is_python_operator() || call[0].is_tensor()) return call.Respell();
   const Term first = call[0];
   const Term second = call[1];

@@ -14,11 +14,20 @@ Term DeviceOf(const Term& like) {
 
 // `proof` is what the strides say of whether a copy could be spared.
 Term ContiguousCopy(const Term& x, std::optional<bool> proof) {
-  x.context().emitter().state().copies_without_proof |= !proof.has_value();
-  return x.Emit("clone", {Arg::MemoryFormat("contiguous_format")});
+  return proof ? x.Emit("clone", {Arg::MemoryFormat("contiguous_format")}) : UnprovedCopy(x);
 }
 
 }  // namespace
+
+Arg Itself(Context& call) { return call.emitter().state().anchor(); }
+
+Term Masked(Context& call, std::vector<Term> gradients) {
+  const Sizes wanted = call.SizeList("output_mask", gradients.size(), 1);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    gradients[i] = wanted[i].Is(0) ? Term() : Cast(gradients[i], call.result(i).dtype);
+  }
+  return TupleOf(gradients);
+}
 
 Term Cast(const Term& x, DType dtype) {
   return !x.is_tensor() || x.dtype() == dtype ? x : x.Emit("_to_copy", {dtype});
@@ -56,10 +65,19 @@ Term Arange(const Term& like, const Term& start, const Term& end, const Term& st
                              {{"dtype", dtype}, {"device", DeviceOf(like)}});
 }
 
+Term UnprovedCopy(const Term& x, std::string_view format) {
+  x.context().emitter().state().copies_without_proof = true;
+  return x.Emit("clone", {Arg::MemoryFormat(format)});
+}
+
+Term Viewable(const Term& x, const Sizes& sizes) {
+  const std::optional<bool> is_view = inference::Reshape(x.shape(), sizes).is_view;
+  return is_view == true ? x : ContiguousCopy(x, is_view);
+}
+
 Term Reshape(const Term& x, const Sizes& sizes) {
   if (inference::Identical(x.sizes(), sizes)) return x;
-  const std::optional<bool> is_view = inference::Reshape(x.shape(), sizes).is_view;
-  return (is_view == true ? x : ContiguousCopy(x, is_view)).Emit("view.default", {sizes});
+  return Viewable(x, sizes).Emit("view.default", {sizes});
 }
 
 Term Contiguous(const Term& x) {

@@ -10,6 +10,11 @@
 
 namespace fxir::internal::lowering {
 
+// What a rule returns for a call that is lowered already.
+Arg Itself(Context& call);
+// The gradients that the call's `output_mask` asks for, in the dtypes of its results.
+Term Masked(Context& call, std::vector<Term> gradients);
+
 // ---- Dtypes. None, and a number, stay as they are.
 
 Term Cast(const Term& x, DType dtype);
@@ -29,6 +34,10 @@ Term Arange(const Term& like, const Term& start, const Term& end, const Term& st
 
 // ---- Views and copies. A negative `dim` counts from the end.
 
+// A copy in that memory format, where the call may have returned `x` or a view of it.
+Term UnprovedCopy(const Term& x, std::string_view format = "contiguous_format");
+// `x` if its strides are proved to allow a view of those sizes, and else a contiguous copy.
+Term Viewable(const Term& x, const Sizes& sizes);
 // A view where the strides are proved to allow one, and else a view of a contiguous copy.
 Term Reshape(const Term& x, const Sizes& sizes);
 Term Contiguous(const Term& x);

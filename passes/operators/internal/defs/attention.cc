@@ -1,5 +1,7 @@
 // Attention, and the transformer layers that are made of it.
 
+#include "fxir/passes/operators/internal/decompositions/attention.h"
+
 #include <algorithm>
 #include <string>
 #include <utility>
@@ -291,7 +293,8 @@ void DefineLayers(Definitions& def) {
                                  // compute.
       .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
       .Shape(MultiHead)
-      .Work(MultiHeadWork);
+      .Work(MultiHeadWork)
+      .Decompose(lowering::MultiHeadAttention);
   def("multi_head_attention_forward")
       .Signature(
           "(Tensor query, Tensor key, Tensor value, embed_dim_to_check, num_heads, in_proj_weight, "
@@ -305,7 +308,8 @@ void DefineLayers(Definitions& def) {
       .Random("training, dropout_p")
       .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
       .Shape(MultiHead)
-      .Work(MultiHeadWork);
+      .Work(MultiHeadWork)
+      .Decompose(lowering::MultiHeadAttention);
   def("_native_multi_head_attention")
       .Autocasts(Autocast::kLower, Autocast::kNone)
       .Shape(MultiHead)
@@ -325,18 +329,21 @@ void DefineLayers(Definitions& def) {
       "tgt, memory, tgt_mask=None, memory_mask=None, tgt_key_padding_mask=None, "
       "memory_key_padding_mask=None, tgt_is_causal=None, memory_is_causal=False";
   transformer("TransformerEncoderLayer",
-              "src, src_mask=None, src_key_padding_mask=None, is_causal=False");
-  transformer("TransformerDecoderLayer", kDecoder);
+              "src, src_mask=None, src_key_padding_mask=None, is_causal=False")
+      .Decompose(lowering::EncoderLayer);
+  transformer("TransformerDecoderLayer", kDecoder).Decompose(lowering::DecoderLayer);
   // A stack of no layers returns its input.
   transformer("TransformerEncoder", "src, mask=None, src_key_padding_mask=None, is_causal=None")
-      .Aliases("src");
-  transformer("TransformerDecoder", kDecoder).Aliases("tgt");
+      .Aliases("src")
+      .Decompose(lowering::Encoder);
+  transformer("TransformerDecoder", kDecoder).Aliases("tgt").Decompose(lowering::Decoder);
   transformer(
       "Transformer",
       "src, tgt, src_mask=None, tgt_mask=None, memory_mask=None, src_key_padding_mask=None, "
       "tgt_key_padding_mask=None, memory_key_padding_mask=None, src_is_causal=None, "
       "tgt_is_causal=None, memory_is_causal=False")
-      .Aliases("tgt");
+      .Aliases("tgt")
+      .Decompose(lowering::Transformer);
 }
 
 }  // namespace
@@ -346,9 +353,11 @@ void DefineAttention(Definitions& def) {
   const auto attention = [&](std::string_view names, const BuiltinShapeRule& rule) {
     return def(names).Random("dropout_p").Shape(rule).Work(AttentionWork);
   };
-  attention("scaled_dot_product_attention", Attention);
-  attention("_scaled_dot_product_flash_attention_for_cpu", AttentionKernel(2, 1));
-  attention("_scaled_dot_product_attention_math", AttentionKernel(2));
+  attention("scaled_dot_product_attention", Attention).Decompose(lowering::Attention);
+  attention("_scaled_dot_product_flash_attention_for_cpu", AttentionKernel(2, 1))
+      .Decompose(lowering::AttentionAndTotals);
+  attention("_scaled_dot_product_attention_math", AttentionKernel(2))
+      .Decompose(lowering::AttentionAndWeights);
   attention("_scaled_dot_product_efficient_attention", AttentionKernel(4));
   attention(
       "_scaled_dot_product_flash_attention _scaled_dot_product_cudnn_attention "

@@ -1,5 +1,7 @@
 // Convolutions, forward and backward, and the patches that they are made of.
 
+#include "fxir/passes/operators/internal/decompositions/convolution.h"
+
 #include <vector>
 
 #include "fxir/passes/operators/internal/defs/def.h"
@@ -134,7 +136,8 @@ void DefineConvolution(Definitions& def) {
         .Is(Trait::kConvolution, Trait::kDenseResult)
         .Autocasts(Autocast::kLower, Autocast::kLower)
         .Shape(Convolve)
-        .Work(ConvolveWork);
+        .Work(ConvolveWork)
+        .Decompose(lowering::Convolve);
   };
   constexpr std::string_view kSettings =
       "weight=None, bias=None, stride=1, padding=0, dilation=1, groups=1, padding_mode='zeros'";
@@ -149,7 +152,11 @@ void DefineConvolution(Definitions& def) {
   def("convolution_backward").Shape(ConvolveBackward).Work(ConvolveBackwardWork);
 
   constexpr std::string_view kPatches = "kernel_size, dilation=1, padding=0, stride=1";
-  def("im2col").Nn("Unfold", kPatches, "input", "unfold").Shape(ImageToColumns).Work(GathersResult);
+  def("im2col")
+      .Nn("Unfold", kPatches, "input", "unfold")
+      .Shape(ImageToColumns)
+      .Work(GathersResult)
+      .Decompose(lowering::ImageToColumns);
   def("col2im")
       .Nn("Fold", Cat("output_size, ", kPatches), "input", "fold")
       .Shape(ColumnsToImage)

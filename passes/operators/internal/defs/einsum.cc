@@ -6,12 +6,13 @@
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/operators/internal/decompositions/matmul.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 
 namespace fxir::internal::inference {
 namespace {
 
-using Labels = std::vector<int>;
+using lowering::Labels;
 using Term = std::map<int, Dim>;  // The size of each label.
 
 Labels LabelsOf(std::string_view subscripts, Int ellipsis_rank) {
@@ -34,13 +35,14 @@ struct Equation {
   Term all{};
   std::map<int, size_t> last_term{};  // That has each label.
   Labels output{};
+  std::vector<Labels> inputs{};
 };
 
 Equation ReadEquation(const Arguments& call, const Assumptions& known) {
   std::string text = call.Text(0);
   std::erase(text, ' ');
   Equation equation{call.Tensors(1)};
-  auto& [operands, terms, all, last_term, output] = equation;
+  auto& [operands, terms, all, last_term, output, labels_of_inputs] = equation;
   if (text.empty() || operands.size() > kMaxRank) throw Undetermined{"it has no equation"};
   const size_t arrow = text.find("->");
   std::string_view inputs = std::string_view(text).substr(0, arrow);
@@ -51,6 +53,7 @@ Equation ReadEquation(const Arguments& call, const Assumptions& known) {
     inputs.remove_prefix(std::min(inputs.size(), subscripts.size() + 1));
     const Labels labels = LabelsOf(subscripts, Int(operand.rank()) - subscripts.size() + 3);
     if (labels.size() != operand.rank()) Mismatch(operand, " does not fit '", subscripts, "'");
+    labels_of_inputs.push_back(labels);
     Term& term = terms.emplace_back();
     for (size_t i = 0; i < labels.size(); ++i) {
       Dim& size = all.try_emplace(labels[i], 1).first->second;
@@ -88,6 +91,11 @@ Value Einsum(ShapeContext& call) {
   const bool sums_one = equation.terms.size() == 1 && equation.output.size() < equation.all.size();
   if (sums_one && !IsFloating(dtype) && !IsComplex(dtype)) dtype = DType::kInt64;
   return call.Usually(equation.operands[0].With(sizes, dtype));
+}
+
+Arg LowerEinsum(lowering::Context& call) {
+  const Equation equation = ReadEquation(call, Assumptions());
+  return lowering::Contract(call[1].items(), equation.inputs, equation.output);
 }
 
 // Multiplies two terms, summing over the labels that `is_needed` refuses.
@@ -136,7 +144,8 @@ void DefineEinsum(Definitions& def) {
       .Aliases()
       .Autocasts(Autocast::kUnknown, Autocast::kLower)
       .Shape(Einsum)
-      .Work(EinsumWork);
+      .Work(EinsumWork)
+      .Decompose(LowerEinsum);
 }
 
 }  // namespace fxir::internal::inference

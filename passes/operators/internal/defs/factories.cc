@@ -1,5 +1,7 @@
 // Operators that make a tensor from sizes and numbers, or overwrite one whole.
 
+#include "fxir/passes/operators/internal/decompositions/factories.h"
+
 #include <algorithm>
 #include <cmath>
 #include <string>
@@ -154,74 +156,105 @@ void DefineFactories(Definitions& def) {
   const auto filled = [&](std::string_view names, const BuiltinShapeRule& rule) {
     return def(names).Shape(rule).Work(FillsResult);
   };
-  filled("zeros", FromSizes).Evaluate(evaluation::Filled(0));
-  filled("ones", FromSizes).Evaluate(evaluation::Filled(1));
+  filled("zeros", FromSizes).Evaluate(evaluation::Filled(0)).Decompose(lowering::Filled(0));
+  filled("ones", FromSizes).Evaluate(evaluation::Filled(1)).Decompose(lowering::Filled(1));
   filled("rand randn", FromSizes);
   filled("full", Full).Evaluate(evaluation::FilledWith("fill_value"));
   filled("randint randperm", RandomIntegers);
-  filled("new_zeros", New).Is(Trait::kReadsMetadata).Evaluate(evaluation::Filled(0));
-  filled("new_ones", New).Is(Trait::kReadsMetadata).Evaluate(evaluation::Filled(1));
-  filled("new_full", New).Is(Trait::kReadsMetadata).Evaluate(evaluation::FilledWith("fill_value"));
-  filled("zeros_like", Like).Is(Trait::kReadsMetadata).Evaluate(evaluation::Filled(0));
-  filled("ones_like", Like).Is(Trait::kReadsMetadata).Evaluate(evaluation::Filled(1));
+  filled("new_zeros", New)
+      .Is(Trait::kReadsMetadata)
+      .Evaluate(evaluation::Filled(0))
+      .Decompose(lowering::Filled(0));
+  filled("new_ones", New)
+      .Is(Trait::kReadsMetadata)
+      .Evaluate(evaluation::Filled(1))
+      .Decompose(lowering::Filled(1));
+  filled("new_full", New)
+      .Is(Trait::kReadsMetadata)
+      .Evaluate(evaluation::FilledWith("fill_value"))
+      .Decompose(lowering::Filled(Arg()));
+  filled("zeros_like", Like)
+      .Is(Trait::kReadsMetadata)
+      .Evaluate(evaluation::Filled(0))
+      .Decompose(lowering::FilledLike(0));
+  filled("ones_like", Like)
+      .Is(Trait::kReadsMetadata)
+      .Evaluate(evaluation::Filled(1))
+      .Decompose(lowering::FilledLike(1));
   filled("full_like", Like)
       .Is(Trait::kReadsMetadata)
       .Evaluate(evaluation::FilledWith("fill_value"));
-  filled("rand_like randn_like randint_like", Like).Is(Trait::kReadsMetadata);
-  filled("arange", Arange).Evaluate(evaluation::Arange);
-  filled("linspace", Line).Evaluate(evaluation::Linspace);
-  filled(
-      "logspace hann_window hamming_window bartlett_window blackman_window kaiser_window "
-      "prims::iota",
-      Line);
-  filled("eye", Eye).Evaluate(evaluation::Eye);
+  filled("rand_like", Like).Is(Trait::kReadsMetadata).Decompose(lowering::RandomLike("rand"));
+  filled("randn_like", Like).Is(Trait::kReadsMetadata).Decompose(lowering::RandomLike("randn"));
+  filled("randint_like", Like).Is(Trait::kReadsMetadata);
+  filled("arange", Arange).Evaluate(evaluation::Arange).Decompose(lowering::Range);
+  filled("linspace", Line).Evaluate(evaluation::Linspace).Decompose(lowering::Linspace);
+  filled("logspace", Line).Decompose(lowering::Logspace);
+  filled("hann_window", Line).Decompose(lowering::CosineWindow(0.5, 0.5));
+  filled("hamming_window", Line).Decompose(lowering::CosineWindow(0.54, 0.46));
+  filled("blackman_window", Line).Decompose(lowering::CosineWindow(0.42, 0.5, 0.08));
+  filled("bartlett_window", Line).Decompose(lowering::TriangularWindow);
+  filled("kaiser_window prims::iota", Line);
+  filled("eye", Eye).Evaluate(evaluation::Eye).Decompose(lowering::Eye);
   filled("tril_indices", TriangleIndices(true));
   filled("triu_indices", TriangleIndices(false));
   filled("_efficientzerotensor",
          [](ShapeContext& call) { return WithoutStrides(FromSizes(call)); });
   filled("scalar_tensor", ScalarTensor).Evaluate(evaluation::FilledWith("s"));
-  filled("fill", FreshLikeFirst).Evaluate(evaluation::FilledWith("value"));
-  filled("zero", FreshLikeFirst).Evaluate(evaluation::Filled(0));
+  filled("fill", FreshLikeFirst)
+      .Evaluate(evaluation::FilledWith("value"))
+      .Decompose(lowering::FillFromTensor);
+  filled("zero", FreshLikeFirst).Evaluate(evaluation::Filled(0)).Decompose(lowering::FilledLike(0));
   filled("uniform random exponential geometric cauchy log_normal normal_functional",
          FreshLikeFirst);
   filled("tensor", FromData)
       .Signature("(data, *, dtype=None, device=None, pin_memory=False) -> Tensor")
       .FunctionIn("torch.")
-      .Evaluate(evaluation::FromData);
+      .Evaluate(evaluation::FromData)
+      .Decompose(lowering::FromData);
   filled("as_tensor", AsTensor)
       .Signature("(data, dtype=None, device=None) -> Tensor")
       .FunctionIn("torch.")
       .Aliases("data")
-      .Evaluate(evaluation::FromData);
+      .Evaluate(evaluation::FromData)
+      .Decompose(lowering::FromData);
   filled("new_tensor", NewTensor)
       .Signature(
           "(Tensor self, data, *, dtype=None, device=None, layout=None, pin_memory=False) -> "
           "Tensor")
       .Method()
       .Is(Trait::kReadsMetadata)
-      .Evaluate(evaluation::FromData);
+      .Evaluate(evaluation::FromData)
+      .Decompose(lowering::FromData);
 
   def("empty").Shape(FromSizes).Work(NoWork).Evaluate(evaluation::Uninitialized);
   def("empty_strided").Shape(EmptyStrided).Work(NoWork).Evaluate(evaluation::Uninitialized);
-  def("empty_permuted").Shape(EmptyPermuted).Work(NoWork).Evaluate(evaluation::Uninitialized);
+  def("empty_permuted")
+      .Shape(EmptyPermuted)
+      .Work(NoWork)
+      .Evaluate(evaluation::Uninitialized)
+      .Decompose(lowering::Empty);
   def("new_empty")
       .Is(Trait::kReadsMetadata)
       .Shape(New)
       .Work(NoWork)
-      .Evaluate(evaluation::Uninitialized);
+      .Evaluate(evaluation::Uninitialized)
+      .Decompose(lowering::Empty);
   def("new_empty_strided")
       .Is(Trait::kReadsMetadata)
       .Shape(EmptyStrided)
       .Work(NoWork)
-      .Evaluate(evaluation::Uninitialized);
+      .Evaluate(evaluation::Uninitialized)
+      .Decompose(lowering::EmptyStrided);
   def("empty_like")
       .Is(Trait::kReadsMetadata)
       .Shape(Like)
       .Work(NoWork)
-      .Evaluate(evaluation::Uninitialized);
+      .Evaluate(evaluation::Uninitialized)
+      .Decompose(lowering::Empty);
 
   def("normal").Shape(Normal).Work(MapsAll());
-  def("bernoulli").Shape(ContiguousLikeFirst).Work(MapsAll());
+  def("bernoulli").Shape(ContiguousLikeFirst).Work(MapsAll()).Decompose(lowering::Bernoulli);
   def("poisson").Shape(ContiguousLikeFirst).Work(MapsAll());
   def("multinomial").Shape(Multinomial).Work(ReducesFirst());
 }

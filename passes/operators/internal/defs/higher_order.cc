@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/operators/internal/decompositions/python_objects.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 
 namespace fxir::internal::inference {
@@ -209,8 +210,8 @@ void DefineHigherOrder(Definitions& def) {
         .FunctionIn("torch.amp.autocast_mode.")
         .ChangesModes();
   };
-  autocast("_enter_autocast").Shape(EnterAutocast);
-  autocast("_exit_autocast").Shape(ExitAutocast);
+  autocast("_enter_autocast").Shape(EnterAutocast).Decompose(lowering::Nothing);
+  autocast("_exit_autocast").Shape(ExitAutocast).Decompose(lowering::Nothing);
 }
 
 }  // namespace fxir::internal::inference

@@ -1,10 +1,14 @@
 // Operators that pick elements by position: slices, Python's indexing, gathers and scatters.
 
+#include "fxir/passes/operators/internal/decompositions/indexing.h"
+
 #include <algorithm>
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/operators/internal/decompositions/arithmetic.h"
 #include "fxir/passes/operators/internal/decompositions/inverses.h"
+#include "fxir/passes/operators/internal/decompositions/views.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 #include "fxir/passes/operators/internal/defs/tensor_syntax.h"
 #include "fxir/passes/operators/internal/evaluation/rules.h"
@@ -278,7 +282,8 @@ void DefineEmbeddings(Definitions& def) {
       .Is(Trait::kDenseResult)
       .Shape(Embedding)
       .Work([](WorkContext& call) { CopyRows(call, IndicesOf(call)); })
-      .Evaluate(evaluation::Embedding);
+      .Evaluate(evaluation::Embedding)
+      .Decompose(lowering::SameAs("embedding"));
   constexpr std::string_view kBag =
       "max_norm=None, norm_type=2.0, scale_grad_by_freq=False, mode='mean', sparse=False";
   constexpr std::string_view kBagEnd = "include_last_offset=False, padding_idx=None";
@@ -290,8 +295,12 @@ void DefineEmbeddings(Definitions& def) {
                  kBagEnd))
       .Writes("weight, indices", "max_norm?")  // It swaps them if their dtypes suggest so.
       .Shape(EmbeddingBag)
-      .Work(EmbeddingBagWork);
-  def("_embedding_bag _embedding_bag_forward_only").Shape(EmbeddingBag).Work(EmbeddingBagWork);
+      .Work(EmbeddingBagWork)
+      .Decompose(lowering::EmbeddingBag);
+  def("_embedding_bag _embedding_bag_forward_only")
+      .Shape(EmbeddingBag)
+      .Work(EmbeddingBagWork)
+      .Decompose(lowering::EmbeddingBag);
   def("embedding_dense_backward").Shape(EmbeddingBackward).Work(SpreadsFirst(1));
 }
 
@@ -330,44 +339,64 @@ Selection Index(const Shape& tensor, const Value& index, Assumptions& known,
 
 void DefineIndexing(Definitions& def) {
   def("slice").Is(Trait::kView, Trait::kReshape).Shape(Slice).Inverse(lowering::UndoSlice);
-  def("narrow").Is(Trait::kView, Trait::kReshape).Shape(Narrow).Inverse(lowering::UndoNarrow);
+  def("narrow")
+      .Is(Trait::kView, Trait::kReshape)
+      .Shape(Narrow)
+      .Inverse(lowering::UndoNarrow)
+      .Decompose(lowering::NarrowToSlice);
   def("select").Is(Trait::kView).Shape(Select).Inverse(lowering::UndoSelect);
   def("slice_copy")
       .Shape(CopyOf(Slice))
       .Work(GathersResult)
-      .Evaluate(evaluation::CopyOfView(Slice));
+      .Evaluate(evaluation::CopyOfView(Slice))
+      .Decompose(lowering::CopyOfView("slice"));
   def("narrow_copy")
       .Shape(CopyOf(Narrow))
       .Work(GathersResult)
-      .Evaluate(evaluation::CopyOfView(Narrow));
+      .Evaluate(evaluation::CopyOfView(Narrow))
+      .Decompose(lowering::CopyOfView("narrow"));
   def("select_copy")
       .Shape(CopyOf(Select))
       .Work(GathersResult)
-      .Evaluate(evaluation::CopyOfView(Select));
+      .Evaluate(evaluation::CopyOfView(Select))
+      .Decompose(lowering::CopyOfView("select"));
 
   def("index _unsafe_index")
       .Shape(IndexTensor)
       .Work(IndexTensorWork)
-      .Evaluate(evaluation::IndexTensor);
+      .Evaluate(evaluation::IndexTensor)
+      .Decompose(lowering::SameAs("index"));
   def("index_select").Shape(IndexSelect).Work(IndexSelectWork).Evaluate(evaluation::IndexSelect);
-  def("_unsafe_masked_index").Shape(MaskedIndex).Work(GathersResult);
+  def("_unsafe_masked_index")
+      .Shape(MaskedIndex)
+      .Work(GathersResult)
+      .Decompose(lowering::MaskedIndex);
   def("gather").Shape(GatherElements).Work(GathersByIndex).Evaluate(evaluation::Gather);
-  def("take").Shape(GatherElements).Work(GathersByIndex);
-  def("take_along_dim").Shape(TakeAlongDim).Work(GathersByIndex);
+  def("take").Shape(GatherElements).Work(GathersByIndex).Decompose(lowering::Take);
+  def("take_along_dim").Shape(TakeAlongDim).Work(GathersByIndex).Decompose(lowering::TakeAlongDim);
 
   def("index_put").Shape(FreshLikeFirst).Work(ScatterWork).Evaluate(evaluation::IndexPut);
-  def("_index_put_impl _unsafe_index_put _unsafe_masked_index_put_accumulate index_fill put "
-      "fill_diagonal")
-      .Shape(FreshLikeFirst)
-      .Work(ScatterWork);
-  def("scatter").Shape(ContiguousLikeFirst).Work(ScatterWork).Evaluate(evaluation::Scatter);
-  def("scatter_add scatter_reduce index_add index_reduce")
+  const auto put = [&](std::string_view names) {
+    return def(names).Shape(FreshLikeFirst).Work(ScatterWork);
+  };
+  put("_index_put_impl _unsafe_index_put").Decompose(lowering::SameAs("index_put"));
+  put("_unsafe_masked_index_put_accumulate").Decompose(lowering::MaskedIndexPut);
+  put("index_fill").Decompose(lowering::IndexFill);
+  put("put").Decompose(lowering::Put);
+  put("fill_diagonal");
+  def("scatter")
       .Shape(ContiguousLikeFirst)
-      .Work(ScatterWork);
+      .Work(ScatterWork)
+      .Evaluate(evaluation::Scatter)
+      .Decompose(lowering::ScatterWithReduction);
+  def("scatter_add scatter_reduce").Shape(ContiguousLikeFirst).Work(ScatterWork);
+  def("index_add").Shape(ContiguousLikeFirst).Work(ScatterWork).Decompose(lowering::IndexAdd);
+  def("index_reduce").Shape(ContiguousLikeFirst).Work(ScatterWork).Decompose(lowering::IndexReduce);
   def("index_copy")
       .Autocasts(Autocast::kWidest, Autocast::kNone)
       .Shape(ContiguousLikeFirst)
-      .Work(ScatterWork);
+      .Work(ScatterWork)
+      .Decompose(lowering::IndexCopy);
   def("masked_scatter").Shape(MaskedScatter).Work(ScatterWork);
   def("slice_scatter")
       .Shape(LikeFirstWhereDense)
@@ -377,11 +406,20 @@ void DefineIndexing(Definitions& def) {
       .Shape(LikeFirstWhereDense)
       .Work(ScatterWork)
       .Evaluate(evaluation::SelectScatter);
-  def("diagonal_scatter as_strided_scatter").Shape(LikeFirstWhereDense).Work(ScatterWork);
-  def("slice_backward select_backward diagonal_backward unfold_backward masked_scatter_backward")
-      .Shape(ViewBackward)
-      .Work(SpreadsFirst(0));
-  def("one_hot").Shape(OneHot).Work(SpreadsFirst(0));
+  def("diagonal_scatter")
+      .Shape(LikeFirstWhereDense)
+      .Work(ScatterWork)
+      .Decompose(lowering::DiagonalScatter);
+  def("as_strided_scatter").Shape(LikeFirstWhereDense).Work(ScatterWork);
+  const auto gradient = [&](std::string_view name) {
+    return def(name).Shape(ViewBackward).Work(SpreadsFirst(0));
+  };
+  gradient("slice_backward").Decompose(lowering::ViewBackward("slice_scatter"));
+  gradient("select_backward").Decompose(lowering::ViewBackward("select_scatter"));
+  gradient("diagonal_backward").Decompose(lowering::ViewBackward("diagonal_scatter"));
+  gradient("unfold_backward").Decompose(lowering::UnfoldBackward);
+  gradient("masked_scatter_backward");
+  def("one_hot").Shape(OneHot).Work(SpreadsFirst(0)).Decompose(lowering::OneHot);
   DefineEmbeddings(def);
 }
 

@@ -1,5 +1,7 @@
 // Operators that copy several tensors into one.
 
+#include "fxir/passes/operators/internal/decompositions/joining.h"
+
 #include <algorithm>
 #include <optional>
 #include <utility>
@@ -122,18 +124,30 @@ void DefineJoining(Definitions& def) {
       .Is(Trait::kDenseResult)
       .Shape(Concatenate)
       .Evaluate(evaluation::Concatenate);
-  join("stack").Is(Trait::kDenseResult).Shape(Stack).Evaluate(evaluation::Stack);
-  join("hstack").Shape(StackWithRank(1, 1));
-  join("vstack").Synonyms("row_stack").Shape(StackWithRank(2, 0));
-  join("dstack").Shape(StackWithRank(3, 2));
-  join("column_stack").Shape(StackColumns);
-  join("_chunk_cat").Shape(JoinChunks);
-  def("block_diag").FunctionIn("torch.", "*tensors").Shape(BlockDiagonal).Work(JoinWork);
+  join("stack")
+      .Is(Trait::kDenseResult)
+      .Shape(Stack)
+      .Evaluate(evaluation::Stack)
+      .Decompose(lowering::Stack);
+  join("hstack").Shape(StackWithRank(1, 1)).Decompose(lowering::StackWithRank(1, 1));
+  join("vstack")
+      .Synonyms("row_stack")
+      .Shape(StackWithRank(2, 0))
+      .Decompose(lowering::StackWithRank(2, 0));
+  join("dstack").Shape(StackWithRank(3, 2)).Decompose(lowering::StackWithRank(3, 2));
+  join("column_stack").Shape(StackColumns).Decompose(lowering::StackColumns);
+  join("_chunk_cat").Shape(JoinChunks).Decompose(lowering::JoinChunks);
+  def("block_diag")
+      .FunctionIn("torch.", "*tensors")
+      .Shape(BlockDiagonal)
+      .Work(JoinWork)
+      .Decompose(lowering::BlockDiagonal);
   def("cartesian_prod")
       .FunctionIn("torch.", "*tensors")
       .Aliases()
       .Shape(CartesianProduct)
-      .Work(GathersResult);
+      .Work(GathersResult)
+      .Decompose(lowering::CartesianProduct);
 }
 
 }  // namespace fxir::internal::inference

@@ -1,12 +1,16 @@
 // Matrix products, in all their spellings.
 
+#include "fxir/passes/operators/internal/decompositions/matmul.h"
+
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <map>
 #include <utility>
 #include <vector>
 
 #include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/defs/orders.h"
 #include "fxir/passes/operators/internal/evaluation/rules.h"
 namespace fxir::internal::inference {
 namespace {
@@ -192,13 +196,14 @@ Contraction Contract(const Shape& a, const Shape& b, const Ints& a_dims, const I
 }
 
 // Of `inner`, which has no `dims`, and of `tensordot`.
-Contraction ContractionOf(const Arguments& call) {
+std::array<Ints, 2> PairedDims(const Arguments& call) {
   const Shape a = call.Tensor(0);
-  const Shape b = call.Tensor(1);
-  if (call.Takes("dims_other")) return Contract(a, b, call.Numbers(2), call.Numbers(3));
-  if (!call.Has(2))
-    return a.rank() == 0 || b.rank() == 0 ? Contract(a, b, {}, {}) : Contract(a, b, {-1}, {-1});
-  Ints dims[2];
+  if (call.Takes("dims_other")) return {call.Numbers(2), call.Numbers(3)};
+  if (!call.Has(2)) {
+    const Ints last = a.rank() == 0 || call.Tensor(1).rank() == 0 ? Ints() : Ints{-1};
+    return {last, last};
+  }
+  std::array<Ints, 2> dims;
   if (IsSequence(call.Get(2))) {
     const std::vector<Value> lists = ItemsOf(call.Get(2));
     if (lists.size() != 2) throw Undetermined{"its dims are no pair"};
@@ -211,7 +216,17 @@ Contraction ContractionOf(const Arguments& call) {
       dims[1].push_back(i);
     }
   }
-  return Contract(a, b, dims[0], dims[1]);
+  return dims;
+}
+
+Contraction ContractionOf(const Arguments& call) {
+  const auto [left, right] = PairedDims(call);
+  return Contract(call.Tensor(0), call.Tensor(1), left, right);
+}
+
+Arg LowerContraction(lowering::Context& call) {
+  const auto [left, right] = PairedDims(call);
+  return lowering::ContractPairs(call, left, right);
 }
 
 Value Contracted(ShapeContext& call) {
@@ -294,36 +309,52 @@ Value MatrixChain(ShapeContext& call) {
   return result;
 }
 
-// torch multiplies a chain in the order that takes the fewest MACs.
-void MatrixChainWork(WorkContext& call) {
-  const std::vector<Shape> chain = call.Tensors(0);
-  const size_t count = chain.size();
-  if (count > kMaxRank) throw Undetermined{"it has too many matrices"};
+// The rows of each matrix, and the columns of the last.
+Ints SidesOf(const std::vector<Shape>& chain) {
   Ints sides = {chain.front().rank() == 1 ? 1 : Concrete(chain.front().size(0))};
-  for (size_t i = 0; i < count; ++i) {
+  for (size_t i = 0; i < chain.size(); ++i) {
     sides.push_back(i > 0 && chain[i].rank() == 1 ? 1 : Concrete(chain[i].size(-1)));
   }
-  // For the matrices from i up to j: their least MACs, and where the last product divides them.
-  std::map<std::pair<size_t, size_t>, std::pair<Int, size_t>> best;
-  for (size_t length = 2; length <= count; ++length) {
-    for (size_t i = 0, j = length; j <= count; ++i, ++j) {
-      for (size_t k = i + 1; k < j; ++k) {
-        const Int macs = best[{i, k}].first + best[{k, j}].first + sides[i] * sides[k] * sides[j];
-        if (k == i + 1 || macs < best[{i, j}].first) best[{i, j}] = {macs, k};
-      }
-    }
-  }
-  for (std::vector<std::pair<size_t, size_t>> pending = {{0, count}}; !pending.empty();) {
+  return sides;
+}
+
+void MatrixChainWork(WorkContext& call) {
+  const std::vector<Shape> chain = call.Tensors(0);
+  if (chain.size() > kMaxRank) throw Undetermined{"it has too many matrices"};
+  const Ints sides = SidesOf(chain);
+  const ChainSplits splits = CheapestSplits(chain);
+  for (std::vector<std::pair<size_t, size_t>> pending = {{0, chain.size()}}; !pending.empty();) {
     const auto [i, j] = pending.back();
     pending.pop_back();
     if (j - i < 2) continue;
-    const size_t k = best[{i, j}].second;
+    const size_t k = splits.at({i, j});
     call.Multiply({1, sides[i], sides[k], sides[j], call.Output().dtype});
     pending.insert(pending.end(), {{i, k}, {k, j}});
   }
 }
 
 }  // namespace
+
+ChainSplits CheapestSplits(const std::vector<Shape>& chain) {
+  const auto is_symbolic = [](const Shape& matrix) {
+    return !std::ranges::all_of(matrix.sizes, &Dim::is_int);
+  };
+  if (chain.size() > kMaxRank || std::ranges::any_of(chain, is_symbolic)) return {};
+  const Ints sides = SidesOf(chain);
+  ChainSplits splits;
+  std::map<std::pair<size_t, size_t>, Int> least_macs;
+  for (size_t length = 2; length <= chain.size(); ++length) {
+    for (size_t i = 0, j = length; j <= chain.size(); ++i, ++j) {
+      for (size_t k = i + 1; k < j; ++k) {
+        const Int macs = least_macs[{i, k}] + least_macs[{k, j}] + sides[i] * sides[k] * sides[j];
+        if (k > i + 1 && macs >= least_macs[{i, j}]) continue;
+        least_macs[{i, j}] = macs;
+        splits[{i, j}] = k;
+      }
+    }
+  }
+  return splits;
+}
 
 void DefineMatmul(Definitions& def) {
   def("matmul")
@@ -332,18 +363,40 @@ void DefineMatmul(Definitions& def) {
       .Is(Trait::kDenseResult)
       .Shape(Matmul)
       .Work(MatmulWork)
-      .Evaluate(evaluation::Matmul);
+      .Evaluate(evaluation::Matmul)
+      .Decompose(lowering::Matmul);
   def("mm bmm").Is(Trait::kDenseResult).Shape(Matmul).Work(MatmulWork).Evaluate(evaluation::Matmul);
-  def("mv dot").Shape(Matmul).Work(MatmulWork).Evaluate(evaluation::Matmul);
-  def("vdot _scaled_mm _scaled_mm_v2").Shape(Matmul).Work(MatmulWork);
+  def("mv")
+      .Shape(Matmul)
+      .Work(MatmulWork)
+      .Evaluate(evaluation::Matmul)
+      .Decompose(lowering::MatrixTimesVector);
+  def("dot")
+      .Shape(Matmul)
+      .Work(MatmulWork)
+      .Evaluate(evaluation::Matmul)
+      .Decompose(lowering::Dot(false));
+  def("vdot").Shape(Matmul).Work(MatmulWork).Decompose(lowering::Dot(true));
+  def("_scaled_mm _scaled_mm_v2").Shape(Matmul).Work(MatmulWork);
   def("_int_mm").Shape(IntegerMatmul).Work(MatmulWork);
   def("addmm baddbmm")
       .Is(Trait::kDenseResult)
       .Shape(AddMatmul(false))
       .Work(AddMatmulWork)
-      .Evaluate(evaluation::AddMatmul);
-  def("addmv _addmm_activation").Shape(AddMatmul(false)).Work(AddMatmulWork);
-  def("addbmm").Shape(AddMatmul(true)).Work(AddMatmulWork);
+      .Evaluate(evaluation::AddMatmul)
+      .Decompose(lowering::AddProductOfMatrices);
+  def("addmv")
+      .Shape(AddMatmul(false))
+      .Work(AddMatmulWork)
+      .Decompose(lowering::AddProductOfMatrices);
+  def("_addmm_activation")
+      .Shape(AddMatmul(false))
+      .Work(AddMatmulWork)
+      .Decompose(lowering::AddmmAndActivation);
+  def("addbmm")
+      .Shape(AddMatmul(true))
+      .Work(AddMatmulWork)
+      .Decompose(lowering::AddProductOfMatrices);
   def("_grouped_mm")
       .Functional("grouped_mm", "mat_a->self, mat_b->mat2, *, offs=None, bias=None, out_dtype=None")
       .Shape(GroupedMatmul)
@@ -359,41 +412,61 @@ void DefineMatmul(Definitions& def) {
       .Is(Trait::kDenseResult)
       .Shape(Linear)
       .Work(LinearWork)
-      .Evaluate(evaluation::Linear);
-  def("linear_backward").Shape(LinearBackward).Work(LinearBackwardWork);
+      .Evaluate(evaluation::Linear)
+      .Decompose(lowering::Linear);
+  def("linear_backward")
+      .Shape(LinearBackward)
+      .Work(LinearBackwardWork)
+      .Decompose(lowering::LinearBackward);
   def("bilinear")
       .Layer("Bilinear", "input1, input2; weight=None, bias=None")
       .Shape(Bilinear)
-      .Work(BilinearWork);
+      .Work(BilinearWork)
+      .Decompose(lowering::Bilinear);
 
   const auto outer_work = [](WorkContext& call) {
     call.Write(call.Output(), ColumnAndRow(call), 1);
   };
-  def("outer").Synonyms("ger").Shape(Outer).Work(outer_work).Evaluate(evaluation::Outer);
-  def("addr").Shape(Outer).Work(outer_work);
-  def("kron").Shape(Kronecker).Work([](WorkContext& call) { call.Gather(call.Output(), 0, 1); });
-  def("cross linalg_cross").Shape(Cross).Work(MapsAll(3));
-  def("_trilinear").Autocasts(Autocast::kUnknown, Autocast::kUnknown).Shape(Trilinear);
+  def("outer")
+      .Synonyms("ger")
+      .Shape(Outer)
+      .Work(outer_work)
+      .Evaluate(evaluation::Outer)
+      .Decompose(lowering::Outer);
+  def("addr").Shape(Outer).Work(outer_work).Decompose(lowering::AddProductOfMatrices);
+  def("kron")
+      .Shape(Kronecker)
+      .Work([](WorkContext& call) { call.Gather(call.Output(), 0, 1); })
+      .Decompose(lowering::Kronecker);
+  def("cross linalg_cross").Shape(Cross).Work(MapsAll(3)).Decompose(lowering::Cross);
+  def("_trilinear")
+      .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
+      .Shape(Trilinear)
+      .Decompose(lowering::Trilinear);
   // Whether autocast reaches the product inside these depends on their operands.
   def("inner")
       .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
       .Shape(Contracted)
-      .Work(ContractionWork);
+      .Work(ContractionWork)
+      .Decompose(LowerContraction);
   def("tensordot")
       .Signature("(Tensor self, Tensor other, dims) -> Tensor")
       .FunctionIn("torch.", "a->self, b->other, dims=2, out=None")
       .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
       .Shape(Contracted)
-      .Work(ContractionWork);
+      .Work(ContractionWork)
+      .Decompose(LowerContraction);
   def("matrix_power linalg_matrix_power")
       .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
       .Shape(MatrixPower)
-      .Work(MatrixPowerWork);
-  def("linalg_vecdot").Shape(VectorDot).Work(VectorDotWork);
+      .Work(MatrixPowerWork)
+      .Decompose(lowering::MatrixPower);
+  def("linalg_vecdot").Shape(VectorDot).Work(VectorDotWork).Decompose(lowering::Dot(true));
   def("chain_matmul linalg_multi_dot")
       .Autocasts(Autocast::kLower, Autocast::kLower)
       .Shape(MatrixChain)
-      .Work(MatrixChainWork);
+      .Work(MatrixChainWork)
+      .Decompose(lowering::MatrixChain);
 }
 
 }  // namespace fxir::internal::inference

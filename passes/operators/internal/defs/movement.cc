@@ -1,10 +1,13 @@
 // Operators that copy elements without arithmetic: conversions, repeats and rearrangements.
 
+#include "fxir/passes/operators/internal/decompositions/movement.h"
+
 #include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/operators/internal/decompositions/arithmetic.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 #include "fxir/passes/operators/internal/evaluation/rules.h"
 
@@ -201,7 +204,8 @@ void DefineConversions(Definitions& def) {
       .Is(Trait::kCast, Trait::kLikeOther)
       .Shape(Convert)
       .Work(CopiesFirst)
-      .Evaluate(evaluation::Convert);
+      .Evaluate(evaluation::Convert)
+      .Decompose(lowering::Convert);
   for (const auto& [method, dtype] : kMethods) {
     to.Method(method, Cat("self, *, memory_format=None; dtype=", dtype));
   }
@@ -215,27 +219,38 @@ void DefineConversions(Definitions& def) {
       .Is(Trait::kCast, Trait::kLikeOther)
       .Shape(Convert)
       .Work(CopiesFirst)
-      .Evaluate(evaluation::Convert);
+      .Evaluate(evaluation::Convert)
+      .Decompose(lowering::Convert);
   def("type")
       .Signature("(Tensor(a) self, dtype=None, non_blocking=False) -> Tensor(a)")
       .Method()
       .Is(Trait::kCast)
       .Shape(ConvertType)
       .Work([](WorkContext& call) { call.Has(1) ? CopiesFirst(call) : NoWork(call); })
-      .Evaluate(evaluation::Convert);
+      .Evaluate(evaluation::Convert)
+      .Decompose(lowering::Convert);
   def("prims::convert_element_type")
       .Aliases()
       .Shape(Convert)
       .Work(CopiesFirst)
-      .Evaluate(evaluation::Convert);
+      .Evaluate(evaluation::Convert)
+      .Decompose(lowering::Convert);
 }
 
 }  // namespace
 
 void DefineMovement(Definitions& def) {
   def("clone").Shape(Clone).Work(CopiesFirst).Evaluate(evaluation::Convert);
-  def("lift_fresh_copy").Shape(ContiguousLikeFirst).Work(CopiesFirst).Evaluate(evaluation::Convert);
-  def("contiguous").Shape(MakeContiguous).Work(CopiesFirst).Evaluate(evaluation::Convert);
+  def("lift_fresh_copy")
+      .Shape(ContiguousLikeFirst)
+      .Work(CopiesFirst)
+      .Evaluate(evaluation::Convert)
+      .Decompose(lowering::Clone);
+  def("contiguous")
+      .Shape(MakeContiguous)
+      .Work(CopiesFirst)
+      .Evaluate(evaluation::Convert)
+      .Decompose(lowering::MakeContiguous);
   def("copy")
       .Is(Trait::kWrapsNumbers)
       .Shape(LikeFirstWhereDense)
@@ -244,20 +259,42 @@ void DefineMovement(Definitions& def) {
   DefineConversions(def);
 
   def("repeat").Shape(Repeat).Work(GathersResult).Evaluate(evaluation::Repeat);
-  def("tile").Shape(Tile).Work(GathersResult).Evaluate(evaluation::Repeat);
-  def("repeat_interleave").Shape(RepeatInterleave).Work(GathersResult);
+  def("tile")
+      .Shape(Tile)
+      .Work(GathersResult)
+      .Evaluate(evaluation::Repeat)
+      .Decompose(lowering::Tile);
+  def("repeat_interleave")
+      .Shape(RepeatInterleave)
+      .Work(GathersResult)
+      .Decompose(lowering::RepeatInterleave);
 
   def("flip").Shape(FreshLikeFirst).Work(GathersResult).Evaluate(evaluation::Flip);
-  def("fliplr flipud prims::rev").Shape(FreshLikeFirst).Work(GathersResult);
-  def("roll").Shape(Roll).Work(RollWork).Evaluate(evaluation::Roll);
-  def("rot90").Shape(Rotate).Work(GathersResult);
+  def("fliplr").Shape(FreshLikeFirst).Work(GathersResult).Decompose(lowering::FlipAxis(1));
+  def("flipud").Shape(FreshLikeFirst).Work(GathersResult).Decompose(lowering::FlipAxis(0));
+  def("prims::rev").Shape(FreshLikeFirst).Work(GathersResult).Decompose(lowering::InOrder("flip"));
+  def("roll").Shape(Roll).Work(RollWork).Evaluate(evaluation::Roll).Decompose(lowering::Roll);
+  def("rot90").Shape(Rotate).Work(GathersResult).Decompose(lowering::Rotate);
   def("combinations").Shape(Combinations).Work(GathersResult);
-  def("channel_shuffle").Layer("ChannelShuffle").Aliases("self").Shape(Roll).Work(GathersResult);
-  def("pixel_shuffle").Layer("PixelShuffle").Shape(PixelShuffle(true)).Work(GathersResult);
-  def("pixel_unshuffle").Layer("PixelUnshuffle").Shape(PixelShuffle(false)).Work(GathersResult);
-  def("diag").Shape(Diag).Work(DiagonalWork);
-  def("diag_embed").Shape(DiagonalMatrix).Work(DiagonalWork);
-  def("diagflat").Shape(FlatDiagonal).Work(GathersResult);
+  def("channel_shuffle")
+      .Layer("ChannelShuffle")
+      .Aliases("self")
+      .Shape(Roll)
+      .Work(GathersResult)
+      .Decompose(lowering::ChannelShuffle);
+  def("pixel_shuffle")
+      .Layer("PixelShuffle")
+      .Shape(PixelShuffle(true))
+      .Work(GathersResult)
+      .Decompose(lowering::PixelShuffle);
+  def("pixel_unshuffle")
+      .Layer("PixelUnshuffle")
+      .Shape(PixelShuffle(false))
+      .Work(GathersResult)
+      .Decompose(lowering::PixelUnshuffle);
+  def("diag").Shape(Diag).Work(DiagonalWork).Decompose(lowering::Diag);
+  def("diag_embed").Shape(DiagonalMatrix).Work(DiagonalWork).Decompose(lowering::DiagonalMatrix);
+  def("diagflat").Shape(FlatDiagonal).Work(GathersResult).Decompose(lowering::FlatDiagonal);
 }
 
 }  // namespace fxir::internal::inference

@@ -1,5 +1,7 @@
 // Softmax and the normalisation layers, forward and backward.
 
+#include "fxir/passes/operators/internal/decompositions/normalization.h"
+
 #include <string>
 #include <utility>
 #include <vector>
@@ -269,7 +271,8 @@ void DefineBatchNorms(Definitions& def) {
                   Cat("input, ", kState, ", training=False, ", kRates, "; cudnn_enabled=True"))
       .Is(Trait::kDenseResult)
       .Writes(kRunning, "training")
-      .CompleteArguments(CompleteBatchNorm);
+      .CompleteArguments(CompleteBatchNorm)
+      .Decompose(lowering::BatchNorm);
   Def instance = def("instance_norm");
   instance
       .Functional("instance_norm", Cat("input, ", kState, ", use_input_stats=True, ", kRates,
@@ -278,7 +281,8 @@ void DefineBatchNorms(Definitions& def) {
       .CompleteArguments(CompleteInstanceNorm)
       .RefineEffects(RefineInstanceNorm)
       .Shape(InstanceNorm)
-      .Work(GroupNormWork);
+      .Work(GroupNormWork)
+      .Decompose(lowering::InstanceNorm);
   const std::string settings =
       Cat("input; ", kState, ", ", kRates, ", cudnn_enabled=True, training");
   for (const std::string_view n : {"1d", "2d", "3d"}) {
@@ -289,13 +293,16 @@ void DefineBatchNorms(Definitions& def) {
   batch.Layer("SyncBatchNorm", Cat(settings, ", track_running_stats=True"));
 
   batch_norm("native_batch_norm miopen_batch_norm", BatchNorm(Extras::kStatistics))
-      .Writes(kRunning, "training");
+      .Writes(kRunning, "training")
+      .Decompose(lowering::BatchNorm);
   batch_norm("cudnn_batch_norm", BatchNorm(Extras::kStatisticsAndReserve))
-      .Writes(kRunning, "training");
+      .Writes(kRunning, "training")
+      .Decompose(lowering::BatchNorm);
   batch_norm("_native_batch_norm_legit _native_batch_norm_legit_no_training",
              BatchNorm(Extras::kStatistics));
   batch_norm("_native_batch_norm_legit_functional", BatchNorm(Extras::kStatistics, false, true));
-  batch_norm("_batch_norm_no_update", BatchNorm(Extras::kStatisticsAndReserve));
+  batch_norm("_batch_norm_no_update", BatchNorm(Extras::kStatisticsAndReserve))
+      .Decompose(lowering::BatchNorm);
   def("_batch_norm_with_update")
       .Shape(BatchNorm(Extras::kStatisticsAndReserve, true))
       .Work(BatchNormWork(true));
@@ -330,8 +337,8 @@ void DefineNormalization(Definitions& def) {
       .Is(Trait::kDenseResult, Trait::kKeepsRank)
       .Decompose(lowering::LogSoftmax);
   softmax("_softmax").Is(Trait::kDenseResult).Evaluate(evaluation::Softmax);
-  softmax(" _log_softmax").Is(Trait::kDenseResult);
-  softmax(" _safe_softmax").Is(Trait::kDenseResult).Decompose(lowering::SafeSoftmax);
+  softmax("_log_softmax").Is(Trait::kDenseResult);
+  softmax("_safe_softmax").Is(Trait::kDenseResult).Decompose(lowering::SafeSoftmax);
   softmax("softmin")
       .Signature("(Tensor self, int? dim, dtype=None) -> Tensor")
       .Nn("Softmin", kSoftmax)
@@ -356,39 +363,51 @@ void DefineNormalization(Definitions& def) {
       .Nn("LayerNorm", "normalized_shape, weight=None, bias=None, eps=1e-05")
       .Is(Trait::kDenseResult, Trait::kKeepsRank)
       .Shape(LayerNorm)
-      .Work(RowNormWork);
+      .Work(RowNormWork)
+      .Decompose(lowering::LayerNorm);
   def("rms_norm")
       .Nn("RMSNorm", "normalized_shape, weight=None, eps=None")
       .Is(Trait::kDenseResult, Trait::kKeepsRank)
       .Shape(RmsNorm)
-      .Work(RowNormWork);
+      .Work(RowNormWork)
+      .Decompose(lowering::RmsNorm);
   def("native_layer_norm").Shape(NativeLayerNorm).Work(RowNormWork);
-  def("_fused_rms_norm").Shape(FusedRmsNorm).Work(RowNormWork);
+  def("_fused_rms_norm").Shape(FusedRmsNorm).Work(RowNormWork).Decompose(lowering::RmsNorm);
   def("group_norm")
       .Nn("GroupNorm", "num_groups, weight=None, bias=None, eps=1e-05")
       .Is(Trait::kDenseResult, Trait::kKeepsRank)
       .Shape(GroupNorm)
-      .Work(GroupNormWork);
+      .Work(GroupNormWork)
+      .Decompose(lowering::GroupNorm);
   def("native_group_norm").Shape(NativeGroupNorm).Work(GroupNormWork);
-  def("native_batch_norm_backward native_layer_norm_backward native_group_norm_backward "
-      "batch_norm_backward")
+  def("native_layer_norm_backward native_group_norm_backward")
       .Shape(NormBackward)
       .Work(NormBackwardWork);
+  def("native_batch_norm_backward batch_norm_backward")
+      .Shape(NormBackward)
+      .Work(NormBackwardWork)
+      .Decompose(lowering::BatchNormBackward);
 
   def("normalize")
       .Signature("(Tensor self, float p=2.0, dim=1, float eps=1e-12) -> Tensor")
       .Functional("normalize")
       .Autocasts(Autocast::kNone, Autocast::kFloat32)
       .Shape(Rescale)
-      .Work(RescaleWork);
+      .Work(RescaleWork)
+      .Decompose(lowering::Normalize);
   def("local_response_norm")
       .NnOnly("LocalResponseNorm", "size, alpha=0.0001, beta=0.75, k=1.0")
       .Aliases("self")  // It returns an empty input as it is.
       .Autocasts(Autocast::kUnknown, Autocast::kFloat32)
       .Shape(Rescale)
-      .Work(RescaleWork);
-  def("renorm _weight_norm").Shape(Rescale).Work(RescaleWork);
-  def("_weight_norm_interface").Shape(WeightNormInterface).Work(RescaleWork);
+      .Work(RescaleWork)
+      .Decompose(lowering::LocalResponseNorm);
+  def("renorm").Shape(Rescale).Work(RescaleWork).Decompose(lowering::Renormalize);
+  def("_weight_norm").Shape(Rescale).Work(RescaleWork).Decompose(lowering::WeightNorm);
+  def("_weight_norm_interface")
+      .Shape(WeightNormInterface)
+      .Work(RescaleWork)
+      .Decompose(lowering::WeightNorm);
 }
 
 }  // namespace fxir::internal::inference

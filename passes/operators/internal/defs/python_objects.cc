@@ -1,5 +1,7 @@
 // Python's work on objects: reading a tensor's metadata, and taking tuples apart.
 
+#include "fxir/passes/operators/internal/decompositions/python_objects.h"
+
 #include <algorithm>
 #include <limits>
 #include <string>
@@ -225,9 +227,9 @@ void DefineMetadata(Definitions& def) {
   query("is_floating_point").Shape(HasFloats);
   query("is_complex").Shape(HasComplexNumbers);
   query("is_contiguous sym_is_contiguous").Shape(UnknownTruth);
-  def("is_nonzero").Shape(UnknownTruth);
+  def("is_nonzero").Shape(UnknownTruth).Decompose(lowering::IsNonzero);
   def("is_set_to").RefineEffects(SeesIdentity);
-  def("item _local_scalar_dense").Shape(Item).Evaluate(evaluation::Item);
+  def("item _local_scalar_dense").Shape(Item).Evaluate(evaluation::Item).Decompose(lowering::Item);
   def("tolist").Signature("(Tensor self) -> Any").Method();
   def("numpy").Signature("(Tensor(a) self, *, force=False) -> Tensor(a)").Method();
   def("broadcast_shapes").Signature("(*shapes) -> int").FunctionIn("torch.");
@@ -250,7 +252,8 @@ void DefinePythonObjects(Definitions& def) {
       .Shape(GetItem)
       .Work(GetItemWork)
       .Inverse(lowering::UndoGetItem)
-      .Evaluate(evaluation::GetItem);
+      .Evaluate(evaluation::GetItem)
+      .Decompose(lowering::GetItem);
   def("setitem")
       .Signature("(self!, index, value) -> ()")
       .PythonOperator("setitem")
@@ -264,7 +267,8 @@ void DefinePythonObjects(Definitions& def) {
       .RefineEffects(RefineAttribute)
       .Shape(GetAttribute)
       .Inverse(lowering::UndoGetAttr)
-      .Evaluate(evaluation::GetAttribute);
+      .Evaluate(evaluation::GetAttribute)
+      .Decompose(lowering::GetAttribute);
   def("contains").Signature("(self, item) -> bool").PythonOperator("contains").Shape(UnknownTruth);
   def("is")
       .Signature("(self, other) -> bool")
@@ -287,13 +291,15 @@ void DefinePythonObjects(Definitions& def) {
       .Function("torch.Size")
       .Aliases()
       .RefineEffects(OnContainers(Overloading::kPick))
-      .Shape([](ShapeContext& call) { return call.View(Value::Tuple(ItemsOf(call.Get(0)))); });
+      .Shape([](ShapeContext& call) { return call.View(Value::Tuple(ItemsOf(call.Get(0)))); })
+      .Decompose(lowering::CollectItems);
   def("python.list")
       .Signature("(self) -> Any[]")
       .FunctionIn("builtins.")
       .Aliases()
       .RefineEffects(OnContainers(Overloading::kPick))
-      .Shape([](ShapeContext& call) { return call.View(Value::List(ItemsOf(call.Get(0)))); });
+      .Shape([](ShapeContext& call) { return call.View(Value::List(ItemsOf(call.Get(0)))); })
+      .Decompose(lowering::CollectItems);
 }
 
 }  // namespace fxir::internal::inference

@@ -1,5 +1,7 @@
 // Recurrent layers and their cells.
 
+#include "fxir/passes/operators/internal/decompositions/recurrent.h"
+
 #include <utility>
 #include <vector>
 
@@ -132,6 +134,10 @@ BuiltinWorkRule RecurrentWork(const Reader& read, int passes = 1) {
 
 void DefineKind(Definitions& def, int gates, std::string_view layer, std::string_view functions,
                 std::string_view cells) {
+  using lowering::Cell;
+  const Cell kind = gates == kLstmGates  ? Cell::kLstm
+                    : gates == kGruGates ? Cell::kGru
+                                         : Cell::kPlain;
   // Whether autocast reaches a whole layer depends on the library that runs it.
   const auto recurrent = [&](std::string_view names) {
     return def(names).Autocasts(Autocast::kUnknown, Autocast::kUnknown);
@@ -144,11 +150,13 @@ void DefineKind(Definitions& def, int gates, std::string_view layer, std::string
                                              ? results[1]
                                              : Value::Tuple({results[1], results[2]})});
       })
-      .Work(RecurrentWork(OfLayer(gates)));
+      .Work(RecurrentWork(OfLayer(gates)))
+      .Decompose(lowering::RecurrentLayer(kind));
   recurrent(functions)
       .Random("train, dropout")  // torch tags them as random whatever the dropout.
       .Shape([=](ShapeContext& call) { return Value::Tuple(Recur(call, OfFunction(gates)(call))); })
-      .Work(RecurrentWork(OfFunction(gates)));
+      .Work(RecurrentWork(OfFunction(gates)))
+      .Decompose(lowering::Recurrence(kind));
 
   const auto cell = [=](ShapeContext& call) {
     const Recurrence rnn = OfCell(gates)(call);
@@ -165,8 +173,13 @@ void DefineKind(Definitions& def, int gates, std::string_view layer, std::string
       .WholeLayer("input, hx=None", "Any")
       .Autocasts(Autocast::kUnknown, Autocast::kLower)
       .Shape(cell)
-      .Work(cell_work);
-  def(cells).Autocasts(Autocast::kUnknown, Autocast::kLower).Shape(cell).Work(cell_work);
+      .Work(cell_work)
+      .Decompose(lowering::CellLayer(kind));
+  def(cells)
+      .Autocasts(Autocast::kUnknown, Autocast::kLower)
+      .Shape(cell)
+      .Work(cell_work)
+      .Decompose(lowering::CellStep(kind));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <bit>
 #include <vector>
 
+#include "fxir/passes/operators/internal/decompositions/python_objects.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 #include "fxir/passes/operators/internal/evaluation/rules.h"
 
@@ -297,9 +298,13 @@ void DefineReductions(Definitions& def) {
       .Decompose(lowering::Extreme("minimum", "amin"))
       .Evaluate(evaluation::Extreme(false));
   def("aminmax").Shape(MinAndMax).Work(ReducesFirst(2)).Decompose(lowering::MinAndMax);
-  def("equal allclose")
-      .Shape([](ShapeContext& call) { return call.NewNumber(NumberType::kBool); })
-      .Work([](WorkContext& call) { call.Reduce(call.Tensor(), call.Tensor().With({})); });
+  const auto comparison = [&](std::string_view name) {
+    return def(name)
+        .Shape([](ShapeContext& call) { return call.NewNumber(NumberType::kBool); })
+        .Work([](WorkContext& call) { call.Reduce(call.Tensor(), call.Tensor().With({})); });
+  };
+  comparison("equal").Decompose(lowering::AreEqual);
+  comparison("allclose").Decompose(lowering::AreClose);
 
   def("topk").Shape(SortedWithIndices).Work(SortWork);
   def("sort").Shape(SortedWithIndices).Work(SortWork).Decompose(lowering::Sort);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "fxir/passes/operators/internal/decompositions/python_objects.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 #include "fxir/passes/operators/internal/evaluation/rules.h"
 
@@ -90,16 +91,17 @@ void DefineRuntime(Definitions& def) {
   check("_assert _check _check_index _check_value")
       .FunctionIn("torch.")
       .Shape(Asserts)
-      .Evaluate(evaluation::AssertTruth);
+      .Evaluate(evaluation::AssertTruth)
+      .Decompose(lowering::AssertTruth);
   check("_check_is_size").FunctionIn("torch.").Shape(AssertsSize);
-  check("_log_api_usage_once").FunctionIn("torch._C.");
+  check("_log_api_usage_once").FunctionIn("torch._C.").Decompose(lowering::Nothing);
   check("_assert_is_none").FunctionIn("torch.fx._symbolic_trace.");
   check("lazy_load_decompositions")
       .FunctionIn("torch._functorch.predispatch.")
-      .FunctionIn("torch._functorch.vmap.");
+      .FunctionIn("torch._functorch.vmap.")
+      .Decompose(lowering::Nothing);
   check("guards").Module(kExportGuardType);
   def("_assert_scalar").Shape(Asserts).Evaluate(evaluation::AssertTruth);
-  def("_assert_tensor_metadata").Is(Trait::kReadsMetadata);
   def("sym_constrain_range").Shape(AssertsRange);
   def("_assert_tensor_metadata").Is(Trait::kReadsMetadata).Evaluate(evaluation::AssertMetadata);
   def("sym_constrain_range_for_size").Shape(AssertsSize);
@@ -113,10 +115,14 @@ void DefineRuntime(Definitions& def) {
   const auto functorch = [](Def helper) {
     return helper.FunctionIn("torch._C._functorch.").FunctionIn("torch._functorch.predispatch.");
   };
-  mode("_set_grad_enabled").FunctionIn("torch._C.").Shape(ReturnsNothing);
+  mode("_set_grad_enabled")
+      .FunctionIn("torch._C.")
+      .Shape(ReturnsNothing)
+      .Decompose(lowering::Nothing);
   mode("_enter_inference_mode _exit_inference_mode")
       .FunctionIn("torch.autograd.grad_mode.")
-      .Shape(ReturnsNothing);
+      .Shape(ReturnsNothing)
+      .Decompose(lowering::Nothing);
   functorch(mode("_vmap_increment_nesting")).Shape(EnterVmap);
   functorch(mode("_vmap_decrement_nesting")).Shape(ExitVmap);
   functorch(def("_add_batch_dim")).Aliases("self").Shape(HideBatch);

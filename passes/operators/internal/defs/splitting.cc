@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "fxir/passes/operators/internal/decompositions/inverses.h"
+#include "fxir/passes/operators/internal/decompositions/joining.h"
+#include "fxir/passes/operators/internal/decompositions/views.h"
 #include "fxir/passes/operators/internal/defs/def.h"
 #include "fxir/passes/operators/internal/evaluation/rules.h"
 
@@ -109,37 +111,55 @@ void DefineSplitting(Definitions& def) {
       .FunctionIn("torch.", "tensor->self, split_size_or_sections->split_size, dim=0")
       .Is(Trait::kView)
       .Shape(Split)
-      .Inverse(lowering::UndoSplit);
+      .Inverse(lowering::UndoSplit)
+      .Decompose(lowering::Split);
   def("split_with_sizes unsafe_split unsafe_split_with_sizes")
       .Is(Trait::kView)
       .Shape(Split)
-      .Inverse(lowering::UndoSplit);
-  def("chunk unsafe_chunk").Is(Trait::kView).Shape(Chunk).Inverse(lowering::UndoChunk);
+      .Inverse(lowering::UndoSplit)
+      .Decompose(lowering::Split);
+  def("chunk unsafe_chunk")
+      .Is(Trait::kView)
+      .Shape(Chunk)
+      .Inverse(lowering::UndoChunk)
+      .Decompose(lowering::Split);
   def("tensor_split")
       .Is(Trait::kView)
       .Shape([](ShapeContext& call) { return SplitAlong(call, call.Number("dim", 0)); })
-      .Inverse(lowering::UndoTensorSplit());
-  def("unbind").Is(Trait::kView).Shape(Unbind).Inverse(lowering::UndoUnbind);
+      .Inverse(lowering::UndoTensorSplit())
+      .Decompose(lowering::SplitAt());
+  def("unbind")
+      .Is(Trait::kView)
+      .Shape(Unbind)
+      .Inverse(lowering::UndoUnbind)
+      .Decompose(lowering::Unbind);
   def("vsplit")
       .Is(Trait::kView)
       .Shape([](ShapeContext& call) { return SplitAlong(call, 0); })
-      .Inverse(lowering::UndoTensorSplit(0));
+      .Inverse(lowering::UndoTensorSplit(0))
+      .Decompose(lowering::SplitAt(0));
   def("hsplit")
       .Is(Trait::kView)
       .Shape([](ShapeContext& call) { return SplitAlong(call, call.Tensor().rank() == 1 ? 0 : 1); })
-      .Inverse(lowering::UndoTensorSplit(1));
+      .Inverse(lowering::UndoTensorSplit(1))
+      .Decompose(lowering::SplitAt(1));
   def("dsplit")
       .Is(Trait::kView)
       .Shape([](ShapeContext& call) { return SplitAlong(call, 2); })
-      .Inverse(lowering::UndoTensorSplit(2));
-  def("split_copy split_with_sizes_copy")
-      .Shape(CopyOf(Split))
-      .Work(GathersResult)
-      .Evaluate(evaluation::CopyOfView(Split));
+      .Inverse(lowering::UndoTensorSplit(2))
+      .Decompose(lowering::SplitAt(2));
+  for (const std::string_view name : {"split", "split_with_sizes"}) {
+    def(Cat(name, "_copy"))
+        .Shape(CopyOf(Split))
+        .Work(GathersResult)
+        .Decompose(lowering::CopyOfView(name))
+        .Evaluate(evaluation::CopyOfView(Split));
+  }
   def("unbind_copy")
       .Shape(CopyOf(Unbind))
       .Work(GathersResult)
-      .Evaluate(evaluation::CopyOfView(Unbind));
+      .Evaluate(evaluation::CopyOfView(Unbind))
+      .Decompose(lowering::CopyOfView("unbind"));
 }
 
 }  // namespace fxir::internal::inference

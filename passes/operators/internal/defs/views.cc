@@ -1,11 +1,15 @@
 // Operators that only describe memory anew, and those that copy where the strides do not allow it.
 
+#include "fxir/passes/operators/internal/decompositions/views.h"
+
 #include <algorithm>
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/operators/internal/decompositions/arithmetic.h"
 #include "fxir/passes/operators/internal/decompositions/inverses.h"
 #include "fxir/passes/operators/internal/defs/def.h"
+#include "fxir/passes/operators/internal/defs/orders.h"
 #include "fxir/passes/operators/internal/defs/tensor_syntax.h"
 #include "fxir/passes/operators/internal/evaluation/rules.h"
 namespace fxir::internal::inference {
@@ -164,18 +168,7 @@ Value ReverseAxes(ShapeContext& call) { return call.View(Reversed(call.Tensor())
 
 Value MoveAxes(ShapeContext& call) {
   const Shape input = call.Tensor();
-  const Ints from = call.Numbers(1);
-  const Ints to = call.Numbers(2);
-  if (from.size() != to.size()) Mismatch("it moves the dimensions ", from, " to ", to);
-  if (input.rank() == 0) return call.View(input);
-  const size_t vacant = input.rank();
-  Axes order(input.rank(), vacant);
-  for (size_t i = 0; i < from.size(); ++i) order[input.Axis(to[i])] = input.Axis(from[i]);
-  for (const size_t axis : AllAxes(input.rank())) {
-    const auto place = std::ranges::find(order, vacant);
-    if (place != order.end() && std::ranges::count(order, axis) == 0) *place = axis;
-  }
-  return call.View(input.Permuted(order));
+  return call.View(input.Permuted(OrderAfterMoving(input, call.Numbers(1), call.Numbers(2))));
 }
 
 // ---- Views that repeat elements.
@@ -315,6 +308,19 @@ Value Resize(ShapeContext& call) {
 
 }  // namespace
 
+Axes OrderAfterMoving(const Shape& input, const Ints& from, const Ints& to) {
+  if (from.size() != to.size()) Mismatch("it moves the dimensions ", from, " to ", to);
+  if (input.rank() == 0) return {};
+  const size_t vacant = input.rank();
+  Axes order(input.rank(), vacant);
+  for (size_t i = 0; i < from.size(); ++i) order[input.Axis(to[i])] = input.Axis(from[i]);
+  for (const size_t axis : AllAxes(input.rank())) {
+    const auto place = std::ranges::find(order, vacant);
+    if (place != order.end() && std::ranges::count(order, axis) == 0) *place = axis;
+  }
+  return order;
+}
+
 Value ViewByAttribute(const Shape& tensor, std::string_view name) {
   if (name == "T" || name == "H") return Reversed(tensor);
   if (name == "mT" || name == "mH") return Swapped(tensor, -2, -1);
@@ -331,41 +337,59 @@ void DefineViews(Definitions& def) {
     def(Cat(name, "_copy"))
         .Shape(CopyOf(rule))
         .Work(GathersResult)
+        .Decompose(lowering::CopyOfView(name))
         .Evaluate(evaluation::CopyOfView(rule));
     return view(name, rule);
   };
-  with_copy("view", ReshapeTo).Is(Trait::kReshape).Inverse(lowering::UndoReshape);
-  view("_unsafe_view", ReshapeTo).Is(Trait::kReshape).Inverse(lowering::UndoReshape);
-  view("view_as", ReshapeTo).Is(Trait::kReshape, Trait::kLikeOther).Inverse(lowering::UndoReshape);
+  with_copy("view", ReshapeTo)
+      .Is(Trait::kReshape)
+      .Inverse(lowering::UndoReshape)
+      .Decompose(lowering::View);
+  view("_unsafe_view", ReshapeTo)
+      .Is(Trait::kReshape)
+      .Inverse(lowering::UndoReshape)
+      .Decompose(lowering::ViewAsResult);
+  view("view_as", ReshapeTo)
+      .Is(Trait::kReshape, Trait::kLikeOther)
+      .Inverse(lowering::UndoReshape)
+      .Decompose(lowering::ViewAsResult);
   def("reshape")
       .Is(Trait::kReshape)
       .Shape(ReshapeTo)
       .Work(CopiesFirst)
       .Inverse(lowering::UndoReshape)
-      .Evaluate(evaluation::Convert);
+      .Evaluate(evaluation::Convert)
+      .Decompose(lowering::ReshapeToResult);
   def("reshape_as")
       .Is(Trait::kReshape, Trait::kLikeOther)
       .Shape(ReshapeTo)
       .Work(CopiesFirst)
       .Inverse(lowering::UndoReshape)
-      .Evaluate(evaluation::Convert);
+      .Evaluate(evaluation::Convert)
+      .Decompose(lowering::ReshapeToResult);
   def("flatten")
       .Layer("Flatten", "input; start_dim=1, end_dim=-1")
       .Is(Trait::kReshape)
       .Shape(Flatten)
       .Work(CopiesFirst)
       .Inverse(lowering::UndoReshape)
-      .Evaluate(evaluation::Convert);
+      .Evaluate(evaluation::Convert)
+      .Decompose(lowering::ReshapeToResult);
   def("ravel")
       .Is(Trait::kReshape)
       .Shape(Ravel)
       .Work(CopiesFirst)
       .Inverse(lowering::UndoReshape)
-      .Evaluate(evaluation::Convert);
+      .Evaluate(evaluation::Convert)
+      .Decompose(lowering::Ravel);
   view("unflatten", Unflatten)
       .Layer("Unflatten", "input; dim, unflattened_size->sizes")
-      .Inverse(lowering::UndoReshape);
-  with_copy("squeeze", Squeeze).Is(Trait::kReshape).Inverse(lowering::UndoReshape);
+      .Inverse(lowering::UndoReshape)
+      .Decompose(lowering::ViewAsResult);
+  with_copy("squeeze", Squeeze)
+      .Is(Trait::kReshape)
+      .Inverse(lowering::UndoReshape)
+      .Decompose(lowering::SqueezeAll);
   with_copy("unsqueeze", Unsqueeze).Inverse(lowering::UndoUnsqueeze);
   for (const size_t rank : {1, 2, 3}) {
     def(Cat("atleast_", rank, "d"))
@@ -373,65 +397,113 @@ void DefineViews(Definitions& def) {
         .Aliases()
         .Shape(AtLeast(rank))
         .Work(NoWork)
-        .Inverse(lowering::UndoReshape);
+        .Inverse(lowering::UndoReshape)
+        .Decompose(lowering::AtLeast(rank));
   }
 
   with_copy("alias", Alias).Inverse(lowering::UndoAlias);
-  with_copy("detach", Alias).Inverse(lowering::UndoAlias);
-  def("data").Aliases().Shape(Alias).Inverse(lowering::UndoAlias).Evaluate(evaluation::View);
-  def("conj").Shape(Alias).Evaluate(evaluation::RealView);
-  def(" _conj _neg_view").Shape(Alias).Inverse(lowering::ApplyAgain);
-  def("resolve_conj resolve_neg").Shape(Resolved).Work(NoWork).Inverse(lowering::UndoAlias);
-  def("lift_fresh").Shape(FirstItself);
+  with_copy("detach", Alias).Inverse(lowering::UndoAlias).Decompose(lowering::Alias);
+  def("data")
+      .Aliases()
+      .Shape(Alias)
+      .Inverse(lowering::UndoAlias)
+      .Evaluate(evaluation::View)
+      .Decompose(lowering::Alias);
+  def("conj").Shape(Alias).Evaluate(evaluation::RealView).Decompose(lowering::Conjugate);
+  def("_conj _neg_view").Shape(Alias).Inverse(lowering::ApplyAgain);
+  def("resolve_conj resolve_neg")
+      .Shape(Resolved)
+      .Work(NoWork)
+      .Inverse(lowering::UndoAlias)
+      .Decompose(lowering::Resolve);
+  def("lift_fresh").Shape(FirstItself).Decompose(lowering::Unchanged);
   def("identity")
       .Signature("(self) -> Any")
       .Layer("Identity")
       .Aliases("self")
       .Is(Trait::kKeepsRank)
-      .Shape(FirstItself);
+      .Shape(FirstItself)
+      .Decompose(lowering::Unchanged);
 
   with_copy("permute", Permute).Inverse(lowering::UndoPermute);
-  with_copy("transpose", Transpose).Synonyms("swapaxes swapdims").Inverse(lowering::ApplyAgain);
-  with_copy("t", TransposeMatrices).Inverse(lowering::ApplyAgain);
-  view(" mH adjoint", TransposeMatrices).Evaluate(evaluation::RealView);
-  view("mT", TransposeMatrices).Inverse(lowering::ApplyAgain);
-  view("matrix_H", ReverseAxes).Evaluate(evaluation::RealView);
-  view("numpy_T", ReverseAxes).Inverse(lowering::ApplyAgain);
-  view("movedim", MoveAxes).Synonyms("moveaxis").Inverse(lowering::UndoMoveDim);
+  with_copy("transpose", Transpose)
+      .Synonyms("swapaxes swapdims")
+      .Inverse(lowering::ApplyAgain)
+      .Decompose(lowering::SwapAxes);
+  with_copy("t", TransposeMatrices)
+      .Inverse(lowering::ApplyAgain)
+      .Decompose(lowering::TransposeMatrices(false));
+  view("mH adjoint", TransposeMatrices)
+      .Evaluate(evaluation::RealView)
+      .Decompose(lowering::TransposeMatrices(true));
+  view("mT", TransposeMatrices)
+      .Inverse(lowering::ApplyAgain)
+      .Decompose(lowering::TransposeMatrices(false));
+  view("matrix_H", ReverseAxes)
+      .Evaluate(evaluation::RealView)
+      .Decompose(lowering::ReverseAxes(true));
+  view("numpy_T", ReverseAxes)
+      .Inverse(lowering::ApplyAgain)
+      .Decompose(lowering::ReverseAxes(false));
+  view("movedim", MoveAxes)
+      .Synonyms("moveaxis")
+      .Inverse(lowering::UndoMoveDim)
+      .Decompose(lowering::MoveAxes);
 
   with_copy("expand", Expand).Is(Trait::kOverlaps, Trait::kReshape).Inverse(lowering::UndoExpand);
-  view("broadcast_to", Expand).Is(Trait::kOverlaps, Trait::kReshape).Inverse(lowering::UndoExpand);
+  view("broadcast_to", Expand)
+      .Is(Trait::kOverlaps, Trait::kReshape)
+      .Inverse(lowering::UndoExpand)
+      .Decompose(lowering::ExpandToResult);
   view("expand_as", Expand)
       .Is(Trait::kOverlaps, Trait::kReshape, Trait::kLikeOther)
-      .Inverse(lowering::UndoExpand);
-  def("prims::broadcast_in_dim").Is(Trait::kOverlaps).Shape(BroadcastInDim);
+      .Inverse(lowering::UndoExpand)
+      .Decompose(lowering::ExpandToResult);
+  def("prims::broadcast_in_dim")
+      .Is(Trait::kOverlaps)
+      .Shape(BroadcastInDim)
+      .Decompose(lowering::BroadcastInDim);
   def("broadcast_tensors")
       .FunctionIn("torch.", "*tensors")
       .Aliases()
       .Is(Trait::kOverlaps)
       .Shape(BroadcastTensors)
       .Work(NoWork)
-      .Evaluate(evaluation::View);
+      .Evaluate(evaluation::View)
+      .Decompose(lowering::BroadcastTensors);
   def("meshgrid")
       .FunctionIn("torch.", "*tensors, indexing=None")
       .Aliases()
       .Is(Trait::kOverlaps)
       .Shape(Meshgrid)
       .Work(NoWork)
-      .Evaluate(evaluation::View);
-  with_copy("unfold", Unfold).Is(Trait::kOverlaps).Inverse(lowering::UndoUnfold);
+      .Evaluate(evaluation::View)
+      .Decompose(lowering::Meshgrid);
+  with_copy("unfold", Unfold)
+      .Is(Trait::kOverlaps)
+      .Inverse(lowering::UndoUnfold)
+      .Decompose(lowering::Unfold);
   with_copy("as_strided", AsStrided).Is(Trait::kOverlaps).Inverse(lowering::UndoAsStrided);
-  view("_reshape_alias", AsStrided).Is(Trait::kOverlaps).Inverse(lowering::UndoReshape);
-  def("prims::as_strided").Is(Trait::kOverlaps).Shape(AsStrided);
+  view("_reshape_alias", AsStrided)
+      .Is(Trait::kOverlaps)
+      .Inverse(lowering::UndoReshape)
+      .Decompose(lowering::ViewAsResult);
+  def("prims::as_strided")
+      .Is(Trait::kOverlaps)
+      .Shape(AsStrided)
+      .Decompose(lowering::InOrder("as_strided"));
 
   with_copy("diagonal", Diagonal).Inverse(lowering::UndoDiagonal);
-  view("linalg_diagonal", Diagonal).Inverse(lowering::UndoDiagonal);
+  view("linalg_diagonal", Diagonal)
+      .Inverse(lowering::UndoDiagonal)
+      .Decompose(lowering::InOrder("diagonal"));
   with_copy("view_as_real", ViewAsReal).Inverse(lowering::UndoViewAsReal);
   with_copy("view_as_complex", ViewAsComplex).Inverse(lowering::UndoViewAsComplex);
   def("real")
       .Shape([](ShapeContext& call) { return call.View(ComplexPart(call.Tensor(), 0)); })
       .Inverse(lowering::UndoReal)
-      .Evaluate(evaluation::View);
+      .Evaluate(evaluation::View)
+      .Decompose(lowering::RealPart);
   view("imag", [](ShapeContext& call) {
     return call.View(ComplexPart(call.Tensor(), 1));
   }).Inverse(lowering::UndoImag);
