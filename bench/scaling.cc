@@ -2,6 +2,7 @@
 // on each hard graph, and the edits that are quadratic in one of the peers or easily could be.
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -45,6 +46,25 @@ size_t SplitFinely(GraphModule& module) {
   return fxir::Split(module, [&](Node*) { return std::to_string(calls++ / 10); }).size();
 }
 
+void ReverseCalls(GraphModule& module) {
+  Node* input = *module.graph().nodes().begin();
+  for (Node* call : module.graph().FindNodes(fxir::Op::kCallFunction)) input->Append(call);
+}
+
+// A write through n views takes n calls to undo, so a chain without end has a quadratic result.
+void ShortenViewChains(GraphModule& module) {
+  const auto views = module.graph().FindNodes(fxir::Op::kCallFunction, "torch.ops.aten.transpose.int");
+  for (size_t i = 4; i < views.size(); i += 4) views[i]->UpdateArg(0, views[0]->arg(0));
+}
+
+void AddChecks(GraphModule& module) {
+  fxir::Graph& graph = module.graph();
+  for (Node* sum : graph.FindNodes(fxir::Op::kCallFunction, "torch.ops.aten.add.Tensor")) {
+    auto scope = graph.InsertingAfter(sum);
+    graph.CallFunction("torch.ops.aten._assert_tensor_metadata.default", {sum});
+  }
+}
+
 fxir::Rule SiluRule() {
   using fxir::pattern::Function;
   const fxir::pattern::Term x = fxir::pattern::Any("x");
@@ -53,19 +73,19 @@ fxir::Rule SiluRule() {
 }
 
 void RegisterPasses() {
+  const std::map<std::string, std::function<void(GraphModule&)>> preparations = {
+      {"sort", ReverseCalls},
+      {"inline", SplitFinely},
+      {"unlift", fxir::Lift},
+      {"functionalize", ShortenViewChains},
+      {"decompose", [](GraphModule& m) { fxir::Specialize(m); }},
+      {"strip_checks", AddChecks}};
   for (const fxir::Pass& pass : fxir::ListPasses()) {
-    if (pass.name == "sort" || pass.name == "inline") continue;  // These need preparing.
-    Whole(pass.name, [=](GraphModule& m) { return pass.run(m).changes; });
+    OnHardGraphs(pass.name, [=](GraphModule& m) -> Work {
+      if (preparations.contains(pass.name)) preparations.at(pass.name)(m);
+      return [=, &m] { return pass.run(m).changes; };
+    });
   }
-  OnHardGraphs("sort", [](GraphModule& m) -> Work {
-    Node* input = *m.graph().nodes().begin();
-    for (Node* call : m.graph().FindNodes(fxir::Op::kCallFunction)) input->Append(call);
-    return [&m] { return fxir::SortTopologically(m).changes; };
-  });
-  OnHardGraphs("inline", [](GraphModule& m) -> Work {
-    SplitFinely(m);
-    return [&m] { return fxir::InlineGraphs(m).changes; };
-  });
   Whole("split", SplitFinely);
   Whole("split_supported", [](GraphModule& m) {
     return fxir::SplitSupported(m, [](Node* node) { return node->id() % 16 != 0; }).size();
@@ -79,6 +99,7 @@ void RegisterAnalyses() {
   Whole("dependencies",
         [](GraphModule& m) { return fxir::EffectAnalysis(m.graph()).Dependencies().size(); });
   Whole("cost", [](GraphModule& m) { return fxir::EstimateCost(m).by_node.size(); });
+  Whole("plan_memory", [](GraphModule& m) { return fxir::PlanMemory(m).buffers().size(); });
   Whole("layers", [](GraphModule& m) { return fxir::LayerGraph(m).layers().size(); });
   Whole("layers_with_operators",
         [](GraphModule& m) { return fxir::FindLayers(m, {.operators = true}).size(); });

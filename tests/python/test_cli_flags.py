@@ -23,6 +23,7 @@ COMMANDS = {
         *(*ONE_INPUT, *SIZES, "--device=DEVICE"),
         *("--by=operator|module|node", "--depth=N", "--json"),
     ],
+    "plan": [*ONE_INPUT, *SIZES, "--alignment=BYTES", "--json", "--draw=FILE"],
     "layers": [*ONE_INPUT, *SIZES, "--depth=N", "--expand", "--operators", "--json"],
     "draw": [
         *(*ONE_INPUT, *SIZES, OUTPUT, "--format=dot|svg|png", "--nodes", "--horizontal"),

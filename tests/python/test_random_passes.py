@@ -21,7 +21,10 @@ import fxir
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-PASSES = list(fxir.list_passes())
+PASSES = [name for name in fxir.list_passes() if name != "unlift"]
+# Those that narrow what is compared take part in fewer programs.
+SHARES = {"specialize": 0.25, "functionalize": 0.4, "fold_constants": 0.3, "strip_checks": 0.3}
+SPELLINGS = {"lift": "lift,unlift", "fold_constants": "fold_constants{keep_gradients}"}
 REFUSALS = (RuntimeError, AssertionError, IndexError, ValueError, TypeError)
 
 
@@ -157,6 +160,20 @@ def without_values(module):
     return module
 
 
+def run_passes(module, passes):
+    """The names of those that changed something."""
+    changed = []
+    for name in passes:
+        try:
+            reports = module.run_passes(SPELLINGS.get(name, name))
+        except fxir.Error as error:
+            if "cannot functionalize '" not in str(error):
+                raise
+        else:
+            changed += [name] * any(report.changes for report in reports)
+    return changed
+
+
 def check_program(seed, changed, front_end=None):
     """Counts in `changed` the passes that changed something."""
     rng = random.Random(seed)
@@ -186,7 +203,7 @@ def check_program(seed, changed, front_end=None):
     module = fxir.from_fx(gm.float())
     if front_end in ("trace", "dynamic", "static", "strided"):
         fxir.record_shapes(module, inputs=calls[0].make()[1])
-    passes = [name for name in PASSES if rng.random() < (0.25 if name == "specialize" else 0.8)]
+    passes = [name for name in PASSES if rng.random() < SHARES.get(name, 0.8)]
     rng.shuffle(passes)
     if "sort" in passes:
         misplace_a_weight(module)
@@ -198,16 +215,25 @@ def check_program(seed, changed, front_end=None):
             if node.op.startswith("call"):
                 node.meta.pop("val", None)
     try:
-        changes = {report.name: report.changes for report in module.run_passes(passes)}
-        changed.update([front_end, *(name for name in changes if changes[name])])
+        done = run_passes(module, passes)
+        changed.update([front_end, *done])
         result = (module if seed % 10 == 0 else without_values(module)).to_fx()
         for call, want in wanted.items():
+            if "fold_constants" in done and call.weight_dtype != torch.float32:
+                continue  # It takes the weights as final.
+            if "functionalize" in done:
+                if call.repeats_x:
+                    continue  # It takes the inputs to be apart.
+                del want["shared memory"]  # A view of a written input is one no more.
             # Other inputs must be refused once the graph is specialized, and may be after a fold.
             is_other = (call.rows, call.dtype) != (calls[0].rows, calls[0].dtype)
             if is_other and "specialize" in passes and front_end != "export":
-                with pytest.raises(RuntimeError, match="mismatch"):
-                    behaviour(result, call, arrange)
+                if "strip_checks" not in done:
+                    with pytest.raises(RuntimeError, match="mismatch"):
+                        behaviour(result, call, arrange)
                 continue
+            if is_other and "strip_checks" in done:
+                continue  # It may have erased a check that a fold had added.
             try:
                 got = behaviour(result, call, arrange)
             except AssertionError as error:

@@ -1,0 +1,322 @@
+"""functionalize leaves no write but final copies and keeps what the model does, or says why not."""
+
+import collections
+import copy
+import operator
+import random
+
+import operator_samples
+import pytest
+import torch
+import torch.nn.functional as F
+from random_programs import make_inputs, make_root, random_program
+from torch import fx, nn
+from torch.fx.experimental.proxy_tensor import make_fx
+
+import fxir
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+aten = torch.ops.aten
+
+
+class Model(nn.Module):
+    def __init__(self, body):
+        super().__init__()
+        torch.manual_seed(0)
+        self.norm, self.clip = nn.BatchNorm1d(4), nn.Hardtanh(inplace=True)
+        self.register_buffer("state", torch.arange(4.0))
+        self.body = body
+
+    def forward(self, x, y):
+        return self.body(self, x, y)
+
+
+class Proxy(fx.Proxy):
+    """FX's own takes `+=` for `+`, and refuses `[]=`."""
+
+    def __iadd__(self, other):
+        return self.tracer.create_proxy("call_function", operator.iadd, (self, other), {})
+
+    def __setitem__(self, index, value):
+        self.tracer.create_proxy("call_function", operator.setitem, (self, index, value), {})
+
+
+class Tracer(fx.Tracer):
+    proxy_buffer_attributes = True
+
+    def proxy(self, node):
+        return Proxy(node, self)
+
+
+def inputs(rows=4):
+    generator = torch.Generator().manual_seed(rows)
+    return tuple(torch.randn(rows, 4, generator=generator) for _ in range(2))
+
+
+def traced(model):
+    return fx.GraphModule(model, Tracer().trace(model))
+
+
+def exported(model):
+    return torch.export.export(model, inputs(), dynamic_shapes=[{0: torch.export.Dim.AUTO}] * 2)
+
+
+def writes(m):
+    """The calls that write, in any graph, but for the final copies."""
+    found = []
+    for path, graph in [(path, each.graph) for path, each in m._native.modules() if hasattr(each, "graph")]:
+        nodes = [node for node in graph.nodes if node.op.startswith("call")]
+        while not path and nodes and nodes[-1].target is aten.copy_.default:
+            assert nodes.pop().args[0].op in ("placeholder", "get_attr")
+        calls = map(fxir.resolve_call, nodes)
+        found += [call.name for call in calls if call.effects.writes and not call.effects.unknown]
+    return found
+
+
+def outcome(module, args):
+    """Results, inputs, buffers and the random stream after two calls."""
+    torch.manual_seed(1)
+    with torch.no_grad():
+        results = [copy.deepcopy(module(*args)) for _ in range(2)]
+    return results, args, dict(module.named_buffers()), torch.rand(())
+
+
+def assigned(m, x, y):
+    z = x * 2
+    z[0] = 1.0
+    z[:, 1:3] = y[:, :2]
+    z[..., None, -1] = y[:, :1]
+    z[z > 1] = 0.0
+    z += y
+    return z
+
+
+def pieces(m, x, y):
+    z = x + y
+    z.chunk(2, 1)[1].neg_()
+    z.split([1, 3], 1)[0].exp_()
+    z.unbind(1)[2].mul_(3)
+    return z
+
+
+def earlier_view(m, x, y):
+    z = x.sin()
+    column, before = z.t()[1], z.cos()
+    z.mul_(y)
+    seen = column * 2
+    column.zero_()
+    return before, seen, z
+
+
+BODIES = {
+    "chain": lambda m, x, y: (x + y).relu_().mul_(y).add_(1),
+    "flags": lambda m, x, y: F.silu(m.clip(x * 2), inplace=True),
+    "input": lambda m, x, y: x.add_(y) * 2,
+    "view_of_input": lambda m, x, y: (x[:, 1].copy_(y[:, 0]), x * 2)[1],
+    "buffer": lambda m, x, y: m.state[1:].mul_(2).sum() * x + m.state,
+    "overwritten_buffer": lambda m, x, y: x * m.state + m.state.copy_(y[0]),
+    "swap": lambda m, x, y: ((z := x.clone()), x.copy_(y), y.copy_(z))[0] * 2,
+    "batch_norm": lambda m, x, y: m.norm(x) + m.norm(y),
+    "other_dtype": lambda m, x, y: (z := x.half(), z.add_(y), z[0].copy_(y[0, 0]))[0],
+    "diagonal": lambda m, x, y: (z := x * y, z.diagonal(1).fill_(7))[0],
+    "views_of_views": lambda m, x, y: (z := x * y, z.view(-1, 2).t()[1, ::2].sigmoid_())[0],
+    "out": lambda m, x, y: (z := x * 1, torch.add(x[0], y[0], out=z[1]))[0],
+    "reshaped": lambda m, x, y: (z := x * y, z.t_(), z.unsqueeze_(0), z[0, 0].abs_())[0],
+    "random": lambda m, x, y: F.dropout((x * 2).t().uniform_(), inplace=True) + y.t(),
+    "masks": lambda m, x, y: (x * 1).masked_fill_(y > 0, 2).scatter_(1, y.argsort(1)[:, :2], x),
+    "assigned": assigned,
+    "pieces": pieces,
+    "earlier_view": earlier_view,
+}
+
+
+@pytest.mark.parametrize("front_end", [traced, exported])
+@pytest.mark.parametrize("name", BODIES)
+def test_the_model_does_the_same_at_any_size(name, front_end):
+    for rows in (4, 3):
+        m = fxir.from_fx(front_end(Model(BODIES[name])))
+        assert writes(m) or name in ("overwritten_buffer", "swap")
+        m.run_passes("functionalize")
+        assert writes(m) == []
+        assert m.run_passes("functionalize")[0].changes == 0
+        result = m.to_fx() if front_end is traced else m.to_exported_program().module()
+        got, want = outcome(result, inputs(rows)), outcome(Model(BODIES[name]), inputs(rows))
+        torch.testing.assert_close([got[0], got[1], got[3]], [want[0], want[1], want[3]])
+        torch.testing.assert_close(got[2], {key: want[2][key] for key in got[2]})
+
+
+@pytest.mark.parametrize("body", [assigned, earlier_view, BODIES["views_of_views"]])
+def test_gradients_are_kept(body):
+    def gradients(module):
+        args = [x.requires_grad_() for x in inputs()]
+        results = module(*args)
+        total = sum(z.sin().sum() for z in (results if isinstance(results, tuple) else [results]))
+        return torch.autograd.grad(total, args)
+
+    m = fxir.from_fx(traced(Model(body)))
+    m.run_passes("functionalize")
+    torch.testing.assert_close(gradients(m.to_fx()), gradients(Model(body)))
+
+
+def test_writes_to_inputs_and_buffers_become_the_mutation_results_that_torch_gives(tmp_path):
+    def mutations(program):
+        return [(spec.kind, spec.target) for spec in program.graph_signature.output_specs]
+
+    program = exported(Model(lambda m, x, y: m.norm(y[:, :].mul_(2)) + m.state.add_(1) + x))
+    m = fxir.from_fx(program)
+    m.run_passes("functionalize")
+    fxir.save(m, tmp_path / "m.pt2")
+    want = collections.Counter(mutations(program.run_decompositions({})))
+    for result in (m.to_exported_program(), torch.export.load(tmp_path / "m.pt2")):
+        assert result.dialect == "ATEN"
+        assert collections.Counter(mutations(result)) == want
+        assert not [key for key in result.graph_module.meta if key.startswith("fxir")]
+    assert "fxir_may_write" not in m.to_fx().meta
+
+
+def in_regions(m, x, y):
+    z = x * 2
+    with torch.no_grad():
+        m.state.add_(1)
+        z[0].zero_()
+        with torch.autocast("cpu", torch.bfloat16):
+            w = y.sin().mul_(z)
+    return torch.cond(w.sum() > 0, lambda t: t.cos().add_(1), lambda t: t.exp().t_().t() * 2, (z,)), w
+
+
+def test_nested_graphs():
+    m = fxir.from_fx(torch.export.export(Model(in_regions), inputs()))
+    m.run_passes("functionalize")
+    assert writes(m) == []
+    got = outcome(m.to_exported_program().module(), inputs())
+    torch.testing.assert_close(got, outcome(Model(in_regions), inputs()))
+
+
+@torch.library.custom_op("fxir_functional::append", mutates_args=("cache", "counts"))
+def append(cache: torch.Tensor, row: torch.Tensor, counts: list[torch.Tensor]) -> torch.Tensor:
+    cache[0] = row
+    for count in counts:
+        count += 1
+    return cache.sum(0)
+
+
+append.register_fake(lambda cache, row, counts: cache.new_empty(cache.shape[1:]))
+
+
+@pytest.mark.parametrize("front_end", [traced, exported])
+def test_a_custom_operator_is_wrapped_as_torch_wraps_it(front_end, tmp_path):
+    def body(m, x, y):
+        z = x * 2
+        return torch.ops.fxir_functional.append.default(z[1:], y[0], [m.state]) + z
+
+    m = fxir.from_fx(front_end(Model(body)))
+    m.run_passes("functionalize")
+    results = [m.to_fx()]
+    if front_end is exported:
+        fxir.save(m, tmp_path / "m.pt2")
+        results.append(torch.export.load(tmp_path / "m.pt2").module())
+    for result in results:
+        wrapper = torch.ops.higher_order.auto_functionalized_v2
+        assert len(result.graph.find_nodes(op="call_function", target=wrapper)) == 1
+        got, want = outcome(copy.deepcopy(result), inputs(3)), outcome(Model(body), inputs(3))
+        torch.testing.assert_close([got[0], got[2]["state"]], [want[0], want[2]["state"]])
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (lambda m, x, y: x.t_(), "'t_': it reshapes 'x' in place"),
+        (lambda m, x, y: x.reshape(-1).zero_(), "'zero_'.* whether 'reshape' copies"),
+        (lambda m, x, y: (z := x * 2, z.unfold(1, 2, 1).add_(1))[0], "'add_'.*may overlap"),
+        (lambda m, x, y: (z := x * 2, z.expand(2, 4, 4)[0].add_(1))[0], "'add_'.*one place"),
+        (lambda m, x, y: (x * 2).set_(y), "'set_'.*other memory"),
+    ],
+)
+def test_a_refusal_names_the_call_and_changes_nothing(body, message):
+    m = fxir.from_fx(traced(Model(lambda m, x, y: (m.state.add_(1), body(m, x, y)))))
+    before = m.code
+    with pytest.raises(fxir.Error, match=f"cannot functionalize {message}"):
+        m.run_passes("functionalize")
+    assert m.code == before
+
+
+def check_random_program(seed, score):
+    """The inputs are apart, as the pass demands of one that is written."""
+    graph = random_program(seed, length=12)
+    if any(getattr(node.target, "__name__", "") == "unknown" for node in graph.nodes):
+        return
+    make_args = lambda: [x.clone() for x in make_inputs()]  # noqa: E731
+    gm = fx.GraphModule(make_root(), graph)
+    try:
+        want = outcome(copy.deepcopy(gm), make_args())
+    except RuntimeError:  # The second call writes to memory that it also reads.
+        return
+    m = fxir.from_fx(make_fx(gm)(*make_args()) if seed % 8 == 0 else gm)
+    if seed % 8 == 0:
+        want = outcome(copy.deepcopy(m.to_fx()), make_args())
+    else:
+        fxir.record_shapes(m, inputs=make_args())
+    try:
+        score["changed"] += m.run_passes("functionalize,prune")[0].changes > 0
+    except fxir.Error as error:
+        assert "cannot functionalize '" in str(error)
+        score["refused"] += 1
+        return
+    assert writes(m) == [], seed
+    got = outcome(m.to_fx(), make_args())
+    want[2].update({key: None for key in got[2].keys() - want[2].keys()})
+    torch.testing.assert_close([*got[:2], got[3]], [*want[:2], want[3]], equal_nan=True, msg=str(seed))
+    torch.testing.assert_close(got[2], {key: want[2][key] for key in got[2]}, equal_nan=True, msg=str(seed))
+
+
+@pytest.mark.parametrize("count", [80, pytest.param(2000, marks=pytest.mark.slow)])
+def test_random_programs(count):
+    score = collections.Counter()
+    for seed in range(count):
+        check_random_program(seed, score)
+    assert score["changed"] > score["refused"] > 0
+
+
+@pytest.mark.parametrize("count", [15, pytest.param(None, marks=pytest.mark.slow, id="all")])
+def test_the_in_place_methods_of_torchs_operator_database(count):
+    op_db = operator_samples.database("common_methods_invocations").op_db
+    operators = sorted((op for op in op_db if op.inplace_variant), key=lambda op: op.full_name)
+    plan = [(dtype, operator_samples.as_given, 3) for dtype in (torch.float32, torch.int64)]
+    refused, passed = collections.Counter(), 0
+    for op in random.Random(0).sample(operators, count) if count else operators:
+        for (x, *args), kwargs in operator_samples.samples(op, plan):
+            graph = fx.Graph()
+            copied = graph.call_method("clone", (graph.placeholder("x"),))
+            root = nn.Module()
+
+            def held(value, graph=graph, root=root):
+                if not isinstance(value, torch.Tensor):
+                    return value
+                root.register_buffer(name := f"w{len(graph.nodes)}", value)
+                return graph.get_attr(name)
+
+            name = op.inplace_variant.__name__
+            if not hasattr(torch.Tensor, name):
+                break
+            rest, named = fx.node.map_aggregate((tuple(args), kwargs), held)
+            graph.call_method(name, (copied, *rest), named)
+            graph.output(copied)
+            try:
+                gm = fx.GraphModule(root, graph)
+                want = outcome(gm, [x])
+            except (RuntimeError, TypeError):  # The result does not fit in place.
+                continue
+            m = fxir.from_fx(gm)
+            fxir.record_shapes(m, inputs=[x])
+            try:
+                m.run_passes("functionalize")
+            except fxir.Error as error:
+                refused[str(error)] += 1
+                continue
+            assert writes(m) == [], name
+            if not name.startswith("resize"):  # It leaves new elements as it finds them.
+                torch.testing.assert_close(outcome(m.to_fx(), [x]), want, equal_nan=True, msg=name)
+            passed += 1
+    print(passed, refused)
+    assert passed > 20 * refused.total()
