@@ -46,7 +46,7 @@ def folded(function, args, kwargs, count=None):
     def weight(value):
         if not isinstance(value, torch.Tensor):
             return value
-        module.add_buffer(name := f"w{len(graph.nodes)}", value)
+        module.register_buffer(name := f"w{len(graph.nodes)}", value)
         return graph.get_attr(name)
 
     operands = fxir.map_aggregate((tuple(args), dict(kwargs)), weight)

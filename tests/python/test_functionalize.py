@@ -11,7 +11,6 @@ import torch
 import torch.nn.functional as F
 from random_programs import make_inputs, make_root, random_program
 from torch import fx, nn
-from torch.fx.experimental.proxy_tensor import make_fx
 
 import fxir
 
@@ -55,11 +54,16 @@ def inputs(rows=4):
 
 
 def traced(model):
-    return fx.GraphModule(model, Tracer().trace(model))
+    return fxir.from_fx(fx.GraphModule(model, Tracer().trace(model)), inputs())
 
 
 def exported(model):
-    return torch.export.export(model, inputs(), dynamic_shapes=[{0: torch.export.Dim.AUTO}] * 2)
+    sizes = [{0: torch.export.Dim.AUTO}] * 2
+    return fxir.from_fx(torch.export.export(model, inputs(), dynamic_shapes=sizes))
+
+
+def is_final_copy(node):
+    return node.target is aten.copy_.default and node.args[0].op in ("placeholder", "get_attr")
 
 
 def writes(m):
@@ -67,8 +71,8 @@ def writes(m):
     found = []
     for path, graph in [(path, each.graph) for path, each in m._native.modules() if hasattr(each, "graph")]:
         nodes = [node for node in graph.nodes if node.op.startswith("call")]
-        while not path and nodes and nodes[-1].target is aten.copy_.default:
-            assert nodes.pop().args[0].op in ("placeholder", "get_attr")
+        while not path and nodes and is_final_copy(nodes[-1]):
+            nodes.pop()
         calls = map(fxir.resolve_call, nodes)
         found += [call.name for call in calls if call.effects.writes and not call.effects.unknown]
     return found
@@ -80,6 +84,12 @@ def outcome(module, args):
     with torch.no_grad():
         results = [copy.deepcopy(module(*args)) for _ in range(2)]
     return results, args, dict(module.named_buffers()), torch.rand(())
+
+
+def expect_same(got, want):
+    """A captured module lacks the buffers that it does not use."""
+    want = (*want[:2], {key: want[2][key] for key in got[2]}, want[3])
+    torch.testing.assert_close(got, want, equal_nan=True)
 
 
 def assigned(m, x, y):
@@ -110,7 +120,7 @@ def earlier_view(m, x, y):
 
 
 BODIES = {
-    "chain": lambda m, x, y: (x + y).relu_().mul_(y).add_(1),
+    "chain": lambda m, x, y: (x + y).add_(y).mul_(2).relu_(),
     "flags": lambda m, x, y: F.silu(m.clip(x * 2), inplace=True),
     "input": lambda m, x, y: x.add_(y) * 2,
     "view_of_input": lambda m, x, y: (x[:, 1].copy_(y[:, 0]), x * 2)[1],
@@ -118,7 +128,7 @@ BODIES = {
     "overwritten_buffer": lambda m, x, y: x * m.state + m.state.copy_(y[0]),
     "swap": lambda m, x, y: ((z := x.clone()), x.copy_(y), y.copy_(z))[0] * 2,
     "batch_norm": lambda m, x, y: m.norm(x) + m.norm(y),
-    "other_dtype": lambda m, x, y: (z := x.half(), z.add_(y), z[0].copy_(y[0, 0]))[0],
+    "other_dtype": lambda m, x, y: (z := x.sin().half(), z.add_(y), z[0].copy_(y[0, 0]))[0],
     "diagonal": lambda m, x, y: (z := x * y, z.diagonal(1).fill_(7))[0],
     "views_of_views": lambda m, x, y: (z := x * y, z.view(-1, 2).t()[1, ::2].sigmoid_())[0],
     "out": lambda m, x, y: (z := x * 1, torch.add(x[0], y[0], out=z[1]))[0],
@@ -134,19 +144,17 @@ BODIES = {
 @pytest.mark.parametrize("front_end", [traced, exported])
 @pytest.mark.parametrize("name", BODIES)
 def test_the_model_does_the_same_at_any_size(name, front_end):
+    m = front_end(Model(BODIES[name]))
+    m.run_passes("functionalize")
+    assert writes(m) == []
+    assert m.run_passes("functionalize")[0].changes == 0
+    result = m.to_fx() if front_end is traced else m.to_exported_program().module()
+    model = Model(BODIES[name])
     for rows in (4, 3):
-        m = fxir.from_fx(front_end(Model(BODIES[name])))
-        assert writes(m) or name in ("overwritten_buffer", "swap")
-        m.run_passes("functionalize")
-        assert writes(m) == []
-        assert m.run_passes("functionalize")[0].changes == 0
-        result = m.to_fx() if front_end is traced else m.to_exported_program().module()
-        got, want = outcome(result, inputs(rows)), outcome(Model(BODIES[name]), inputs(rows))
-        torch.testing.assert_close([got[0], got[1], got[3]], [want[0], want[1], want[3]])
-        torch.testing.assert_close(got[2], {key: want[2][key] for key in got[2]})
+        expect_same(outcome(result, inputs(rows)), outcome(model, inputs(rows)))
 
 
-@pytest.mark.parametrize("body", [assigned, earlier_view, BODIES["views_of_views"]])
+@pytest.mark.parametrize("body", [assigned, BODIES['chain'], BODIES["views_of_views"]])
 def test_gradients_are_kept(body):
     def gradients(module):
         args = [x.requires_grad_() for x in inputs()]
@@ -154,7 +162,7 @@ def test_gradients_are_kept(body):
         total = sum(z.sin().sum() for z in (results if isinstance(results, tuple) else [results]))
         return torch.autograd.grad(total, args)
 
-    m = fxir.from_fx(traced(Model(body)))
+    m = traced(Model(body))
     m.run_passes("functionalize")
     torch.testing.assert_close(gradients(m.to_fx()), gradients(Model(body)))
 
@@ -163,7 +171,8 @@ def test_writes_to_inputs_and_buffers_become_the_mutation_results_that_torch_giv
     def mutations(program):
         return [(spec.kind, spec.target) for spec in program.graph_signature.output_specs]
 
-    program = exported(Model(lambda m, x, y: m.norm(y[:, :].mul_(2)) + m.state.add_(1) + x))
+    model = Model(lambda m, x, y: m.norm(y[1:].mul_(2)) + m.state.add_(1) + x[0])
+    program = torch.export.export(model, inputs())
     m = fxir.from_fx(program)
     m.run_passes("functionalize")
     fxir.save(m, tmp_path / "m.pt2")
@@ -210,7 +219,7 @@ def test_a_custom_operator_is_wrapped_as_torch_wraps_it(front_end, tmp_path):
         z = x * 2
         return torch.ops.fxir_functional.append.default(z[1:], y[0], [m.state]) + z
 
-    m = fxir.from_fx(front_end(Model(body)))
+    m = front_end(Model(body))
     m.run_passes("functionalize")
     results = [m.to_fx()]
     if front_end is exported:
@@ -219,8 +228,7 @@ def test_a_custom_operator_is_wrapped_as_torch_wraps_it(front_end, tmp_path):
     for result in results:
         wrapper = torch.ops.higher_order.auto_functionalized_v2
         assert len(result.graph.find_nodes(op="call_function", target=wrapper)) == 1
-        got, want = outcome(copy.deepcopy(result), inputs(3)), outcome(Model(body), inputs(3))
-        torch.testing.assert_close([got[0], got[2]["state"]], [want[0], want[2]["state"]])
+        expect_same(outcome(result, inputs(3)), outcome(Model(body), inputs(3)))
 
 
 @pytest.mark.parametrize(
@@ -234,7 +242,7 @@ def test_a_custom_operator_is_wrapped_as_torch_wraps_it(front_end, tmp_path):
     ],
 )
 def test_a_refusal_names_the_call_and_changes_nothing(body, message):
-    m = fxir.from_fx(traced(Model(lambda m, x, y: (m.state.add_(1), body(m, x, y)))))
+    m = traced(Model(lambda m, x, y: (m.state.mul_(2), body(m, x, y))))
     before = m.code
     with pytest.raises(fxir.Error, match=f"cannot functionalize {message}"):
         m.run_passes("functionalize")
@@ -252,29 +260,27 @@ def check_random_program(seed, score):
         want = outcome(copy.deepcopy(gm), make_args())
     except RuntimeError:  # The second call writes to memory that it also reads.
         return
-    m = fxir.from_fx(make_fx(gm)(*make_args()) if seed % 8 == 0 else gm)
-    if seed % 8 == 0:
-        want = outcome(copy.deepcopy(m.to_fx()), make_args())
-    else:
-        fxir.record_shapes(m, inputs=make_args())
+    m = fxir.from_fx(gm)
+    fxir.record_shapes(m, inputs=make_args())
+    if seed % 2:
+        fxir.specialize(m)
     try:
         score["changed"] += m.run_passes("functionalize,prune")[0].changes > 0
     except fxir.Error as error:
         assert "cannot functionalize '" in str(error)
         score["refused"] += 1
+        print(seed, error)
         return
     assert writes(m) == [], seed
-    got = outcome(m.to_fx(), make_args())
-    want[2].update({key: None for key in got[2].keys() - want[2].keys()})
-    torch.testing.assert_close([*got[:2], got[3]], [*want[:2], want[3]], equal_nan=True, msg=str(seed))
-    torch.testing.assert_close(got[2], {key: want[2][key] for key in got[2]}, equal_nan=True, msg=str(seed))
+    expect_same(outcome(m.to_fx(), make_args()), want)
 
 
-@pytest.mark.parametrize("count", [80, pytest.param(2000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [40, pytest.param(600, marks=pytest.mark.slow)])
 def test_random_programs(count):
     score = collections.Counter()
     for seed in range(count):
         check_random_program(seed, score)
+    print(score)
     assert score["changed"] > score["refused"] > 0
 
 

@@ -23,7 +23,7 @@ def test_exports_checks_go_in_nested_graphs_too():
 
     program = torch.export.export(Fn(body), (X,), dynamic_shapes=[({0: torch.export.Dim.AUTO},)])
     m = fxir.from_fx(program)
-    is_check = lambda name: name.startswith(("_assert", "_guards", "sym_", "ge", "le"))  # noqa: E731
+    is_check = lambda name: f"{name}_".startswith(("_assert", "_guards", "sym_", "ge_", "le"))  # noqa: E731
     before = names(m)
     assert sum(map(is_check, before)) >= 4
     m.run_passes("strip_checks")

@@ -197,10 +197,10 @@ void DefineHigherOrder(Definitions& def) {
   higher_order("scan").RunsGraphs({0}).Aliases().Shape(Scan).Work(
       [](WorkContext& call) { StackResults(call, ItemsOf(call.Get(1)).size()); });
   // These take an operator and no graph. It writes to copies, but may draw or be there for a check.
-  for (const std::string_view name :
-       {"auto_functionalized", "auto_functionalized_v2", "with_effects"}) {
-    higher_order(name).Aliases().Random().Checks();
-  }
+  // torch wraps no operator in the first two whose results may be its arguments.
+  higher_order("auto_functionalized").Random().Checks();
+  higher_order("auto_functionalized_v2").Random().Checks();
+  higher_order("with_effects").Aliases().Random().Checks();
   higher_order("out_dtype");
   higher_order("print").Checks();
 

@@ -9,6 +9,16 @@
 #include "fxir/ir/internal/strings.h"
 
 namespace fxir::internal::functionalize {
+namespace {
+
+std::string CauseOfDoubt(const Node* call) {
+  if (call == nullptr) return "they are views of one storage";
+  return Cat("it is not known whether '", call->name(), "' copies. ",
+             call->value().is_known() ? "Use" : "Record example inputs first, or use",
+             " `view` for what must share memory, and `clone` for what must not");
+}
+
+}  // namespace
 
 void Refuse(const std::string& node, const std::string& reason) {
   throw Error(ErrorCode::kUnsupported, Cat("cannot functionalize '", node, "': ", reason), node);
@@ -108,14 +118,9 @@ void Readers::RequireNoDoubt(const Node* tensor, const std::string& writer) {
   const State& group = states_[GroupOf(tensor)];
   const auto& [last, other] = group.members.Without(link.base);
   if (last <= now_) return;
-  const std::string cause =
-      group.doubtful_call == nullptr
-          ? "they are views of one storage"
-          : Cat("it is not known whether '", group.doubtful_call->name(),
-                "' copies. Use `view` for what must share memory, and `clone` for what must not");
   Refuse(writer, Cat("it writes to '", tensor->name(), "', which may share memory with '",
                      other->name(), "', and that is ",
-                     last == SIZE_MAX ? "an input or a weight" : "read later", ": ", cause));
+                     last == SIZE_MAX ? "an input or a weight" : "read later", ": ", CauseOfDoubt(group.doubtful_call)));
 }
 
 }  // namespace fxir::internal::functionalize
