@@ -53,7 +53,8 @@ void ReverseCalls(GraphModule& module) {
 
 // A write through n views takes n calls to undo, so a chain without end has a quadratic result.
 void ShortenViewChains(GraphModule& module) {
-  const auto views = module.graph().FindNodes(fxir::Op::kCallFunction, "torch.ops.aten.transpose.int");
+  const auto views =
+      module.graph().FindNodes(fxir::Op::kCallFunction, "torch.ops.aten.transpose.int");
   for (size_t i = 4; i < views.size(); i += 4) views[i]->UpdateArg(0, views[0]->arg(0));
 }
 

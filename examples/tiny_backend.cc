@@ -28,7 +28,8 @@ struct View {
   size_t OffsetOf(const Index& index) const {
     int64_t offset = type.offset.as_int();
     for (size_t i = 0; i < rank(); ++i) {
-      if (size(i) > 1) offset += index[index.size() - rank() + i] * type.strides.value()[i].as_int();
+      if (size(i) > 1)
+        offset += index[index.size() - rank() + i] * type.strides.value()[i].as_int();
     }
     return offset * fxir::ItemSize(type.dtype);
   }
@@ -74,7 +75,8 @@ struct Element {
   std::vector<double> Row() const {
     const fxir::Arg dim = call.arg(1);
     if (dim.is_none() || dim.size() > 1 || call.arg("keepdim") == fxir::Arg(false)) {
-      throw std::runtime_error("'" + call.node()->name() + "' must reduce one dimension, and keep it");
+      throw std::runtime_error("'" + call.node()->name() +
+                               "' must reduce one dimension, and keep it");
     }
     const size_t axis = tensor(0).Axis(dim.is_int() ? dim : dim[0]);
     std::vector<double> row(tensor(0).size(axis));
@@ -165,26 +167,35 @@ void Run(const char* path, std::span<char*> input_files) {
       view.memory = weight->storage()->data();
     } else if (node->op() == fxir::Op::kPlaceholder) {
       std::vector<std::byte>& bytes = inputs.emplace_back();
-      view.ForEachIndex([&](const Index& i) { bytes.resize(std::max(bytes.size(), view.OffsetOf(i) + fxir::ItemSize(view.type.dtype))); });
-      std::ifstream file(inputs.size() <= input_files.size() ? input_files[inputs.size() - 1] : "", std::ios::binary);
-      if (!file.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes)) || file.peek() != EOF) {
-        throw std::runtime_error("'" + node->name() + "' needs a file of " + shapes.values[node].ToString());
+      view.ForEachIndex([&](const Index& i) {
+        bytes.resize(std::max(bytes.size(), view.OffsetOf(i) + fxir::ItemSize(view.type.dtype)));
+      });
+      std::ifstream file(inputs.size() <= input_files.size() ? input_files[inputs.size() - 1] : "",
+                         std::ios::binary);
+      if (!file.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes)) ||
+          file.peek() != EOF) {
+        throw std::runtime_error("'" + node->name() + "' needs a file of " +
+                                 shapes.values[node].ToString());
       }
       view.memory = bytes.data();
     } else if (const fxir::Call call = resolver.Resolve(node); call.has(fxir::Trait::kView)) {
       view.memory = views[shapes.view_of[node]].memory;
     } else {
       const auto kernel = kKernels.find(call.name());
-      if (kernel == kKernels.end()) throw std::runtime_error("no kernel for " + node->target().str());
+      if (kernel == kKernels.end())
+        throw std::runtime_error("no kernel for " + node->target().str());
       std::byte* memory = arena.data() + plan.OffsetOf(node).value();
-      view.ForEachIndex([&](const Index& i) { view.Store(memory + view.OffsetOf(i), kernel->second({call, views, i})); });
+      view.ForEachIndex([&](const Index& i) {
+        view.Store(memory + view.OffsetOf(i), kernel->second({call, views, i}));
+      });
       view.memory = memory;
     }
   }
   for (const fxir::Arg& result : module->graph().output_node()->arg(0)) {
     const View& view = views[result.as_node()];
     view.ForEachIndex([&](const Index& i) {
-      std::cout.write(reinterpret_cast<const char*>(view.memory + view.OffsetOf(i)), fxir::ItemSize(view.type.dtype));
+      std::cout.write(reinterpret_cast<const char*>(view.memory + view.OffsetOf(i)),
+                      fxir::ItemSize(view.type.dtype));
     });
   }
 }

@@ -88,8 +88,8 @@ Dim BytesOfAll(const Value& value) {
     const std::string reason = IsComplete(step.value) ? "" : WhyUnknown(step);
     if (i < maker && (reason.empty() || !step.node()->has_users())) continue;
     throw Error(ErrorCode::kUnsupported,
-                Cat("cannot plan memory: the size of '", names[i], "' is unknown",
-                    reason.empty() ? "" : Cat(": ", reason)),
+                Cat("cannot plan memory: the size of '", names[i], "' is unknown: ",
+                    reason.empty() ? "an operand may have been reshaped in place" : reason),
                 names[i]);
   }
   throw Error(ErrorCode::kUnsupported, "cannot plan memory: a size is unknown");

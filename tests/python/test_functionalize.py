@@ -69,7 +69,9 @@ def is_final_copy(node):
 def writes(m):
     """The calls that write, in any graph, but for the final copies."""
     found = []
-    for path, graph in [(path, each.graph) for path, each in m._native.modules() if hasattr(each, "graph")]:
+    for path, graph in [
+        (path, each.graph) for path, each in m._native.modules() if hasattr(each, "graph")
+    ]:
         nodes = [node for node in graph.nodes if node.op.startswith("call")]
         while not path and nodes and is_final_copy(nodes[-1]):
             nodes.pop()
@@ -154,7 +156,7 @@ def test_the_model_does_the_same_at_any_size(name, front_end):
         expect_same(outcome(result, inputs(rows)), outcome(model, inputs(rows)))
 
 
-@pytest.mark.parametrize("body", [assigned, BODIES['chain'], BODIES["views_of_views"]])
+@pytest.mark.parametrize("body", [assigned, BODIES["chain"], BODIES["views_of_views"]])
 def test_gradients_are_kept(body):
     def gradients(module):
         args = [x.requires_grad_() for x in inputs()]
@@ -191,7 +193,9 @@ def in_regions(m, x, y):
         z[0].zero_()
         with torch.autocast("cpu", torch.bfloat16):
             w = y.sin().mul_(z)
-    return torch.cond(w.sum() > 0, lambda t: t.cos().add_(1), lambda t: t.exp().t_().t() * 2, (z,)), w
+    return torch.cond(
+        w.sum() > 0, lambda t: t.cos().add_(1), lambda t: t.exp().t_().t() * 2, (z,)
+    ), w
 
 
 def test_nested_graphs():
@@ -269,7 +273,6 @@ def check_random_program(seed, score):
     except fxir.Error as error:
         assert "cannot functionalize '" in str(error)
         score["refused"] += 1
-        print(seed, error)
         return
     assert writes(m) == [], seed
     expect_same(outcome(m.to_fx(), make_args()), want)
@@ -280,7 +283,6 @@ def test_random_programs(count):
     score = collections.Counter()
     for seed in range(count):
         check_random_program(seed, score)
-    print(score)
     assert score["changed"] > score["refused"] > 0
 
 

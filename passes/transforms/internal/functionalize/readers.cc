@@ -118,9 +118,10 @@ void Readers::RequireNoDoubt(const Node* tensor, const std::string& writer) {
   const State& group = states_[GroupOf(tensor)];
   const auto& [last, other] = group.members.Without(link.base);
   if (last <= now_) return;
-  Refuse(writer, Cat("it writes to '", tensor->name(), "', which may share memory with '",
-                     other->name(), "', and that is ",
-                     last == SIZE_MAX ? "an input or a weight" : "read later", ": ", CauseOfDoubt(group.doubtful_call)));
+  Refuse(writer,
+         Cat("it writes to '", tensor->name(), "', which may share memory with '", other->name(),
+             "', and that is ", last == SIZE_MAX ? "an input or a weight" : "read later", ": ",
+             CauseOfDoubt(group.doubtful_call)));
 }
 
 }  // namespace fxir::internal::functionalize
