@@ -28,6 +28,7 @@
 #include "fxir/passes/pipeline.h"
 #include "fxir/passes/rewrite/pattern.h"
 #include "fxir/passes/rewrite/rewrite.h"
+#include "fxir/passes/transforms/builder.h"
 #include "fxir/passes/transforms/common_subexpressions.h"
 #include "fxir/passes/transforms/dead_code.h"
 #include "fxir/passes/transforms/decompose.h"

@@ -9,6 +9,7 @@ from fxir import (
 )
 from fxir._api.compare import diff, structural_hash, structurally_equal
 from fxir._api.cost import Cost, CostReport, Work, cost
+from fxir._api.decompose import UndecomposedCall, decompose
 from fxir._api.files import from_bytes, load, parse, save
 from fxir._api.folding import fold_constants
 from fxir._api.layers import Layer, draw, extract, layers
@@ -59,12 +60,14 @@ __all__ = [
     "PlannedBuffer",
     "Shape",
     "Shapes",
+    "UndecomposedCall",
     "Work",
     "__version__",
     "apply_rules",
     "backend",
     "capture",
     "cost",
+    "decompose",
     "diff",
     "draw",
     "edit",

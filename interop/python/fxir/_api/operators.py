@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from fxir import _native
 from fxir._api.cost import Work
 from fxir._api.shapes import CallShapes
+from fxir._api.traced_rule import traced_rule
 from fxir._error import ArgumentError, expect
 from fxir._module import GraphModule, native_of
 from fxir._objects import names
@@ -85,6 +86,7 @@ def register_operator(
     graphs: Sequence[int] = (),
     autocast: str | tuple[str, str] | None = None,
     unknown_effects: bool = False,
+    decomposition: Callable[..., Any] | None = None,
 ) -> None:
     """Tells the operator table about a function, a layer's class or an operator of torch.ops.
 
@@ -98,6 +100,9 @@ def register_operator(
 
     `shape` and `cost` are rules, which take the place of built-in ones and are given plain
     integers. A `symbolic_shape` is also given symbolic sizes, as `fxir.Expr`.
+
+    `decomposition` computes the same with simpler calls of torch, for `decompose`. It is given the
+    call's arguments, with stand-ins for tensors, and may return NotImplemented.
 
     `traits` are promises to the passes, such as "pointwise" or "view". `methods` are tensors'
     methods that spell it too. `graphs` are the positions of the arguments that are nested graphs.
@@ -116,6 +121,7 @@ def register_operator(
     expect(
         (Callable, type(None)), "a function", shape=shape, cost=cost, symbolic_shape=symbolic_shape
     )
+    expect((Callable, type(None)), "a function", decomposition=decomposition)
     expect(Sequence, "a sequence", traits=traits, methods=methods, graphs=graphs)
     if shape is not None and symbolic_shape is not None:
         raise ArgumentError("give either `shape` or `symbolic_shape`, which takes integers too")
@@ -149,6 +155,8 @@ def register_operator(
         definition.symbolic_shape(symbolic_shape)
     if cost is not None:
         definition.cost(cost)
+    if decomposition is not None:
+        _native.set_decomposition(definition, traced_rule(decomposition))
     _native.register_operator(definition)
 
 
@@ -170,7 +178,7 @@ def definition_for(target: Any, name: str | None = None, parameters: str = "") -
 
     By default that is the operator that `target` already spells, or a new one of its own name.
     """
-    spelling, schema = _spelling_of(target)
+    spelling, schema = spelling_of(target)
     is_layer = isinstance(target, type) and hasattr(target, "forward")
     known = _native.operator_name(is_layer, spelling, schema)
     if not known and spelling.startswith("torch.ops.") and spelling.count(".") > 2:
@@ -181,7 +189,7 @@ def definition_for(target: Any, name: str | None = None, parameters: str = "") -
     return definition
 
 
-def _spelling_of(target: Any) -> tuple[str, str]:
+def spelling_of(target: Any) -> tuple[str, str]:
     """The name under which a graph calls `target`, and its schema if it has one."""
     if isinstance(target, str):
         return target, ""
