@@ -111,7 +111,8 @@ std::optional<Arg> ApplyUserRule(const Decomposition& rule, Context& call) {
   for (const Node* node : call.emitter().state().made()) {
     const Effects effects = call.emitter().CallOf(node).effects();
     if (effects.writes && !effects.unknown) {
-      throw Error(ErrorCode::kUnsupported, Cat("its rule writes to a tensor, by '", node->name(), "'"));
+      throw Error(ErrorCode::kUnsupported,
+                  Cat("its rule writes to a tensor, by '", node->name(), "'"));
     }
   }
   return result == Arg(CallNode(call)) ? std::nullopt : std::optional(Checked(call, result));

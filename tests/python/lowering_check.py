@@ -19,7 +19,7 @@ class Trial(NamedTuple):
 
 class Case(NamedTuple):
     name: str
-    graph: bytes
+    module: fxir.GraphModule
     trials: list
     # The operators outside core ATen that `run_decompositions()` leaves, where that was found out.
     left_by_torch: set | None
@@ -79,7 +79,7 @@ class Score:
         )
 
     def add(self, case):
-        module = fxir.from_bytes(case.graph)
+        module = case.module
         module.run_passes("functionalize,decompose")
         gm = module.to_fx()
         left = outside_core(gm)

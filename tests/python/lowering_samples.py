@@ -168,8 +168,7 @@ def exported_cases(op, plan=PLAN, is_dynamic=False):
         except Exception:
             continue
         left, draws = estimate_lowering(program, model.inputs)
-        graph = fxir.from_fx(program).to_bytes()
-        yield Case(name, graph, trials, left, is_reproducible and not draws)
+        yield Case(name, fxir.from_fx(program), trials, left, is_reproducible and not draws)
 
 
 def dynamic_cases(op):
@@ -196,7 +195,7 @@ def called_case(name, function, args, kwargs):
     else:
         module.graph.output(module.graph.call_function(function, *operands))
     fxir.specialize(module)
-    return Case(f"{name}: {function.__name__}", module.to_bytes(), trials, None, is_reproducible)
+    return Case(f"{name}: {function.__name__}", module, trials, None, is_reproducible)
 
 
 def watched_calls(base, wanted, run):

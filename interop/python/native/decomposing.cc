@@ -11,6 +11,7 @@
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/shapes.h"
+#include "fxir/ir/error.h"
 #include "fxir/passes/transforms/builder.h"
 #include "fxir/passes/transforms/decompose.h"
 

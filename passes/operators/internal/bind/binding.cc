@@ -112,12 +112,13 @@ class Binder {
     return IsOut(slot) || (slot.parameter == nullptr && slot.is_default);
   }
 
-  // A parameter that this overload lacks does not keep the condition from holding.
+  // A parameter that this overload lacks does not keep the condition from holding, unless it is
+  // marked `?`: such a one is left out where it is None.
   bool Holds(std::string_view condition) const {
     return std::ranges::none_of(SplitList(condition), [&](std::string_view name) {
       const bool only_none_fails = name.ends_with('?');
       const std::optional<size_t> index = binding_.FindArg(name.substr(0, name.find('?')));
-      if (!index) return false;
+      if (!index) return only_none_fails;
       const Arg& value = binding_.args[*index].value;
       return only_none_fails ? value.is_none() : IsFalse(value);
     });
