@@ -37,7 +37,7 @@ def expect_apart(plan, alignment=64):
 
 
 def expect_holds_a_run(plan, gm, inputs):
-    """Each storage that torch makes has a buffer that is large enough, for as long as it is used."""
+    """Each storage that torch makes has a large enough buffer, for as long as it is used."""
     expect_apart(plan)
     run = fx.Interpreter(gm, garbage_collect_values=False)
     with torch.no_grad():
@@ -181,9 +181,8 @@ def test_the_tiny_backend_runs_a_llama_in_its_arena(source_dir, build_dir, tmp_p
     torch.manual_seed(0)
     model, tokens = models.llama(), models.tokens()
     torch.export.save(torch.export.export(model, (models.tokens(),)), tmp_path / "llama.pt2")
-    tokens.numpy().tofile(tmp_path / "tokens")
-    command = [build_dir / "examples" / "tiny_backend", tmp_path / "llama.pt2", tmp_path / "tokens"]
-    logits = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+    command = [build_dir / "examples" / "tiny_backend", tmp_path / "llama.pt2"]
+    logits = subprocess.check_output(command, input=tokens.numpy().tobytes())
     got = torch.frombuffer(bytearray(logits), dtype=torch.float32)
     torch.testing.assert_close(got, model(tokens).flatten())
     assert len((source_dir / "examples" / "tiny_backend.cc").read_text().splitlines()) < 200
