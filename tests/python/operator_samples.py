@@ -61,9 +61,11 @@ def samples(op, plan):
         if dtype not in op.supported_dtypes("cpu"):
             continue
         if dtype not in found:
+            # `op.sample_inputs` gives the same, but walks the stack each time, which is slow.
+            made = op.sample_inputs_func(op, "cpu", dtype, False)
             found[dtype] = [
                 ((sample.input, *sample.args), sample.kwargs)
-                for sample in itertools.islice(op.sample_inputs("cpu", dtype), 100)
+                for sample in itertools.islice(made, 100)
                 if all(x.layout == torch.strided for x in tensors_in([sample.input, sample.args]))
             ]
         usable = found[dtype]
