@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
 #include <iterator>
 #include <list>
 #include <map>
@@ -91,8 +92,8 @@ auto CallBack(const Callback& callback, const Match& match, const Plan& plan) {
   return result;
 }
 
-// By how many of the pattern's nodes, and of the later stages, were not reached.
-using NearMisses = std::multimap<size_t, Mismatch>;
+// The nearest first: by how many calls are like the pattern's, then by how far the search came.
+using NearMisses = std::multimap<std::pair<size_t, size_t>, Mismatch, std::greater<>>;
 
 // What all sweeps of one call share.
 struct Session {
@@ -152,8 +153,8 @@ class Sweep {
       }
     }
     // A node that failed as an anchor may since have become part of a match.
-    for (auto& [distance, each] : mismatches_) {
-      if (sweep_.IsAvailable(each.anchor)) session_.mismatches->emplace(distance, std::move(each));
+    for (auto& [nearness, each] : mismatches_) {
+      if (sweep_.IsAvailable(each.anchor)) session_.mismatches->emplace(nearness, std::move(each));
     }
   }
 
@@ -181,9 +182,10 @@ class Sweep {
     });
     if (!found) {
       if (session_.mismatches) {
-        const Plan& plan = session_.plans[rule];
-        const size_t distance = plan.num_tested() + 2 - reason.best_progress();
-        mismatches_.emplace(distance, Mismatch{plan.rule().name, anchor, reason.Take()});
+        const std::pair nearness(rules_[rule].matcher.CountLikeCalls(anchor),
+                                 reason.best_progress());
+        mismatches_.emplace(nearness,
+                            Mismatch{session_.plans[rule].rule().name, anchor, reason.Take()});
       }
       return;
     }
@@ -339,7 +341,7 @@ std::vector<Mismatch> ExplainMismatches(const GraphModule& module, std::span<con
   session.mismatches.emplace();
   internal::SweepWithoutEditing(session);
   std::vector<Mismatch> mismatches;
-  for (auto& [distance, each] : *session.mismatches) mismatches.push_back(std::move(each));
+  for (auto& [nearness, each] : *session.mismatches) mismatches.push_back(std::move(each));
   return mismatches;
 }
 

@@ -49,6 +49,9 @@ struct Rule {
   bool in_place = false;
   // Lets a constant or a layer's setting match any other.
   bool ignore_constants = false;
+  // Lets a call match on the pattern's nodes alone, whatever else it is given. That does not hold
+  // for a pointwise operator, whose other arguments say which function is meant.
+  bool ignore_other_arguments = false;
 };
 
 struct RewriteOptions {

@@ -172,6 +172,54 @@ def test_spellings_of_a_size_match_each_other_without_shapes():
     assert fxir.find_pattern(traced(lambda x, y: x.sum(0) / y.size(0)), spellings[0]) == []
 
 
+INDEXES = [
+    lambda x: x[..., : x.shape[-1] // 2],
+    lambda x: x[..., x.shape[-1] // 2 :],
+    lambda x: x[..., ::2],
+    lambda x: x[:, :2],
+    lambda x: x[:, 1],
+    lambda x: x[..., 1],
+    lambda x: x[:, None],
+    lambda x: x[..., None],
+    lambda x: x[..., None, :],
+    lambda x: x[1, None, :, 1:],
+    lambda x: x[1, ..., 2, None, 1:],
+]
+
+
+@pytest.mark.parametrize("index", INDEXES)
+def test_an_index_matches_the_calls_that_export_makes_of_it(index):
+    module = exported(lambda x: index(x).exp(), X)
+    found = [each for each in INDEXES if fxir.find_pattern(module, lambda a: each(a).exp())]
+    assert found == [index]
+    assert fxir.replace_pattern(module, lambda a: index(a).exp(), lambda a: index(a.exp()))
+    torch.testing.assert_close(module.to_fx()(X), index(X).exp())
+
+
+def test_an_index_captures_its_bounds_and_passes_over_full_slices():
+    module = traced(lambda x: aten.slice(aten.slice(aten.slice(x, 0), 1, 0, 2), 2).exp())
+    (match,) = fxir.find_pattern(module, lambda a, n: a[:, :n].exp())
+    assert (match["a"].name, match["n"], len(match.nodes)) == ("x", 2, 4)
+
+
+@pytest.mark.parametrize(
+    "pattern", [with_casts, lambda x, w, eps: w * without_casts(x.float(), 1, eps).type_as(x)]
+)
+def test_an_input_whose_dtype_is_open_is_taken_after_its_cast(pattern):
+    def model(x, w):
+        return pattern(x @ x.mT, w, 1e-6)
+
+    module = fxir.capture(model, (X, torch.rand(3)), front_end="compile")
+    (match,) = fxir.find_pattern(module, pattern)
+    assert match["x"].op != "placeholder"
+
+
+def test_a_parameter_matches_a_weight_that_is_an_input():
+    module = copy.deepcopy(blocks("raw")[2])
+    module.run_passes("lift")
+    assert len(fxir.find_pattern(module, RMSNorm())) == 2
+
+
 def test_a_size_that_others_read_stays():
     module = traced(lambda x: (lambda n: (x.sum(0) / n, n))(x.size(0)))
     fxir.replace_pattern(module, lambda a: a.sum(0) / a.shape[0], lambda a: a.mean(0))
@@ -198,6 +246,16 @@ def test_a_size_that_others_read_stays():
 def test_any_of_torchs_callables_is_a_pattern(pattern):
     module = traced(lambda x: torch.cat([F.max_pool1d((x * x.sigmoid() @ x).softmax(1), 2)]))
     assert len(fxir.find_pattern(module, pattern)) == 1
+
+
+def test_a_callable_alone_finds_calls_with_any_arguments():
+    module = exported(lambda x: F.gelu(F.conv1d(x, x.sin(), x[:, 0, 0], 2), approximate="tanh"), X)
+    for pattern in F.conv1d, aten.conv1d.default:
+        assert len(fxir.find_pattern(module, pattern)) == 1
+    assert fxir.find_pattern(module, F.gelu) == []
+    # A replacement must be told of each argument that is not the default.
+    assert fxir.find_pattern(module, F.conv1d, lambda x, w: F.conv1d(x, w)) == []
+    assert fxir.find_pattern(module, F.conv1d, lambda x, w, b, s: F.conv1d(x, w, b, s))
 
 
 def test_a_callable_as_a_replacement_takes_the_patterns_inputs():
@@ -227,3 +285,23 @@ def test_the_nearest_miss_comes_first():
     module = traced(lambda x: (x.relu(), x.exp().relu(), x.cos().exp().relu()))
     misses = fxir.explain_pattern(module, lambda a: a.sin().cos().exp().relu())
     assert [node.name for node in misses] == ["relu_2", "relu_1", "relu"]
+
+    module = traced(lambda x: (x.exp() * 2, x.cos().exp() * 3))
+    misses = fxir.explain_pattern(module, lambda a: a.cos().exp() * 2)
+    assert [node.name for node in misses] == ["mul_1", "mul"]
+
+
+@pytest.mark.slow
+def test_llama():
+    from corpus import real_graphs
+    from transformers.models.llama import modeling_llama as llama
+
+    model, ids = real_graphs.llama(), real_graphs.tokens()
+    module = fxir.from_fx(torch.export.export(model, (ids,)))
+    for pattern in with_casts, with_dtype_input, without_casts, llama.LlamaRMSNorm:
+        assert len(fxir.find_pattern(module, pattern)) == 5
+    assert len(fxir.find_pattern(module, llama.rotate_half)) == 4
+    assert len(fxir.replace_pattern(module, with_casts, fused)) == 5
+    program = module.to_exported_program()
+    program.validate()
+    torch.testing.assert_close(program.module()(ids), model(ids))

@@ -103,6 +103,26 @@ def test_another_class_takes_the_trained_weights(front_end, to_own):
     torch.testing.assert_close(*(torch.autograd.grad(y.sum(), weights) for y in (got, model(X))))
 
 
+class Pair(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.up, self.down = nn.Linear(4, 4, bias=False), nn.Linear(4, 4, bias=False)
+
+    def forward(self, x):
+        return self.down(self.up(x))
+
+
+def test_weights_of_inner_layers_are_told_apart_in_a_compiled_graph():
+    model = nn.Sequential(Pair())
+    module = fxir.capture(model, (X,), front_end="compile")
+    with warnings.catch_warnings(action="error"):
+        assert len(fxir.replace_pattern(module, Pair, Pair())) == 1
+    weights = {"up": model[0].up.weight, "down": model[0].down.weight}
+    names = [node.name for node in module.graph.find_nodes(op="placeholder")]
+    inputs = [next((w for key, w in weights.items() if key in name), X) for name in names]
+    torch.testing.assert_close(module.to_fx()(*inputs)[0], model(X))
+
+
 @pytest.mark.parametrize(
     ("replacement", "warning"),
     [

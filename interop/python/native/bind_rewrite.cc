@@ -59,12 +59,13 @@ std::vector<std::shared_ptr<Module>> KeepGraphsAlive(GraphModule& module) {
 
 Rule MakeRule(std::string name, Pattern pattern, std::optional<Pattern> replacement,
               std::optional<nb::callable> filter, std::optional<nb::callable> make_replacement,
-              bool in_place, bool ignore_constants) {
+              bool in_place, bool ignore_constants, bool ignore_other_arguments) {
   Rule rule{.name = std::move(name),
             .pattern = std::move(pattern),
             .replacement = replacement.value_or(Pattern()),
             .in_place = in_place,
-            .ignore_constants = ignore_constants};
+            .ignore_constants = ignore_constants,
+            .ignore_other_arguments = ignore_other_arguments};
   if (filter) {
     rule.filter = [filter = *filter](const Match& match) {
       return nb::cast<bool>(filter(MatchMaker()(match)));
@@ -98,7 +99,7 @@ void BindRewrite(nb::module_& m) {
       .def_static("of_layers", ChainOfLayers);
   nb::class_<Rule>(m, "Rule").def_static(
       "create", MakeRule, "name"_a, "pattern"_a, "replacement"_a.none(), "filter"_a.none(),
-      "make_replacement"_a.none(), "in_place"_a, "ignore_constants"_a);
+      "make_replacement"_a.none(), "in_place"_a, "ignore_constants"_a, "ignore_other_arguments"_a);
   m.def("parse_rules", ParseRules);
 
   m.def("rewrite", [](GraphModule& module, const std::vector<Rule>& rules, size_t max_sweeps) {

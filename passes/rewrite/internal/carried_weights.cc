@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_replace.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
 
 namespace fxir::internal {
@@ -39,14 +40,17 @@ std::optional<std::string> NameWithin(const LayerCall& layer, const Node* input)
   const InputSpec spec = input->input_spec();
   const std::string& path = input->op() == Op::kGetAttr ? input->target().str() : spec.path;
   if (path.empty() && spec.is_weight() && spec.kind != InputKind::kConstant) {
-    // torch.compile's input for it is named `..._parameters_weight_`, and export's `p_..._weight`.
-    const std::string_view name = input->target();
-    for (const std::string_view table : {"_parameters_", "_buffers_"}) {
-      const size_t start = name.rfind(table);
-      if (start == name.npos) continue;
-      return std::string(name.substr(start + table.size(), name.size() - start - table.size() - 1));
-    }
-    return std::string(name.substr(name.rfind('_') + 1));
+    // torch.compile's input for `mlp.up.weight` is named
+    // `..._modules_mlp_modules_up_parameters_weight_`, and export's `p_mlp_up_weight`.
+    const std::string& name = input->target();
+    std::string dotted =
+        absl::StrReplaceAll(name, {{"_modules_", "."}, {"_parameters_", "."}, {"_buffers_", "."}});
+    if (dotted == name) return name.substr(name.rfind('_') + 1);
+    dotted.pop_back();
+    const std::string prefix = Cat(".", layer.path, ".");
+    const size_t start = dotted.find(prefix);
+    return start != dotted.npos ? dotted.substr(start + prefix.size())
+                                : std::string(LastName(dotted));
   }
   if (owner.FindParameter(path) == nullptr && owner.FindBuffer(path) == nullptr) return {};
   const std::string prefix = Cat(layer.path, ".");

@@ -175,6 +175,7 @@ void Fitter::Lower(Instance& instance, const Candidate& candidate) {
   }
   instance.inputs = std::move(graph_inputs);
   instance.body = entry->second;
+  instance.is_lowered = true;
 }
 
 }  // namespace fxir::internal

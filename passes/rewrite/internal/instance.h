@@ -50,6 +50,7 @@ struct Instance {
   CarriedWeights weights;  // With the table that the body's sources name.
   std::shared_ptr<const Body> body;
   NodeMap<Node*> inputs;  // The graph's node for each placeholder of the body.
+  bool is_lowered = false;
 
   // The graph's node for a placeholder, or for the get_attr of a weight that is carried over.
   Node* GraphNodeFor(const Node* node) const;

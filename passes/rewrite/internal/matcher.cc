@@ -15,6 +15,7 @@ namespace {
 constexpr size_t kSpareTries = 64;       // At one anchor, beyond one for each step.
 constexpr size_t kSpareUses = 64;        // Of a matched node, beyond those in the pattern.
 constexpr size_t kMostUnusedItems = 32;  // Of the tuples in one match.
+constexpr size_t kMostCompared = 256;    // Pairs of nodes, to rank one near miss.
 
 // torch records `1 - x` as `rsub(x, 1)`.
 std::string_view OperatorOf(const Call& call) {
@@ -63,6 +64,9 @@ bool Matcher::Resembles(const Node* wanted, const Node* node) {
     const std::optional<Query> given = ReadQuery(sweep_, node);
     if (given) return given->what == query->what;
   }
+  if (const std::vector<IndexStep>& index = plan_.IndexOf(wanted); !index.empty()) {
+    if (sweep_.Resolve(node).name() == index.back().op || IsFullSlice(node)) return true;
+  }
   const std::string_view name = OperatorOf(plan_.Resolve(wanted));
   return (!name.empty() && OperatorOf(sweep_.Resolve(node)) == name) || SameSpelling(wanted, node);
 }
@@ -79,9 +83,45 @@ bool Matcher::Search(Node* anchor, Reason& reason, const Accept& accept) {
   Backtrack({});
   anchor_ = anchor;
   reason_ = &reason;
-  accept_ = &accept;
-  tries_left_ = plan_.steps().size() + kSpareTries;
-  return TryStep(0, anchor);
+  has_met_input_cast_ = false;
+  const auto search = [&](bool skips_input_casts) {
+    skips_input_casts_ = skips_input_casts;
+    tries_left_ = plan_.steps().size() + kSpareTries;
+    return TryStep(0, anchor);
+  };
+  // The dtype of a cast's result is proved where that of its input may not be. So the pattern's
+  // input may also be the result, as long as the first way came to no candidate.
+  bool had_candidate = false;
+  const Accept noting = [&](const Candidate& candidate) {
+    had_candidate = true;
+    return accept(candidate);
+  };
+  accept_ = &noting;
+  return search(false) || (has_met_input_cast_ && !had_candidate && search(true));
+}
+
+size_t Matcher::CountLikeCalls(const Node* anchor) {
+  using Calls = absl::flat_hash_set<const Node*>;
+  size_t budget = kMostCompared;
+  // Casts are passed over on both sides. Each operand goes with the one that is most like it.
+  const auto compare = [&](const auto& self, const Node* wanted, const Node* node) -> Calls {
+    if (budget == 0 || !wanted->is_call() || plan_.IsQuery(wanted)) return {};
+    --budget;
+    if (const auto& cast = plan_.CastOf(wanted)) return self(self, cast->input, node);
+    if (const auto cast = ReadCast(sweep_, node)) return self(self, wanted, cast->input);
+    if (!Resembles(wanted, node)) return {};
+    Calls like = {wanted};
+    for (const Node* ours : wanted->inputs()) {
+      Calls most;
+      for (size_t i = 0; i < node->num_operands() && budget > 0 && ours->is_call(); ++i) {
+        Calls each = self(self, ours, node->operand(i));
+        if (each.size() > most.size()) most = std::move(each);
+      }
+      like.merge(most);
+    }
+    return like;
+  };
+  return compare(compare, plan_.steps().front().node, anchor).size();
 }
 
 bool Matcher::TryStep(size_t step, Node* node) {

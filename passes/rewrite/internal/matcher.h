@@ -70,6 +70,10 @@ class Matcher {
   // a bounded number are tried, the nearest first, which keeps a sweep linear.
   bool Search(Node* anchor, Reason& reason, const Accept& accept);
 
+  // How many of the calls that lead to the pattern's end have a like call that leads to `anchor`,
+  // whatever their arguments. It ranks the near misses.
+  size_t CountLikeCalls(const Node* anchor);
+
  private:
   using Options = std::map<uint32_t, Node*>;  // By rank.
   struct Mark {
@@ -105,6 +109,8 @@ class Matcher {
   bool MatchAsWritten(const Node* wanted, Node* node);
   bool MatchLayer(const Node* wanted, Node* node);
   bool MatchLayerByScope(const Node* wanted, Node* node);
+  bool MatchIndex(const Node* wanted, Node* node);
+  bool IsFullSlice(const Node* node);
   bool MatchInPlace(const Node* wanted, Node* node);
   bool MatchArg(const Arg& wanted, const Arg& given, Node* user, std::string_view name);
   bool MatchWeight(const Node* wanted, const Arg& given);
@@ -119,6 +125,7 @@ class Matcher {
   bool MatchCast(const Node* wanted, Node* node, const Cast& cast);
   bool MatchAbsentCast(const Node* wanted, Node* node, Node* user);
   bool MatchCastTarget(const Node* wanted, const Cast& given, Node* user);
+  bool IsOnDeviceOf(const Node* value, const Node* source, size_t& budget);
   bool MatchAnyTarget(const Node* target, const Cast& given, Node* user);
   bool MatchQuery(const Node* wanted, Node* user);
   bool MatchSameQuery(const Query& wanted, const Query& given, Node* node);
@@ -141,6 +148,8 @@ class Matcher {
   Reason* reason_ = nullptr;
   const Accept* accept_ = nullptr;
   size_t tries_left_ = 0;
+  bool has_met_input_cast_ = false;  // Of the pattern, and matched with one of the graph.
+  bool skips_input_casts_ = false;   // Those then count as absent.
   NodeMap<Bound> bound_;
   std::vector<const Node*> bindings_;
   std::vector<Pending> pending_;

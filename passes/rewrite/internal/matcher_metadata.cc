@@ -17,6 +17,7 @@ namespace {
 
 constexpr size_t kMostIdleCasts = 8;   // In a row.
 constexpr size_t kMostSizeNodes = 64;  // That compute one argument.
+constexpr size_t kMostFollowed = 64;   // Nodes that hand a device on.
 
 bool NamesAxis(std::string_view parameter) {
   return parameter.starts_with("dim") || parameter.ends_with("_dim") ||
@@ -74,6 +75,17 @@ bool Matcher::MatchAbsentCast(const Node* wanted, Node* node, Node* user) {
   return Bind(input, node, user);
 }
 
+// Whether `value` is on the device of `source`, whichever that is.
+bool Matcher::IsOnDeviceOf(const Node* value, const Node* source, size_t& budget) {
+  if (budget == 0 || facts_.MayChange(value, anchor_)) return false;
+  if (value == source) return true;
+  --budget;
+  const ProvedFacts::Sources sources = facts_.SourcesOf(value, Property::kDevice);
+  return sources.is_exact && std::ranges::all_of(sources.operands, [&](const Node* operand) {
+           return IsOnDeviceOf(operand, source, budget);
+         });
+}
+
 // `x.to(target)`, where the pattern's `target` may be a dtype, a device or a tensor.
 bool Matcher::MatchAnyTarget(const Node* target, const Cast& given, Node* user) {
   const auto changes = [&](Property property) {
@@ -117,6 +129,10 @@ bool Matcher::MatchCastTarget(const Node* wanted, const Cast& given, Node* user)
     }
     if (theirs.is_none()) {
       const Node* source = given.other != nullptr ? given.other : given.input;
+      size_t budget = kMostFollowed;
+      if (ours.is_none() && property == Property::kDevice && IsOnDeviceOf(source, model, budget)) {
+        continue;
+      }
       theirs = facts_.PropertyOf(source, property, user);
       if (theirs.is_none()) {
         return reason_->Fail("the pattern has a cast, and the ", name, " of ", source,

@@ -152,8 +152,11 @@ bool Matcher::Bind(const Node* wanted, const Arg& given, Node* user) {
 
 bool Matcher::MatchWeight(const Node* wanted, const Arg& given) {
   const Tensor* tensor = TensorOf(given);
+  const bool takes_any =
+      plan_.TestOf(wanted) == Plan::Test::kAnyWeight || plan_.rule().ignore_constants;
+  const bool is_lifted = given.is_node() && given.as_node()->input_spec().is_weight();
+  if (takes_any && (tensor != nullptr || is_lifted)) return true;
   if (tensor == nullptr) return reason_->Fail(given, " is not a tensor of the module table");
-  if (plan_.TestOf(wanted) == Plan::Test::kAnyWeight || plan_.rule().ignore_constants) return true;
 
   const Arg constant = const_cast<Node*>(wanted);
   const Tensor& expected = *TensorOf(constant);
@@ -184,6 +187,10 @@ bool Matcher::MatchArg(const Arg& wanted, const Arg& given, Node* user, std::str
 
 // Either side may have a cast that does nothing where the other has none.
 bool Matcher::MatchNode(const Node* wanted, Node* node, Node* user) {
+  if (const auto& cast = plan_.CastOf(wanted); cast && !cast->input->is_call()) {
+    if (skips_input_casts_) return MatchAbsentCast(wanted, node, user);
+    has_met_input_cast_ |= Resembles(wanted, node);
+  }
   while (!Resembles(wanted, node)) {
     if (plan_.CastOf(wanted)) return MatchAbsentCast(wanted, node, user);
     Node* input = PassIdleCast(node);
@@ -213,6 +220,9 @@ bool Matcher::MatchCall(const Node* wanted, Node* node) {
   }
   const Call pattern_call = plan_.Resolve(wanted);
   const Call graph_call = sweep_.Resolve(node);
+  if (!plan_.IndexOf(wanted).empty() && graph_call.name() != "getitem") {
+    return MatchIndex(wanted, node);
+  }
   if (JoinsSequences(wanted, node))
     return reason_->Fail(node, " works on sequences, not on tensors");
   // As an index, a list is not a tuple, so its arguments must not be normalised.
@@ -222,6 +232,46 @@ bool Matcher::MatchCall(const Node* wanted, Node* node) {
                           (SameSpelling(wanted, node) && IsWrittenAlike(wanted, node) &&
                            !NeedsCommutedOperands(pattern_call, graph_call, plan_, sweep_));
   return as_written ? MatchAsWritten(wanted, node) : MatchByName(wanted, node);
+}
+
+bool Matcher::IsFullSlice(const Node* node) {
+  const Call call = sweep_.Resolve(node);
+  return call.name() == "slice" && BoundsOf(call) == Slice();
+}
+
+// The graph has a call for each item of the index, and may have one for each `:` too. `node` is the
+// last of them, and is claimed already.
+bool Matcher::MatchIndex(const Node* wanted, Node* node) {
+  const std::vector<IndexStep>& steps = plan_.IndexOf(wanted);
+  Node* user = node;
+  Node* value = node;
+  const auto take = [&] {
+    const Arg input = sweep_.Resolve(value).arg("self");
+    if (!input.is_node() || (value != node && !Claim(value))) return false;
+    user = std::exchange(value, input.as_node());
+    return true;
+  };
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    while (IsFullSlice(value)) {
+      if (!take()) return false;
+    }
+    const Call call = sweep_.Resolve(value);
+    if (call.name() != step->op || call.is_in_place()) {
+      return reason_->Fail(value, " is not the ", step->op, " that the pattern's index needs");
+    }
+    if (!take()) return false;
+    const auto rank = [&] { return facts_.RankOf(step->item.is_none() ? user : value, user); };
+    const Arg item = step->op == "slice" ? BoundsOf(call) : call.arg("index");
+    if (!(IsSameAxis(step->dim, call.arg("dim"), rank) ||
+          MatchArg(step->dim, call.arg("dim"), user, "dim")) ||
+        !MatchArg(step->item, item, user, "index")) {
+      return false;
+    }
+  }
+  while (IsFullSlice(value) && value->only_user() != nullptr) {
+    if (!take()) return false;
+  }
+  return Bind(wanted->operand(0), value, user);
 }
 
 // A rule about `a + b` is about numbers and tensors, unless it shows where a sequence comes from.
@@ -274,11 +324,14 @@ bool Matcher::MatchByName(const Node* wanted, Node* node) {
   }
   if (!MatchInPlace(wanted, node)) return false;
 
+  const bool skips_others =
+      plan_.rule().ignore_other_arguments && !pattern_call.has(Trait::kPointwise);
   const bool is_commuted = NeedsCommutedOperands(pattern_call, graph_call, plan_, sweep_);
   for (size_t i = 0; i < pattern_call.num_args(); ++i) {
     const std::string_view name =
         is_commuted ? CommutedName(pattern_call.arg_name(i)) : pattern_call.arg_name(i);
     const bool is_constant = pattern_call.arg(i).node_count() == 0;
+    if (is_constant && skips_others) continue;
     const Arg value =
         is_constant ? NormalizedArg(pattern_call, pattern_call.arg_name(i)) : pattern_call.arg(i);
     const std::optional<size_t> place = graph_call.FindArg(name);
@@ -293,7 +346,7 @@ bool Matcher::MatchByName(const Node* wanted, Node* node) {
       continue;
     if (!MatchArg(value, given, node, name)) return false;
   }
-  for (size_t i = 0; i < graph_call.num_args(); ++i) {
+  for (size_t i = 0; i < graph_call.num_args() && !skips_others; ++i) {
     const std::string_view name = graph_call.arg_name(i);
     if (!pattern_call.FindArg(name) &&
         !MatchArg(nullptr, NormalizedArg(graph_call, name), node, name))

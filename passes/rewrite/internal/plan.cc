@@ -120,6 +120,10 @@ void Plan::ReadMetadataCalls() {
     if (TestOf(node) != Test::kCall) continue;
     notes_[node].cast = ReadCast(sweep_, node);
     notes_[node].query = ReadQuery(sweep_, node);
+    if (Resolve(node).name() == "getitem" && node->num_args() == 2 && node->arg(0).is_node() &&
+        !QueryOf(node) && !IsSequence(node->operand(0))) {
+      notes_[node].index = ReadIndex(node->arg(1));
+    }
     const NodeList inputs = node->inputs();
     const bool computes_with_queries =
         !inputs.empty() && sweep_.KindOf(node).is_number && Resolve(node).effects().is_pure() &&

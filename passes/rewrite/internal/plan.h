@@ -12,6 +12,7 @@
 
 #include "fxir/ir/node_map.h"
 #include "fxir/passes/internal/edit/spellings.h"
+#include "fxir/passes/rewrite/internal/indexing.h"
 #include "fxir/passes/rewrite/rewrite.h"
 
 namespace fxir::internal {
@@ -57,6 +58,8 @@ class Plan {
 
   const std::optional<Cast>& CastOf(const Node* node) const { return notes_[node].cast; }
   const std::optional<Query>& QueryOf(const Node* node) const { return notes_[node].query; }
+  // Empty unless `node` may index a tensor.
+  const std::vector<IndexStep>& IndexOf(const Node* node) const { return notes_[node].index; }
   // Whether `node` is no output, and only reads metadata or computes with what was read.
   bool IsQuery(const Node* node) const { return !notes_[node].parts.empty(); }
   // Those such nodes that it is computed by, in order. It is the last of them.
@@ -80,6 +83,7 @@ class Plan {
     Test test = Test::kIgnored;
     std::optional<Cast> cast;
     std::optional<Query> query;
+    std::vector<IndexStep> index;
     std::vector<const Node*> parts;
   };
 

@@ -136,7 +136,10 @@ Node* Splicer::Create(const Node* node, const Instance& instance, const NodeMap<
   if (!source.path.empty()) {
     target = source.is_in_graph ? source.path : Import(instance.weights.table, source.path);
   }
-  Node* copy = module_.graph().CreateNode(node->op(), target, args, kwargs);
+  // As export names its nodes: without the overload.
+  const std::optional<OpsName> ops =
+      instance.is_lowered ? ParseOpsName(node->target()) : std::nullopt;
+  Node* copy = module_.graph().CreateNode(node->op(), target, args, kwargs, ops ? ops->name : "");
   journal_.NoteCreated(copy);
   ProtectNegativeBase(copy);
   return copy;

@@ -19,12 +19,18 @@ from fxir._module import GraphModule, native_of
 _MOST_ARGUMENTS = 16
 
 
-def to_pattern(source: Any) -> _native.Pattern:
+def to_pattern(source: Any, replacement: Any) -> _native.Pattern:
+    """One of torch's callables takes as many arguments as a replacement of the user's does."""
     if isinstance(source, type):
         return _chain_of([source])
     if isinstance(source, (list, tuple)) and all(isinstance(item, type) for item in source):
         return _chain_of(source)
-    return _to_graph(source, None)
+    is_own = inspect.isfunction(replacement) and not is_torch_callable(replacement)
+    return _to_graph(source, len(_required_parameters(replacement)) if is_own else None)
+
+
+def is_torch_callable(source: Any) -> bool:
+    return not isinstance(source, GraphModule) and callable(source) and bool(_as_target(source))
 
 
 def to_replacement(source: Any, pattern: _native.Pattern) -> _native.Pattern | None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, SupportsIndex
 
 from fxir import _native
-from fxir._api.patterns import to_pattern, to_replacement
+from fxir._api.patterns import is_torch_callable, to_pattern, to_replacement
 from fxir._error import ArgumentError, expect, expect_flags
 from fxir._module import GraphModule, native_of
 from fxir._native import Node
@@ -166,7 +166,7 @@ def _rule(
     expect((Callable, type(None)), "a function", filter=accept, make_replacement=make_replacement)
     expect_flags(in_place=in_place, ignore_constants=ignore_constants)
     name = getattr(pattern, "__name__", "")
-    graph = to_pattern(pattern)
+    graph = to_pattern(pattern, replacement)
     return _native.Rule.create(
         name if name.isidentifier() else "pattern",
         graph,
@@ -175,4 +175,5 @@ def _rule(
         None if make_replacement is None else lambda m: to_replacement(make_replacement(m), graph),
         in_place,
         ignore_constants,
+        replacement is None and make_replacement is None and is_torch_callable(pattern),
     )

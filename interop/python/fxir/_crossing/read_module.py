@@ -19,8 +19,9 @@ from fxir._objects.notes import ATTRIBUTE, GRAPH_ATTRIBUTE
 
 # Starts the name of a child that torch does not list, since an attribute holds it in a container.
 UNLISTED = "unlisted:"
-# In a module's `meta`: the name of the symbol for each `Dim` that it was exported with.
+# In a module's `meta`: the first path of each submodule that has several.
 ALIASES = "fxir_aliases"
+# In a module's `meta`: the name of the symbol for each `Dim` that it was exported with.
 DIM_NAMES = "fxir_dim_names"
 # In a module's `meta`: the example inputs of the program that it was read from.
 EXAMPLE_INPUTS = "fxir_example_inputs"
@@ -184,6 +185,7 @@ class ModuleReader:
                 notes[ATTRIBUTE + name] = value
         for key, value in notes.items():
             native.set_meta(str(key), Arg() if value is None else Arg.opaque_metadata(value))
-        if ALIASES in notes:  # As plain data, so that C++ can read it.
-            native.set_meta(ALIASES, self.encoder.constant(notes[ALIASES]))
+        for key in ALIASES, "dynamo_flat_name_to_original_fqn":
+            if key in notes:  # As plain data, so that C++ can read it.
+                native.set_meta(key, self.encoder.constant(notes[key]))
         return settings
