@@ -29,12 +29,14 @@ def wheel_files():
     return {str(file) for file in metadata.files("fxir")}
 
 
-def test_the_demo_gets_the_expected_numbers(run_example, build_dir):
+def test_the_demo_gets_the_expected_numbers(run_example, build_dir, cli_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(cli_path.parent), prepend=os.pathsep)
     output = run_example("demo.py", build_dir / "examples" / "edit_resnet")
     before, after = output.split("After edit_resnet")
     assert "call_module[target=relu]" in before
     assert "call_module[target=clip]" in after
     assert float(re.search(r"original model: +(\S+)", after)[1]) > 0.1
+    assert "aten.convolution.default" in after.split("$ fxir plan")[1]
     assert "The numbers match." in after
 
 
