@@ -1,6 +1,7 @@
 """The code in the README and docs is real: Python runs, and C++ is quoted from built files."""
 
 import re
+import shlex
 import sys
 import textwrap
 import types
@@ -38,7 +39,7 @@ def cpp_sources():
 
 
 @for_pages([page for page in PAGES if blocks(page, "python")])
-def test_python_blocks_run(page, tmp_path, monkeypatch, request):
+def test_python_blocks_run(page, tmp_path, monkeypatch, request, cli):
     monkeypatch.chdir(tmp_path)
     if page.name == "extending.md":
         built = request.getfixturevalue("built_examples")
@@ -49,6 +50,11 @@ def test_python_blocks_run(page, tmp_path, monkeypatch, request):
     monkeypatch.setitem(sys.modules, module.__name__, module)
     for offset, code in blocks(page, "python"):
         exec(compile("\n" * offset + code, str(page), "exec"), vars(module))
+    if page.name == "README.md":  # Their commands go on from the archive that their Python saved.
+        commands = re.findall(r"^fxir (\w+ \w+\.pt2.*)", page.read_text(), re.MULTILINE)
+        assert commands
+        for command in commands:
+            cli(*shlex.split(command))
 
 
 @for_pages([page for page in PAGES if blocks(page, "cpp")])
