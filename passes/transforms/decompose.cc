@@ -11,8 +11,10 @@
 #include "absl/container/flat_hash_set.h"
 #include "fxir/passes/analysis/internal/shapes/contracts.h"
 #include "fxir/passes/analysis/internal/shapes/update.h"
+#include "fxir/passes/analysis/shapes.h"
 #include "fxir/passes/internal/edit/inliner.h"
 #include "fxir/passes/internal/lowering/driver.h"
+#include "fxir/passes/internal/lowering/unbatch.h"
 #include "fxir/passes/operators/operator_info.h"
 #include "fxir/passes/transforms/internal/added_checks.h"
 #include "fxir/passes/transforms/internal/live_graphs.h"
@@ -22,6 +24,8 @@ namespace fxir {
 namespace {
 
 using internal::Cat;
+using internal::lowering::Leftover;
+using internal::lowering::Report;
 
 // "add", or "add.Tensor", from any of the ways to write it.
 std::string KeyOf(std::string_view name, const internal::Table& table) {
@@ -86,6 +90,73 @@ size_t InlineAll(GraphModule& module) {
   return callees.size();
 }
 
+std::vector<Graph*> LiveGraphs(GraphModule& module) {
+  std::vector<Graph*> graphs;
+  internal::ForEachLiveGraph(module, [&](GraphModule& each) { graphs.push_back(&each.graph()); });
+  return graphs;
+}
+
+// Inference does not follow a graph such as `flex_attention`'s, and so forgets its inputs' values
+// once the caller's operands are replaced. Lowering changes no dtype or size, so they still hold.
+void UpdateValuesOfAll(GraphModule& module) {
+  std::vector<std::pair<Node*, std::shared_ptr<const Meta>>> inputs;
+  std::vector<GraphModule*> graphs;
+  internal::ForEachLiveGraph(module, [&](GraphModule& each) { graphs.push_back(&each); });
+  for (GraphModule* each : graphs) {
+    for (Node* input : each->graph().FindNodes(Op::kPlaceholder)) {
+      if (input->meta().value.is_known()) inputs.emplace_back(input, internal::SharedMetaOf(input));
+    }
+  }
+  internal::UpdateValues(module);
+  absl::flat_hash_set<const Graph*> restored;
+  for (const auto& [input, meta] : inputs) {
+    if (input->meta().value.is_known()) continue;
+    internal::ShareMeta(input, meta);
+    restored.insert(&input->graph());
+  }
+  for (GraphModule* each : graphs) {
+    if (restored.contains(&each->graph())) RecordShapes(*each);
+  }
+}
+
+Report LowerAll(GraphModule& module, const internal::lowering::Options& options) {
+  const std::vector<InputContract> before = internal::ContractsInForce(module);
+  const std::vector<InputContract> after = internal::WithRecordedInputs(module, before);
+  const internal::AssumedValues values(module, after);
+  Report report;
+  const auto finish = [&] {
+    if (report.changes > 0 && after != before) internal::EnforceContracts(module, before, after);
+    UpdateValuesOfAll(module);
+  };
+  try {
+    for (Graph* graph : LiveGraphs(module)) Lower(*graph, values, options, report);
+  } catch (...) {
+    finish();
+    throw;
+  }
+  finish();
+  return report;
+}
+
+// The second round, for a module that is lowered but for its regions of vmap.
+Report WithoutVmap(GraphModule& module, const internal::lowering::Options& options,
+                   size_t changes) {
+  Report regions;
+  {
+    const internal::AssumedValues values(module);
+    for (Graph* graph : LiveGraphs(module)) Unbatch(*graph, values, regions);
+  }
+  UpdateValuesOfAll(module);
+  Report report = LowerAll(module, options);
+  report.changes += changes + regions.changes;
+  absl::flat_hash_map<const Node*, std::string> reasons;
+  for (auto& [node, reason] : regions.left) reasons[node] = std::move(reason);
+  for (auto& [node, reason] : report.left) {
+    if (reasons.contains(node)) reason = reasons[node];
+  }
+  return report;
+}
+
 }  // namespace
 
 std::vector<std::string> DecomposeResult::Notes() const {
@@ -106,24 +177,12 @@ DecomposeResult Decompose(GraphModule& module, const DecomposeOptions& options) 
   module.Lint();
   const size_t inlined = InlineAll(module);
   internal::UpdateValues(module);
-  const std::vector<InputContract> before = internal::ContractsInForce(module);
-  const std::vector<InputContract> after = internal::WithRecordedInputs(module, before);
-  const internal::AssumedValues values(module, after);
-
-  std::vector<GraphModule*> graphs;
-  internal::ForEachLiveGraph(module, [&](GraphModule& each) { graphs.push_back(&each); });
-  internal::lowering::Report report;
-  const auto finish = [&] {
-    if (report.changes > 0 && after != before) internal::EnforceContracts(module, before, after);
-    internal::UpdateValues(module);
+  Report report = LowerAll(module, lowering);
+  const auto enters_vmap = [](const Leftover& left) {
+    return internal::lowering::EntersVmap(CallResolver(left.node->graph()).Resolve(left.node));
   };
-  try {
-    for (GraphModule* each : graphs) Lower(each->graph(), values, lowering, report);
-  } catch (...) {
-    finish();
-    throw;
-  }
-  finish();
+  if (std::ranges::any_of(report.left, enters_vmap))
+    report = WithoutVmap(module, lowering, report.changes);
 
   DecomposeResult result{.changes = inlined + report.changes};
   if (report.left.empty()) return result;

@@ -161,15 +161,14 @@ Arg DiagonalScatter(Context& call) {
   }
   std::vector<Term> indices(order.size());
   order.insert(order.end(), {row, column});
-  Axes back(order.size());
-  for (size_t i = 0; i < order.size(); ++i) back[order[i]] = i;
 
   const Dim offset = call.Size("offset");
   for (const Dim& start : {Max(-offset, 0), Max(offset, 0)}) {
     indices.push_back(Arange(x, start, start + call["src"].size(-1)));
   }
   const Term values = Cast(call["src"], x.dtype());
-  return Permute(Permute(x, order).Emit("index_put", {ListOf(indices), values}), back);
+  return Permute(Permute(x, order).Emit("index_put", {ListOf(indices), values}),
+                 InverseOrder(order));
 }
 
 // ---- Gradients.

@@ -82,6 +82,12 @@ BuiltinDecomposition AtLeast(size_t rank) {
 
 // ---- New orders.
 
+Axes InverseOrder(const Axes& order) {
+  Axes inverse(order.size());
+  for (size_t i = 0; i < order.size(); ++i) inverse[order[i]] = i;
+  return inverse;
+}
+
 Arg SwapAxes(Context& call) { return Transpose(call[0], call.Number(1), call.Number(2)); }
 
 BuiltinDecomposition TransposeMatrices(bool conjugates) {

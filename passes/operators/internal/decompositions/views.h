@@ -28,6 +28,8 @@ Arg SqueezeAll(Context& call);
 Term WithRank(Term x, size_t rank);
 BuiltinDecomposition AtLeast(size_t rank);
 
+// The permutation that undoes `order`.
+Axes InverseOrder(const Axes& order);
 Arg SwapAxes(Context& call);
 BuiltinDecomposition TransposeMatrices(bool conjugates);
 BuiltinDecomposition ReverseAxes(bool conjugates);

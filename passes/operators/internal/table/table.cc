@@ -349,7 +349,7 @@ Callees Table::FromSchemas(std::string_view name, std::optional<Flag> needed,
   }
 
   // `.out` is any overload with `out=`.
-  callee.is_exact = !overload.empty() && !overload.ends_with("out");
+  callee.is_exact = !overload.empty() && overload != "out" && !overload.ends_with("_out");
   if (!callee.is_exact && !callee.is_in_place) AddOwnOverloads(callee);
   for (const GeneratedSchema& schema : schemas) {
     if (!callee.is_exact || schema.overload == (overload == "default" ? "" : overload)) {
