@@ -81,6 +81,9 @@ class NameTable {
   // `name` must be free.
   void Take(Name name);
 
+  // Makes every name free again. The bases keep their ids.
+  void ReleaseAll() { std::ranges::fill(bases_, Base()); }
+
   bool IsTaken(Name name) const {
     const Base& base = bases_[name.base];
     return name.suffix == Name::kNoSuffix ? base.bare_taken : base.suffixes.Contains(name.suffix);

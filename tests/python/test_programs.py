@@ -26,7 +26,7 @@ class Counting(nn.Module):
     def forward(self, input, *, extra, mode):
         self.steps.add_(1)
         y = input * 2 if input.shape[0] % 4 == 0 else input
-        return {"y": self.block(y[1:] + extra["it"]) + self.offset * self.steps, "mode": mode}
+        return {"y": self.block(y[1:] + extra["it"]) + self.offset * self.steps, "n": len(mode)}
 
 
 def call(module, rows=8, rest=None, width=3, mode="a"):
@@ -131,6 +131,7 @@ def test_recorded_examples_do_not_narrow_a_program(exported):
     fxir.record_shapes(module, dims={"quarter": 1})
     assert outcomes(module.to_exported_program()) == outcomes(exported)
 
+    module = fxir.from_fx(exported)
     fxir.specialize(module, dims={"quarter": 1})
     fixed = module.to_exported_program()
     assert outcomes(fixed) == [None, outcomes(exported)[1], *[None] * 5]

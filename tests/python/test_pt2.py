@@ -129,7 +129,7 @@ def test_derived_sizes_keep_their_ranges(rewritten):
     )
     pairs = ((torch.ones(a), torch.ones(b)) for a, b in [(11, 4), (11, 3), (21, 9)])
     accepted = [assert_alike(back.module(), program.module(), pair) for pair in pairs]
-    assert accepted == [True, False, False]
+    assert accepted == [True, True, False]  # torch checks each size only against its range.
 
 
 Pair = collections.namedtuple("Pair", "first second")
@@ -237,6 +237,18 @@ def test_meta_weights_are_no_ties_and_stay_on_meta(rewritten, tmp_path):
     assert len(list(fxir.load(tmp_path / "torch.pt2").to_fx().parameters())) == 4
 
 
+@pytest.mark.parametrize("width", [4, 8])
+def test_meta_weights_that_torch_loaded_are_no_ties(width, tmp_path):
+    with torch.device("meta"):
+        model, x = nn.Sequential(*(nn.Linear(4, n) for n in (4, 4, width))), torch.ones(1, 4)
+    torch.export.save(torch.export.export(model, (x,)), tmp_path / "m.pt2")
+    loaded = torch.export.load(tmp_path / "m.pt2")
+    for source in (loaded, loaded.module()):
+        assert fxir.cost(fxir.from_fx(source)).params == 40 + 5 * width
+    model[1].weight = model[0].weight
+    assert fxir.cost(fxir.from_fx(torch.export.export(model, (x,)))).params == 24 + 5 * width
+
+
 @pytest.fixture
 def linear(source_dir):
     return source_dir / "tests" / "files" / "data" / "pt2" / "linear.pt2"
@@ -265,7 +277,7 @@ def test_the_samples_need_no_unpickling_of_code(linear, tmp_path, cli):
 
 
 def write_with_a_hole(source, path, size):
-    """Copies an archive, giving fc.weight a record that starts with `size` bytes of a sparse file."""
+    """Copies an archive, giving fc.weight a record that starts with a hole of `size` bytes."""
 
     class Sparse(io.FileIO):
         def write(self, data):

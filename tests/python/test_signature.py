@@ -61,7 +61,8 @@ def test_lift_and_unlift_keep_the_results(tied):
     assert not m.graph.find_nodes(op="get_attr")
     torch.testing.assert_close(call_lifted(m, x, bias)[0], want["y"])
 
-    m = fxir.from_fx(copy.deepcopy(m.to_fx()))
+    assert specs(fxir.from_fx(copy.deepcopy(m.to_fx())))[-3] == ("constant", None)
+    m = fxir.from_fx(m.to_fx())
     m.run_passes("unlift")
     torch.testing.assert_close(m.to_fx()(x, p_bias=bias), want)
     with pytest.raises(AssertionError, match="Guard failed"):

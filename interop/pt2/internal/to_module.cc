@@ -15,6 +15,7 @@
 #include "fxir/interop/pt2/internal/program.h"
 #include "fxir/interop/pt2/internal/tokens.h"
 #include "fxir/ir/internal/bulk.h"
+#include "fxir/ir/internal/graph_state.h"
 #include "fxir/ir/internal/input_checks.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
@@ -63,6 +64,18 @@ void DropUnusedItems(GraphModule& module, const std::vector<ModuleCall>& calls) 
       }
     }
   });
+}
+
+// Names the nodes as a copy of the graph would in FX: the names of erased nodes are free again, and
+// `input`, which Python reserves, becomes `input_1`.
+void RenewNames(Graph& graph) {
+  NameTable& names = Access::State(graph).names;
+  names.ReleaseAll();
+  for (const Node* node : graph.nodes()) names.Take(NameOf(node));
+  for (Node* input : graph.FindNodes(Op::kPlaceholder)) {
+    if (!IsReservedName(input->name())) continue;
+    Access::SetName(input, names.TakeFirstFree(names.MakeCandidate(input->name())));
+  }
 }
 
 // A guard's message calls `L['x'][0]` plain `x[0]`.
@@ -137,13 +150,10 @@ std::shared_ptr<GraphModule> ToModule(Program program) {
     DropUnusedItems(module, program.calls);
   }
   AcceptRecords(module);
+  RenewNames(module.graph());
   Unlift(module);
-
-  const std::vector<Node*> inputs = module.graph().FindNodes(Op::kPlaceholder);
-  for (Node* input : inputs) {
-    if (IsReservedName(input->name())) input->Rename(input->name());  // `input` is `input_1`.
-  }
-  AddChecks(program, inputs);
+  RenewNames(module.graph());  // So that `lift` can give the weights their names back.
+  AddChecks(program, module.graph().FindNodes(Op::kPlaceholder));
   WriteNotes(notes, module);
   AcceptRecords(module);
   return std::move(program.module);

@@ -1,5 +1,5 @@
-// Zip archives whose entries share one top folder, as torch writes them. minizip knows the format;
-// this adds the checks that a stranger's file needs, and storages that leave their bytes in place.
+// Zip archives whose entries share one top folder, as torch writes them. The reader makes the
+// checks that a stranger's file needs, and gives storages that leave their bytes in place.
 
 #ifndef FXIR_INTEROP_PT2_INTERNAL_ZIP_H_
 #define FXIR_INTEROP_PT2_INTERNAL_ZIP_H_

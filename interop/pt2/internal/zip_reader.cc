@@ -1,12 +1,9 @@
-// minizip reads the directory and finds where each entry's data starts. The data is then read,
-// mapped or inflated from there, so that storages need no shared cursor and suit any thread.
+// An entry's data is read, mapped or inflated from its offset, so that storages need no shared
+// cursor and suit any thread.
 
-#include <minizip/unzip.h>
 #include <zlib.h>
 
 #include <algorithm>
-#include <cstring>
-#include <exception>
 #include <mutex>
 #include <new>
 #include <optional>
@@ -15,173 +12,17 @@
 
 #include "absl/strings/str_split.h"
 #include "fxir/interop/pt2/internal/zip.h"
+#include "fxir/interop/pt2/internal/zip_directory.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 
 namespace fxir::internal::pt2 {
-
-class ZipSource {
- public:
-  explicit ZipSource(std::unique_ptr<OpenFile> file)
-      : file_(std::move(file)), size_(file_->RegularSize().value_or(0)) {}
-  explicit ZipSource(std::string bytes) : bytes_(std::move(bytes)), size_(bytes_.size()) {}
-
-  uint64_t size() const { return size_; }
-
-  // For messages: " of 'model.pt2'".
-  std::string Suffix() const { return file_ ? Cat(" of '", file_->path().string(), "'") : ""; }
-
-  void Read(uint64_t offset, std::span<std::byte> out) const {
-    if (file_) return file_->ReadAt(offset, out);
-    std::ranges::copy(std::as_bytes(std::span(bytes_)).subspan(offset, out.size()), out.begin());
-  }
-
-  // Null where the system refuses. The pointer must not outlive this.
-  std::shared_ptr<const std::byte> Map(uint64_t offset, uint64_t size) const {
-    if (file_) return file_->Map(offset, size);
-    return {reinterpret_cast<const std::byte*>(bytes_.data()) + offset, [](const std::byte*) {}};
-  }
-
- private:
-  std::unique_ptr<OpenFile> file_;
-  std::string bytes_;
-  uint64_t size_;
-};
 
 namespace {
 
 using Entry = ZipReader::Entry;
 
 constexpr uint64_t kPieceSize = uint64_t{1} << 20;
-
-[[noreturn]] void RefuseEntry(std::string_view name, std::string_view cause,
-                              ErrorCode code = ErrorCode::kMalformed) {
-  throw Error(code, Cat("the entry '", name, "' ", cause));
-}
-
-// What minizip takes for a file. It asks for single bytes, so a block is kept at hand.
-struct Cursor {
-  const ZipSource& source;
-  uint64_t position = 0;
-  uint64_t block_start = 0;
-  std::vector<std::byte> block{};
-  std::exception_ptr failure{};  // An exception must not pass through C.
-
-  size_t Read(std::span<std::byte> out) {
-    if (position >= source.size()) return 0;
-    const uint64_t left = source.size() - position;
-    out = out.first(std::min<uint64_t>(out.size(), left));
-    if (position < block_start || position + out.size() > block_start + block.size()) {
-      block_start = position;
-      block.resize(std::min<uint64_t>(std::max<size_t>(out.size(), 4096), left));
-      source.Read(block_start, block);
-    }
-    std::memcpy(out.data(), block.data() + (position - block_start), out.size());
-    position += out.size();
-    return out.size();
-  }
-
-  zlib_filefunc64_def Functions() {
-    zlib_filefunc64_def functions{};
-    functions.opaque = this;
-    functions.zopen64_file = [](void* self, const void*, int) { return self; };
-    functions.zread_file = [](void* self, void*, void* out, uLong size) -> uLong {
-      Cursor& cursor = *static_cast<Cursor*>(self);
-      try {
-        return cursor.failure ? 0 : cursor.Read({static_cast<std::byte*>(out), size});
-      } catch (...) {
-        cursor.failure = std::current_exception();
-        return 0;
-      }
-    };
-    functions.ztell64_file = [](void* self, void*) -> ZPOS64_T {
-      return static_cast<Cursor*>(self)->position;
-    };
-    functions.zseek64_file = [](void* self, void*, ZPOS64_T offset, int origin) -> long {
-      Cursor& cursor = *static_cast<Cursor*>(self);
-      if (origin == ZLIB_FILEFUNC_SEEK_CUR) offset += cursor.position;
-      if (origin == ZLIB_FILEFUNC_SEEK_END) offset += cursor.source.size();
-      cursor.position = offset;
-      return 0;
-    };
-    functions.zclose_file = [](void*, void*) { return 0; };
-    functions.zerror_file = [](void*, void*) { return 1; };  // Asked only after a short read.
-    return functions;
-  }
-};
-
-// The files of the archive, by their whole names.
-std::vector<std::pair<std::string, Entry>> ListEntries(const ZipSource& source) {
-  Cursor cursor{source};
-  const auto check = [&](bool holds) {
-    if (cursor.failure) std::rethrow_exception(cursor.failure);
-    if (holds) return;
-    throw Error(ErrorCode::kMalformed,
-                "the archive is cut short or damaged: its directory cannot be read");
-  };
-  zlib_filefunc64_def functions = cursor.Functions();
-  const std::unique_ptr<void, int (*)(unzFile)> zip(unzOpen2_64("", &functions), unzClose);
-  unz_global_info64 directory{};
-  check(zip != nullptr && unzGetGlobalInfo64(zip.get(), &directory) == UNZ_OK);
-  if (directory.number_entry > kMaxEntries) {
-    throw Error(ErrorCode::kLimitExceeded, Cat("an archive may have ", kMaxEntries, " entries"));
-  }
-
-  std::vector<std::pair<std::string, Entry>> entries;
-  std::string buffer(size_t{1} << 16, '\0');  // Enough for any name.
-  for (uint64_t i = 0; i < directory.number_entry; ++i) {
-    unz_file_info64 info{};
-    check((i == 0 ? unzGoToFirstFile : unzGoToNextFile)(zip.get()) == UNZ_OK);
-    check(unzGetCurrentFileInfo64(zip.get(), &info, buffer.data(), buffer.size(), nullptr, 0,
-                                  nullptr, 0) == UNZ_OK);
-    const std::string name = buffer.substr(0, info.size_filename);
-    const bool is_folder = name.ends_with('/') && info.uncompressed_size == 0;
-    if (!IsInnerPath(std::string_view(name).substr(0, name.size() - is_folder))) {
-      RefuseEntry(name, "has a path that leaves the archive");
-    }
-    if (is_folder) continue;
-    if ((info.flag & 1) != 0) RefuseEntry(name, "is encrypted", ErrorCode::kUnsupported);
-    const bool is_deflated = info.compression_method == Z_DEFLATED;
-    if (!is_deflated && info.compression_method != 0) {
-      RefuseEntry(name, "is neither stored nor deflated", ErrorCode::kUnsupported);
-    }
-    if (unzOpenCurrentFile2(zip.get(), nullptr, nullptr, /*raw=*/1) != UNZ_OK) {
-      RefuseEntry(name, "has a damaged header");
-    }
-    const Entry entry{.offset = unzGetCurrentFileZStreamPos64(zip.get()),
-                      .packed_size = info.compressed_size,
-                      .size = info.uncompressed_size,
-                      .crc = static_cast<uint32_t>(info.crc),
-                      .is_deflated = is_deflated};
-    unzCloseCurrentFile(zip.get());
-    if (entry.offset > source.size() || entry.packed_size > source.size() - entry.offset ||
-        (!is_deflated && entry.size != entry.packed_size)) {
-      RefuseEntry(name, "is cut short");
-    }
-    entries.emplace_back(name, entry);
-  }
-  return entries;
-}
-
-// Keeps a small file from standing for an enormous one.
-void CheckSizes(std::vector<std::pair<std::string, Entry>>& entries) {
-  std::ranges::sort(entries, {}, [](const auto& named) { return named.second.offset; });
-  uint64_t end = 0;
-  uint64_t allowance = kInflationAllowance;
-  for (const auto& [name, entry] : entries) {
-    if (entry.offset < end) RefuseEntry(name, "overlaps another");
-    end = entry.offset + entry.packed_size;
-    const uint64_t own = entry.packed_size * kMaxInflationRatio;
-    if (entry.size <= own) continue;
-    if (entry.size - own > allowance) {
-      RefuseEntry(name,
-                  Cat("inflates from ", entry.packed_size, " to ", entry.size, " bytes, over ",
-                      kMaxInflationRatio, " times; store the archive without compression"),
-                  ErrorCode::kLimitExceeded);
-    }
-    allowance -= entry.size - own;
-  }
-}
 
 // Returns whether the data fills `out` exactly.
 bool Inflate(const ZipSource& source, const Entry& entry, std::span<std::byte> out) {
@@ -300,11 +141,9 @@ ZipReader::ZipReader(std::string bytes) : source_(std::make_shared<ZipSource>(st
 }
 
 void ZipReader::ReadDirectory() {
-  std::vector<std::pair<std::string, Entry>> listed = ListEntries(*source_);
-  CheckSizes(listed);
   // The archives of torch 2.7 have no top folder; they are told from their names.
   std::optional<std::string> folder;
-  for (const auto& [whole_name, entry] : listed) {
+  for (const auto& [whole_name, entry] : ListEntries(*source_)) {
     std::string_view name = whole_name;
     if (!folder) folder = name.substr(0, name.find('/') + 1);
     if (!Consume(name, *folder)) RefuseEntry(name, Cat("lies outside the folder '", *folder, "'"));

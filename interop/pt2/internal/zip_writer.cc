@@ -39,6 +39,7 @@ struct ZipWriter::Stream {
   uint64_t start = 0;  // Where `pending` belongs.
   std::string pending{};
   std::exception_ptr failure{};  // An exception must not pass through C.
+  uint64_t entries = 0;
   bool is_abandoned = false;
 
   uint64_t position() const { return start + pending.size(); }
@@ -126,6 +127,7 @@ void ZipWriter::AddEntry(std::string_view name, uint64_t size, bool deflate,
     done += bytes.size();
   }
   stream_->Check(zipCloseFileInZip(stream_->zip) == ZIP_OK);
+  ++stream_->entries;
 }
 
 void ZipWriter::Add(std::string_view name, std::string_view bytes) {
@@ -148,6 +150,11 @@ void ZipWriter::AddZeros(std::string_view name, uint64_t size) {
 }
 
 void ZipWriter::Finish() {
+  // minizip 1.1 writes a count of 64 bits only for a directory that starts past 4 GiB.
+  if (stream_->entries >= UINT16_MAX && stream_->position() < UINT32_MAX) {
+    throw Error(ErrorCode::kLimitExceeded,
+                Cat("fxir writes at most ", UINT16_MAX - 1, " entries in an archive under 4 GiB"));
+  }
   stream_->Check(zipClose(std::exchange(stream_->zip, nullptr), nullptr) == ZIP_OK);
 }
 

@@ -9,7 +9,7 @@ from torch.export import ExportedProgram, ModuleCallEntry, ModuleCallSignature
 from torch.export import graph_signature as specs
 
 from fxir import _native, _torch_private
-from fxir._crossing import convention, symbolic
+from fxir._crossing import convention, symbolic, tensors
 from fxir._crossing.build_module import ModuleBuilder
 from fxir._crossing.decode import Builder
 from fxir._crossing.read_module import EXAMPLE_INPUTS, ModuleReader
@@ -125,6 +125,11 @@ def _read_signature(
         if native.find_attribute(path) is None:
             wants_gradient = isinstance(value, torch.Tensor) and value.requires_grad
             native.add_setting(path, encoder.constant(value.detach() if wants_gradient else value))
+    fakes = (node.meta.get("val") for node in program.graph.find_nodes(op="placeholder"))
+    pairs = zip(signature.input_specs, fakes, strict=True)
+    tensors.separate_meta_weights(
+        native, {spec.target: fake for spec, fake in pairs if spec.target}
+    )
     targets = {node.name: node.target for node in placeholders}
     outputs = [(_OURS[spec.kind], spec.target or "") for spec in signature.output_specs]
     outputs = [(k, targets.get(t, t) if k.startswith("input_") else t) for k, t in outputs]

@@ -19,7 +19,10 @@ def read(gm: Any, native: _native.GraphModule) -> None:
     inputs, outputs = noted
     for node in native.graph.find_nodes(op="placeholder"):
         if node.target in inputs:
-            _native.set_input_spec(node, *inputs[node.target])
+            kind, path = inputs[node.target]
+            # FX's copy of a module lacks the plain attributes that no node reads.
+            is_held = bool(path) and native.find_attribute(path) is not None
+            _native.set_input_spec(node, kind, path if is_held or kind != "constant" else "")
     _native.set_output_specs(native, outputs)
 
 

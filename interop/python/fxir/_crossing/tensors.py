@@ -5,7 +5,7 @@ No data is copied on the way in: the IR holds torch's storage, and reads it when
 
 import contextlib
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import torch
@@ -28,6 +28,8 @@ def is_plain(tensor: torch.Tensor) -> bool:
 
 def encode(tensor: torch.Tensor) -> _native.Arg:
     storage = tensor.untyped_storage()
+    if tensor.is_meta and _bytes_reached(tensor) > storage.nbytes():  # As torch.export.load makes.
+        return encode(_on_own_storage(tensor))
     return _native.Arg.tensor(
         tensor,
         bare_name(tensor.dtype),
@@ -40,6 +42,54 @@ def encode(tensor: torch.Tensor) -> _native.Arg:
         _torch_private.storage_address(storage),
         storage.device.type != "meta",
     )
+
+
+def _bytes_reached(tensor: torch.Tensor) -> int:
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return (int(tensor.storage_offset()) + last + 1) * tensor.itemsize if tensor.numel() else 0
+
+
+def _on_own_storage(meta: torch.Tensor) -> torch.Tensor:
+    with _torch_private.real_tensors():
+        own = torch.empty_strided(meta.shape, meta.stride(), dtype=meta.dtype, device="meta")
+        if isinstance(meta, torch.nn.Parameter):
+            return torch.nn.Parameter(own, meta.requires_grad)
+        return own.requires_grad_(meta.requires_grad)
+
+
+def separate_meta_weights(native: _native.Module, values: Mapping[str, Any]) -> None:
+    """Undoes the false ties of torch.export.load, which puts all meta weights on one storage.
+
+    `values` are the weights' fake tensors by path, which share storages as the model's did.
+    """
+    sharing: dict[int, list[tuple[str, _native.Tensor]]] = {}
+    for path, fake in values.items():
+        if _torch_private.is_fake(fake) and fake.device.type == "meta":
+            weight = native.find_attribute(path)
+            if (
+                weight is not None
+                and weight.kind == "tensor"
+                and weight.as_tensor().device == "meta"
+            ):
+                tensor = weight.as_tensor()
+                sharing.setdefault(tensor.storage_key, []).append((path, tensor))
+    for weights in sharing.values():
+        storages = (values[path].untyped_storage() for path, _ in weights)
+        if len(set(map(_torch_private.storage_address, storages))) > 1:
+            own = {tensor.key: encode(_on_own_storage(tensor.origin)) for _, tensor in weights}  # type: ignore[arg-type]
+            for path, tensor in weights:
+                _replace_weight(native, path, own[tensor.key])
+
+
+def _replace_weight(native: _native.Module, path: str, weight: _native.Arg) -> None:
+    parent, _, name = path.rpartition(".")
+    holder: Any = native.find_submodule(parent)
+    if name in dict(holder.parameters):
+        holder.add_parameter(name, weight)
+    elif name in dict(holder.buffers):
+        holder.add_buffer(name, weight, holder.is_persistent(name))
+    else:
+        holder.set_setting(name, weight)
 
 
 def present_form(tensor: _native.Tensor) -> _native.Arg:

@@ -71,7 +71,7 @@ def edit(gm: Any, allow_imports: Iterable[str] = ()) -> Iterator[GraphModule]:
 @gc_paused()
 def _read(gm: Any) -> GraphModule:
     from fxir import _torch_private
-    from fxir._crossing import contracts, signatures
+    from fxir._crossing import contracts, signatures, tensors
     from fxir._crossing.read_module import ModuleReader
 
     if not _torch_private.has_graph(gm):
@@ -80,6 +80,9 @@ def _read(gm: Any) -> GraphModule:
             "fxir.capture makes a graph of any nn.Module"
         )
     native = ModuleReader().read(gm)
+    if hasattr(gm, "range_constraints"):  # It is a program's module.
+        reads = gm.graph.find_nodes(op="get_attr")
+        tensors.separate_meta_weights(native, {n.target: n.meta.get("val") for n in reads})
     contracts.read(gm, native)
     signatures.read(gm, native)
     return GraphModule._wrap(native)
