@@ -132,6 +132,7 @@ const std::map<std::string_view, double (*)(E)> kKernels = {
     {"rsqrt", [](E e) { return 1 / std::sqrt(e[0]); }},
     {"sigmoid", [](E e) { return 1 / (1 + std::exp(-e[0])); }},
     {"eq", [](E e) { return e[0] == e[1] ? 1.0 : 0.0; }},
+    {"ne", [](E e) { return e[0] != e[1] ? 1.0 : 0.0; }},
     {"logical_not", [](E e) { return e[0] == 0 ? 1.0 : 0.0; }},
     {"where", [](E e) { return e[0] != 0 ? e[1] : e[2]; }},
     {"any", [](E e) { return std::abs(e.Row()).sum(); }},

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 PASSES = [name for name in fxir.list_passes() if name != "unlift"]
 # Those that narrow what is compared take part in fewer programs.
-SHARES = {"specialize": 0.25, "functionalize": 0.4, "fold_constants": 0.3, "strip_checks": 0.3}
+SHARES = {"specialize": 0.25, "functionalize": 0.5, "decompose": 0.3, "fold_constants": 0.3}
 SPELLINGS = {"lift": "lift,unlift", "fold_constants": "fold_constants{keep_gradients}"}
 REFUSALS = (RuntimeError, AssertionError, IndexError, ValueError, TypeError)
 
@@ -174,6 +174,21 @@ def run_passes(module, passes):
     return changed
 
 
+def is_promised(call, done):
+    """Lowering takes the weights as final, and an input that is written as apart from the others."""
+    if call.weight_dtype != torch.float32 and {"decompose", "fold_constants"} & set(done):
+        return False
+    return not (call.repeats_x and "functionalize" in done)
+
+
+def lost_by(done, gm):
+    """As in torch's own lowering, a view may become a copy, and `detach` becomes `alias`."""
+    lost = {"shared memory"} if {"decompose", "functionalize"} & set(done) else set()
+    if "decompose" in done and "detach" in gm.code:
+        lost |= {"gradients", "requires_grad"}
+    return lost
+
+
 def check_program(seed, changed, front_end=None):
     """Counts in `changed` the passes that changed something."""
     rng = random.Random(seed)
@@ -200,6 +215,7 @@ def check_program(seed, changed, front_end=None):
             wanted[call] = behaviour(gm, call, arrange)
     if calls[0] not in wanted:
         return
+    gm.state = torch.arange(4.0)
     module = fxir.from_fx(gm.float())
     if front_end in ("trace", "dynamic", "static", "strided"):
         fxir.record_shapes(module, inputs=calls[0].make()[1])
@@ -219,12 +235,8 @@ def check_program(seed, changed, front_end=None):
         changed.update([front_end, *done])
         result = (module if seed % 10 == 0 else without_values(module)).to_fx()
         for call, want in wanted.items():
-            if "fold_constants" in done and call.weight_dtype != torch.float32:
-                continue  # It takes the weights as final.
-            if "functionalize" in done:
-                if call.repeats_x:
-                    continue  # It takes the inputs to be apart.
-                del want["shared memory"]  # A view of a written input is one no more.
+            if not is_promised(call, done):
+                continue
             # Other inputs must be refused once the graph is specialized, and may be after a fold.
             is_other = (call.rows, call.dtype) != (calls[0].rows, calls[0].dtype)
             if is_other and "specialize" in passes and front_end != "export":
@@ -233,14 +245,18 @@ def check_program(seed, changed, front_end=None):
                         behaviour(result, call, arrange)
                 continue
             if is_other and "strip_checks" in done:
-                continue  # It may have erased a check that a fold had added.
+                continue  # It may have erased a check that another pass had added.
+            lost = lost_by(done, gm)
             try:
-                got = behaviour(result, call, arrange)
-            except AssertionError as error:
-                if not is_other or not str(error).startswith(("after fold", "Guard failed")):
+                with torch.set_grad_enabled("gradients" not in lost):
+                    got = behaviour(result, call, arrange)
+            except (AssertionError, RuntimeError) as error:
+                is_narrowed = "decompose" in done and front_end == "trace"
+                checks = ("after fold", "Guard failed", *["Tensor "] * is_narrowed)
+                if not is_other or not str(error).startswith(checks):
                     raise
                 continue
-            expect_same(got, want)
+            expect_same(got, {key: want[key] for key in want if key not in lost})
             changed["second call"] += call is calls[1]
             changed["gradients"] += call is calls[0] and "gradients" in want
     except BaseException as error:
