@@ -124,16 +124,13 @@ double Embedding(const Element& e) {
 using E = const Element&;
 const std::map<std::string_view, double (*)(E)> kKernels = {
     {"clone", [](E e) { return e[0]; }},
-    {"full_like", [](E e) { return e[1]; }},
     {"neg", [](E e) { return -e[0]; }},
     {"add", [](E e) { return e[0] + e[1] * e[2]; }},
     {"mul", [](E e) { return e[0] * e[1]; }},
     {"pow", [](E e) { return std::pow(e[0], e[1]); }},
     {"rsqrt", [](E e) { return 1 / std::sqrt(e[0]); }},
     {"sigmoid", [](E e) { return 1 / (1 + std::exp(-e[0])); }},
-    {"eq", [](E e) { return e[0] == e[1] ? 1.0 : 0.0; }},
     {"ne", [](E e) { return e[0] != e[1] ? 1.0 : 0.0; }},
-    {"logical_not", [](E e) { return e[0] == 0 ? 1.0 : 0.0; }},
     {"where", [](E e) { return e[0] != 0 ? e[1] : e[2]; }},
     {"any", [](E e) { return std::abs(e.Row()).sum(); }},
     {"mean", [](E e) { return e.Row().sum() / e.Row().size(); }},

@@ -7,6 +7,7 @@ import collections
 import contextlib
 import dataclasses
 import random
+import re
 import sys
 import traceback
 import warnings
@@ -175,18 +176,20 @@ def run_passes(module, passes):
 
 
 def is_promised(call, done):
-    """Lowering takes the weights as final, and an input that is written as apart from the others."""
+    """Lowering takes the weights as final, and a written input as apart from the others."""
     if call.weight_dtype != torch.float32 and {"decompose", "fold_constants"} & set(done):
         return False
     return not (call.repeats_x and "functionalize" in done)
 
 
 def lost_by(done, gm):
-    """As in torch's own lowering, a view may become a copy, and `detach` becomes `alias`."""
-    lost = {"shared memory"} if {"decompose", "functionalize"} & set(done) else set()
-    if "decompose" in done and "detach" in gm.code:
-        lost |= {"gradients", "requires_grad"}
-    return lost
+    """As in torch's own lowering, a view may become a copy, `detach` counts for nothing, and a
+    scatter of complex numbers has no derivative."""
+    is_lowered = {"decompose", "functionalize"} & set(done)
+    has_complex_write = "functionalize" in done and re.search("fft|complex", gm.code)
+    if has_complex_write or (is_lowered and "detach" in gm.code):
+        return {"shared memory", "gradients", "requires_grad"}
+    return {"shared memory"} if is_lowered else set()
 
 
 def check_program(seed, changed, front_end=None):
@@ -252,7 +255,12 @@ def check_program(seed, changed, front_end=None):
                     got = behaviour(result, call, arrange)
             except (AssertionError, RuntimeError) as error:
                 is_narrowed = "decompose" in done and front_end == "trace"
-                checks = ("after fold", "Guard failed", *["Tensor "] * is_narrowed)
+                checks = (
+                    "after fold",
+                    "after functionalize",
+                    "Guard failed",
+                    *["Tensor "] * is_narrowed,
+                )
                 if not is_other or not str(error).startswith(checks):
                     raise
                 continue

@@ -3,10 +3,13 @@
 #include "fxir/passes/analysis/internal/shapes/assumed.h"
 
 #include <algorithm>
+#include <optional>
+#include <ranges>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/analysis/effects.h"
 #include "fxir/passes/analysis/internal/shapes/contracts.h"
 #include "fxir/passes/analysis/internal/shapes/recorded.h"
 #include "fxir/passes/analysis/internal/shapes/walk.h"
@@ -34,6 +37,36 @@ bool SameAutocast(const Modes& a, const Modes& b) {
   return std::ranges::equal(a.autocast, b.autocast, [](const auto& x, const auto& y) {
     return x.device_type == y.device_type && x.dtype == y.dtype;
   });
+}
+
+// The nodes that may hold a tensor whose sizes or strides a later call changes. Within its alias
+// set, only a view is sure to be another tensor, and only if the call is not given that view.
+std::vector<const Node*> ReshapedLater(const Run& run) {
+  std::vector<const Node*> found;
+  std::optional<EffectAnalysis> effects;
+  absl::flat_hash_set<size_t> reshaped_sets;
+  NodeMap<bool> may_be_given;
+  for (const Step& step : std::views::reverse(run.steps)) {
+    const Node* node = step.node();
+    const auto& uses = Resolver::BindingOf(step.call).uses;
+    const bool is_view = step.call.has(Trait::kView) && !step.call.is_in_place();
+    if (effects &&
+        (may_be_given[node] || (!is_view && reshaped_sets.contains(effects->AliasSetOf(node))))) {
+      found.push_back(node);
+      if (node->is_call() && !uses.empty() && uses[0].is_aliased)
+        may_be_given[node->operand(0)] = true;
+    }
+    const bool may_reshape = step.call.is_out() || step.call.has(Trait::kInPlaceView) ||
+                             std::ranges::any_of(step.nested, &Run::reshapes_inputs);
+    for (size_t i = 0; may_reshape && i < node->num_operands(); ++i) {
+      if (!uses[i].is_written || (step.value.is_known() && step.operands[i] == step.value))
+        continue;
+      if (!effects) effects.emplace(*run.graph);
+      reshaped_sets.insert(effects->AliasSetOf(node->operand(i)));
+      may_be_given[node->operand(i)] = true;
+    }
+  }
+  return found;
 }
 
 }  // namespace
@@ -81,22 +114,8 @@ void AssumedValues::Add(const Run& run, bool is_in_loop) {
     }
     entry.step = is_first && !is_in_loop ? &step : nullptr;
     if (entry.modes != nullptr && !SameAutocast(*entry.modes, *step.modes)) entry.modes = nullptr;
-
-    const bool may_reshape = step.call.is_out() || step.call.has(Trait::kInPlaceView) ||
-                             std::ranges::any_of(step.nested, &Run::reshapes_inputs);
-    for (size_t i = 0; may_reshape && i < node->num_operands(); ++i) {
-      const bool is_as_before = step.value.is_known() && step.operands[i] == step.value;
-      if (is_as_before || !Resolver::BindingOf(step.call).uses[i].is_written) continue;
-      // Which of the calls before it returned their argument itself is not always known.
-      const Node* each = node->operand(i);
-      while (each != nullptr && !std::exchange(entries[each].is_reshaped_later, true)) {
-        const Step& maker = run.StepOf(each);
-        const auto& uses = Resolver::BindingOf(maker.call).uses;
-        const bool may_be_operand = !uses.empty() && uses[0].is_aliased && each->is_call();
-        each = may_be_operand ? each->operand(0) : nullptr;
-      }
-    }
   }
+  for (const Node* node : ReshapedLater(run)) entries[node].is_reshaped_later = true;
   for (const Step& step : run.steps) {
     for (const Run& nested : step.nested) Add(nested, is_in_loop || !nested.times.Is(1));
     if (step.node()->is_call() && step.nested.empty()) AddUnfollowed(step);

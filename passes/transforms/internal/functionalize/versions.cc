@@ -292,7 +292,8 @@ class Versioner {
     }
   }
 
-  // A new tensor that is laid out like the old one. ATen's `copy` has no derivative.
+  // A new tensor that is laid out like the old one. ATen's `copy` has no derivative, and the
+  // scatters have none for complex numbers.
   Arg Overwritten(const Update& update) {
     Node* place = Current(update.place);
     Context call(emitter_, anchor_);
@@ -303,7 +304,7 @@ class Versioner {
       result = old.Emit("unsqueeze.default", {0})
                    .Emit("select_scatter.default", {value, 0, 0})
                    .Emit("squeeze.dim", {0});
-    } else if (!IsFloating(old.dtype()) && !IsComplex(old.dtype())) {
+    } else if (!IsFloating(old.dtype())) {
       result = old.Emit("copy.default", {value});
     } else {
       result = old.rank() == 0 ? value.Emit("clone.default")
