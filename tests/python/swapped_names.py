@@ -34,7 +34,11 @@ def swapped_in(modules):
     }
     our_fx = Overlay(fx, **NAMES, **parts)
     ours = {id(getattr(fx, name)): value for name, value in (NAMES | parts).items()}
-    ours |= {id(fx): our_fx, id(torch): Overlay(torch, fx=our_fx)}
+    ours |= {
+        id(fx.graph.map_arg): fxir.map_arg,
+        id(fx): our_fx,
+        id(torch): Overlay(torch, fx=our_fx),
+    }
     with contextlib.ExitStack() as stack:
         for module in modules:
             found = {

@@ -38,7 +38,7 @@ def right_arguments(m, folder):
         **{"path": folder / "m.fxir", "data": m.to_bytes(), "text": str(m), "passes": "dce"},
         **{"name": "unused", "target": "0", "param": None, "tensor": X, "op": "get_attr"},
         **{"the_function": torch.neg, "idx": 0, "arg": 1, "result": 1},
-        **{"g": fxir.Graph(), "val_map": {}},
+        **{"g": fxir.Graph(), "val_map": {}, "folder": folder},
     }
 
 
@@ -46,6 +46,7 @@ def right_arguments(m, folder):
 ANYTHING = {"arg", "result", "default_value", "type_expr", "random", "checks", "changes_modes"}
 ANYTHING |= {"unknown_effects"}
 ANYTHING |= {"dynamic_shapes"}  # torch.export judges it.
+PASSED_ON = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
 def calls():
@@ -60,6 +61,9 @@ def calls():
             scope = {}
             exec(f"def stub({parameters}: pass", scope)
             signature = inspect.signature(scope["stub"])
+            # What `*args` and `**options` take goes to torch.
+            named = [p for p in signature.parameters.values() if p.kind not in PASSED_ON]
+            signature = signature.replace(parameters=named)
             for wrong in signature.parameters:
                 if wrong not in {"self", *ANYTHING}:
                     yield pytest.param(name, signature, wrong, id=f"{name}-{wrong}")
@@ -79,6 +83,7 @@ def test_an_argument_of_a_wrong_type(name, signature, wrong, m, tmp_path):
         "Node": lambda: right["node"],
         "EffectAnalysis": lambda: fxir.EffectAnalysis(m.graph),
         "CostReport": lambda: fxir.cost(m),
+        "MemoryPlan": lambda: fxir.plan_memory(m),
         "Expr": lambda: fxir.Expr("n"),
         "": lambda: fxir,
     }

@@ -8,6 +8,7 @@ import torch
 from swapped_names import swapped_in, torch_modules
 from torch import fx, nn
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.fx.passes.fake_tensor_prop import FakeTensorProp
 from torch.nn import functional as F
 
 import fxir
@@ -156,7 +157,39 @@ def partition_by_size(source, gm, x):
     return source.Partitioner().partition_graph(gm, gm, config).module_with_submodules
 
 
+@ported(products, "fx.experimental.normalize")
+def normalize_arguments(source, gm, a, b):
+    return source.NormalizeArgs(gm).transform()
+
+
+@ported(products, "fx.experimental.schema_type_annotation")
+def annotate_types(source, gm, a, b):
+    return source.AnnotateTypesWithSchema(gm).transform()
+
+
+@ported(products, "fx.experimental.const_fold", SPLIT)
+def split_const_subgraphs(source, gm, a, b):
+    return source.split_const_subgraphs(gm)
+
+
+@ported(layers, OPTIMIZATION)
+def remove_dropout(source, gm, x):
+    return source.remove_dropout(gm)
+
+
 # ---- torch.fx.passes
+
+
+@ported(redundant, "fx.passes.canonicalize")
+def canonicalize(source, gm, x):
+    return (
+        source.canonicalize_graph(
+            gm.graph,
+            lambda node, _: (node.op != "placeholder", node.op == "output", str(node.target)),
+            lambda node: True,
+        )
+        and None
+    )
 
 
 @ported(redundant, "fx.passes.dialect.common.cse_pass")
@@ -286,6 +319,7 @@ def linear_permute_fusion(source, gm, x, w):
 
 @ported(layers, "_inductor.fx_passes.efficient_conv_bn_eval", MATCHER, FX_UTILS, PRE_GRAD)
 def efficient_conv_bn_eval(source, gm, x):
+    gm.add_submodule("5.1", nn.Identity())  # The pass only finds layers at the top.
     with torch._inductor.config.patch(efficient_conv_bn_eval_fx_passes=True):
         return source.efficient_conv_bn_eval_pass.apply(gm.graph)
 
@@ -341,7 +375,131 @@ def fx_graph_cse(source, gm, x):
     gm.graph = source.fx_graph_cse(gm.graph)
 
 
+def dynamo_like():
+    gm, x = traced(split_and_join, (4, 4))()
+    FakeTensorProp(gm).propagate(x)
+    for node in gm.graph.nodes:
+        node.meta["example_value"] = node.meta.pop("val")
+    return gm, x
+
+
+def split_and_join(x):
+    parts = torch.split(x, 2, 1)
+    return torch.cat([torch.tanh(parts[0]), torch.tanh(parts[1])], 1) + torch.cat(
+        [parts[0], parts[1]], 1
+    )
+
+
+@ported(
+    dynamo_like,
+    PRE_GRAD,
+    OPTIMIZATION,
+    MATCHER,
+    FX_UTILS,
+    "_inductor.fx_passes.split_cat",
+    "_inductor.fx_passes.group_batch_fusion",
+    "_inductor.fx_passes.misc_patterns",
+    "fx.passes.graph_transform_observer",
+)
+def pre_grad_passes(source, gm, x):
+    names = ["normalization_pass", "merge_splits_pass", "split_cat_pass", "merge_getitem_cat_pass"]
+    options = {name: {} for name in names} | {"batch_tanh": {"min_fuse_set_size": 2}}
+    with torch._inductor.config.patch(pre_grad_fusion_options=options):
+        return source.pre_grad_passes(gm, [x])
+
+
+@ported(
+    lowered(
+        lambda x: torch.func.functionalize(lambda y: y.sin().index_put_((torch.arange(2),), y[:2]))(
+            x
+        ),
+        4,
+    ),
+    "_inductor.fx_passes.reinplace",
+    MATCHER,
+    FX_UTILS,
+)
+def reinplace_inplaceable_ops(source, gm, x):
+    with torch._inductor.virtualized.V.set_fake_mode(
+        next(iter(gm.graph.nodes)).meta["val"].fake_mode
+    ):
+        source.reinplace_inplaceable_ops(source.FakeTensorUpdater(gm), gm.graph)
+
+
+@ported(
+    lowered(
+        lambda x: torch.softmax(x.to(torch.double).to(torch.half).float().view(3, 4) * 2, 1), (3, 4)
+    ),
+    "_inductor.fx_passes.joint_graph",
+    "_inductor.constant_folding",
+    POST_GRAD,
+    MATCHER,
+    FX_UTILS,
+    "_inductor.fx_passes.replace_random",
+    "fx.passes.graph_transform_observer",
+)
+def joint_patterns(source, gm, x):
+    with torch._inductor.virtualized.V.set_fake_mode(
+        next(iter(gm.graph.nodes)).meta["val"].fake_mode
+    ):
+        return [patterns.apply(gm.graph) for patterns in source.pass_patterns]
+
+
 # ---- Export and quantization
+
+
+def switches_grad():
+    graph = fx.Graph()
+    x = graph.placeholder("x")
+    graph.call_function(torch._C._set_grad_enabled, (False,))
+    y = graph.call_function(aten.sin.default, (x,))
+    graph.call_function(torch._C._set_grad_enabled, (True,))
+    graph.output((graph.call_function(aten.cos.default, (y,)),))
+    return fx.GraphModule({}, graph), torch.randn(3)
+
+
+@ported(
+    switches_grad,
+    "_export.passes.replace_set_grad_with_hop_pass",
+    "_export.passes.replace_with_hop_pass_util",
+    "_export.utils",
+    SPLIT,
+)
+def replace_set_grad_with_hop(source, gm, x):
+    return source.replace_set_grad_with_hop_pass(gm, None)[0]
+
+
+@ported(
+    exported(Checked, 8), "fx.passes.runtime_assert", "fx._utils", "fx.experimental.symbolic_shapes"
+)
+def insert_deferred_runtime_asserts(source, gm, x):
+    shape_env = next(iter(gm.graph.nodes)).meta["val"].fake_mode.shape_env
+    source.insert_deferred_runtime_asserts(gm, shape_env, "graph", export=True)
+
+
+QUANTIZATION = [
+    f"ao.quantization.fx.{name}"
+    for name in (
+        "prepare",
+        "utils",
+        "match_utils",
+        "quantize_handler",
+        "qconfig_mapping_utils",
+        "_equalize",
+        "graph_module",
+    )
+]
+
+
+@ported(layers, *QUANTIZATION, "ao.quantization.utils", "ao.quantization.fx.convert")
+def prepare_and_convert(source, gm, x):
+    from torch.ao.quantization import get_default_qconfig_mapping
+    from torch.ao.quantization.fx.convert import convert
+
+    scopes = {node.name: ("", type(None)) for node in gm.graph.nodes}
+    prepared = source.prepare(gm, get_default_qconfig_mapping(), False, scopes, (x,))
+    prepared(x)
+    return convert(prepared, is_reference=True)
 
 
 @ported(exported(Checked, 8), "_export.passes.remove_runtime_assertions")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from fxir import _native, _passes, _signature
 from fxir._error import ArgumentError, Error, expect, expect_flags
 from fxir._live import copies, ownership
+from fxir._objects.resolve import package_names
 from fxir._table import ModuleTable
 
 if TYPE_CHECKING:
@@ -185,10 +186,10 @@ class GraphModule(ModuleTable):
         """
         from fxir._crossing import programs
 
-        return programs.build(native_of(self), allow_imports)
+        return programs.build(native_of(self), package_names(allow_imports))
 
     def to(self, device: str | torch.device) -> GraphModule:
-        """Moves the weights, the inputs and the devices written in the graph. Returns the module."""
+        """Moves the weights, the inputs and the devices written in the graph. Returns `self`."""
         from fxir._crossing.tensors import device_name
 
         _native.move_to_device(native_of(self), device_name(device))

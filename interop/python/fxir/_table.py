@@ -35,6 +35,21 @@ class ModuleTable:
     _native: _native.GraphModule
     _graph: _native.Graph
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """What `isinstance` falls back on, so that torch takes this for an nn.Module.
+
+        Deriving from nn.Module would import torch. As in FX, the class has the module's name.
+        """
+        module = getattr(getattr(sys.modules.get("torch"), "nn", None), "Module", None)
+        if module is None or "_native" not in vars(self):
+            return type(self)
+        if "_class" not in vars(self):
+            own = type(self)
+            members = {"__module__": "fxir", "__new__": lambda _, *a, **kw: own(*a, **kw)}
+            vars(self)["_class"] = type(self._native.name, (own, module), members)
+        return vars(self)["_class"]
+
     # ---- By path.
 
     def add_submodule(self, target: str, m: torch.nn.Module | ModuleTable) -> bool:
@@ -216,7 +231,7 @@ class ModuleTable:
         native = self._native
         tables = (native.children, native.parameters, native.buffers, native.settings)
         names = {name for table in tables for name, _ in table} | {*Notes(native, ATTRIBUTE)}
-        return [*super().__dir__(), *filter(str.isidentifier, names)]
+        return [*dir(type(self)), *filter(str.isidentifier, names)]
 
     # ---- As a whole. nn.Module's methods find its private tables in the holder.
 

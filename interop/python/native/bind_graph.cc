@@ -218,17 +218,14 @@ void BindOptional(nb::class_<PyGraph>& graph, const char* name) {
 void BindInternals(nb::class_<PyGraph>& graph) {
   BindOptional<&PyGraph::hooks>(graph, "_hooks");
   BindOptional<&PyGraph::unclaimed>(graph, "_unclaimed");
+  BindOptional<&PyGraph::overrides>(graph, "_overrides");
   graph.def_prop_ro("_module", &PyGraph::module)
       .def("_decode", &PyGraph::Decode)
       .def("_swap", &PyGraph::Swap)
       .def("_inherit_inputs",
            [](PyGraph& self, PyGraph& old) { Private().InheritInputs(self.graph(), old.graph()); })
-      .def("_find_node",
-           [](PyGraph& self, std::string_view name) {
-             return self.Wrap(self.graph().FindNode(name));
-           })
-      .def("_is_name_taken", [](PyGraph& self, std::string_view name) {
-        return Private().IsNameTaken(self.graph(), Private().ParseName(self.graph(), name));
+      .def("_find_node", [](PyGraph& self, std::string_view name) {
+        return self.Wrap(self.graph().FindNode(name));
       });
 }
 
@@ -240,7 +237,7 @@ int ClearGraph(PyObject* self) {
 }  // namespace
 
 void BindGraph(nb::module_& m) {
-  static const PyType_Slot kSlots[] = {GetAttributeSlot(),
+  static const PyType_Slot kSlots[] = {GetGraphAttributeSlot(),
                                        SetAttributeSlot(),
                                        TraverseSlot<PyGraph>(),
                                        {Py_tp_clear, reinterpret_cast<void*>(ClearGraph)},

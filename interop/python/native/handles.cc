@@ -35,6 +35,13 @@ PyObject* GetAttribute(PyObject* self, PyObject* name) {
   return PyObject_CallMethod(self, "_get_attribute", "O", name);
 }
 
+PyObject* GetGraphAttribute(PyObject* self, PyObject* name) {
+  const nb::handle overrides =
+      nb::inst_ready(self) ? nb::handle(nb::inst_ptr<PyGraph>(self)->overrides) : nb::handle();
+  PyObject* found = overrides ? PyDict_GetItem(overrides.ptr(), name) : nullptr;
+  return found != nullptr ? nb::handle(found).inc_ref().ptr() : GetAttribute(self, name);
+}
+
 int SetAttribute(PyObject* self, PyObject* name, PyObject* value) {
   if (PyObject_HasAttr(reinterpret_cast<PyObject*>(Py_TYPE(self)), name) != 0) {
     return PyObject_GenericSetAttr(self, name, value);
@@ -58,6 +65,9 @@ std::string NodeNameFor(nb::handle function, Target target) {
 }  // namespace
 
 PyType_Slot GetAttributeSlot() { return {Py_tp_getattro, reinterpret_cast<void*>(GetAttribute)}; }
+PyType_Slot GetGraphAttributeSlot() {
+  return {Py_tp_getattro, reinterpret_cast<void*>(GetGraphAttribute)};
+}
 PyType_Slot SetAttributeSlot() { return {Py_tp_setattro, reinterpret_cast<void*>(SetAttribute)}; }
 
 PyGraph::PyGraph(nb::handle self, std::shared_ptr<GraphModule> module)
@@ -80,7 +90,7 @@ void PyGraph::Swap(PyGraph& a, PyGraph& b) {
 }
 
 int PyGraph::Traverse(visitproc visit, void* arg) const {
-  for (const nb::object* object : {&module_object_, &builder_, &hooks, &unclaimed}) {
+  for (const nb::object* object : {&module_object_, &builder_, &hooks, &unclaimed, &overrides}) {
     Py_VISIT(object->ptr());
   }
   for (const auto& [address, function] : functions_) Py_VISIT(function.object.ptr());
@@ -92,7 +102,7 @@ int PyGraph::Traverse(visitproc visit, void* arg) const {
 void PyGraph::Clear() {
   std::exchange(functions_, {});
   std::exchange(callables_, {});
-  for (nb::object* object : {&builder_, &hooks, &unclaimed}) std::exchange(*object, {});
+  for (nb::object* object : {&builder_, &hooks, &unclaimed, &overrides}) std::exchange(*object, {});
 }
 
 NodeObject PyGraph::Wrap(Node* node) {

@@ -67,10 +67,10 @@ class PyGraph {
   int Traverse(visitproc visit, void* arg) const;
   void Clear();
 
-  // Two objects of the Python half, each null while there is none: the hooks that FX tells of each
-  // edit, and what is known of a graph that no module has claimed yet.
-  nb::object hooks;
-  nb::object unclaimed;
+  // Objects of the Python half, each null while there is none.
+  nb::object hooks;      // Those that FX tells of each edit.
+  nb::object unclaimed;  // The mark of a graph that no module has taken yet.
+  nb::object overrides;  // A dict of the methods that a pass has replaced on this one graph.
 
  private:
   friend struct PyNode;
@@ -124,6 +124,7 @@ PyType_Slot TraverseSlot() {
 // FX's nodes and graphs take any attribute. Ours may not last as objects, so what their class lacks
 // goes to the methods `_get_attribute`, `_set_attribute` and `_delete_attribute`.
 PyType_Slot GetAttributeSlot();
+PyType_Slot GetGraphAttributeSlot();  // It looks among the graph's overrides first.
 PyType_Slot SetAttributeSlot();
 
 GraphObject Wrap(GraphModule& module);

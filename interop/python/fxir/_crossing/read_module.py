@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import fx, nn
 
-from fxir import _native, _torch_private
+from fxir import _hooks, _native, _torch_private
 from fxir._crossing import contracts, convention, markers, signatures
 from fxir._error import expect
 from fxir._native import Arg
@@ -41,6 +41,9 @@ class ModuleReader:
     def read(self, module: nn.Module, parent: nn.Module | None = None) -> Any:
         if id(module) in self._read:
             return self._read[id(module)]
+        if isinstance(module, _hooks.GraphModule):
+            module._native.refresh_weights()
+            return self._read.setdefault(id(module), module._native.clone())
         native = (
             _native.GraphModule if _torch_private.has_graph(module) else _native.Module
         ).create()

@@ -2,7 +2,8 @@
 
 import functools
 import sys
-from collections.abc import Callable
+import types
+from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
 
 from fxir import _native
@@ -38,6 +39,61 @@ def start_graph(module: _native.GraphModule, owner: Any, tracer: Any, extras: An
     given = {"_tracer_cls": tracer, "_tracer_extras": extras}
     Notes(module, GRAPH_ATTRIBUTE).update((name, value) for name, value in given.items() if value)
     return _unclaimed(owner)
+
+
+class _InstanceDict(MutableMapping[str, Any]):
+    """`graph.__dict__`, where Inductor replaces `create_node` and `erase_node` for a while."""
+
+    # In FX these call `create_node`. While that is replaced, FX's own methods stand in for ours.
+    _CREATORS = (
+        *("placeholder", "get_attr", "call_function", "call_method", "call_module", "output"),
+        "node_copy",
+    )
+
+    def __init__(self, graph: Graph):
+        self._graph = graph
+
+    def _table_of(self, name: str) -> MutableMapping[str, Any]:
+        if not hasattr(Graph, name):
+            return Notes(self._graph._module, GRAPH_ATTRIBUTE)
+        if self._graph._overrides is None:
+            self._graph._overrides = {}
+        return self._graph._overrides
+
+    def __getitem__(self, name: str) -> Any:
+        return self._table_of(name)[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if hasattr(Graph, name) and name not in ("create_node", "erase_node"):
+            raise Error(f"a graph's '{name}' cannot be replaced", "unsupported")
+        table = self._table_of(name)
+        table[name] = value
+        if name == "create_node":
+            table.update((each, _creator(self._graph, each)) for each in self._CREATORS)
+
+    def __delitem__(self, name: str) -> None:
+        table = self._table_of(name)
+        for each in (name, *self._CREATORS) if name == "create_node" else (name,):
+            del table[each]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(Notes(self._graph._module, GRAPH_ATTRIBUTE))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def _creator(graph: Graph, name: str) -> Callable[..., Node]:
+    from torch import fx
+
+    def node_copy(node: Node, arg_transform: Callable[[Node], Any] = lambda node: node) -> Node:
+        args, kwargs = map_arg((node.args, node.kwargs), arg_transform)
+        copy = graph.create_node(node.op, node.target, args, dict(kwargs), node.name, node.type)
+        copy.meta = node.meta
+        return copy
+
+    # FX's own would use its map_arg, which knows only FX's nodes.
+    return node_copy if name == "node_copy" else types.MethodType(getattr(fx.Graph, name), graph)
 
 
 @extends(Graph)
@@ -91,6 +147,8 @@ class _:
         return getattr, (GraphModule._wrap(self._module), "graph")
 
     def _get_attribute(self: Any, name: str) -> Any:
+        if name == "__dict__":
+            return _InstanceDict(self)
         try:
             return Notes(self._module, GRAPH_ATTRIBUTE)[name]
         except KeyError:

@@ -67,7 +67,6 @@ class LiveLayer:
             self.write_into(native, edits.reader)
 
     def write_into(self, native: _native.Module, reader: ModuleReader) -> None:
-        _file_graphs_as_children(self.layer)
         entries, tokens = self._read_entries()
         old, before = self._entries, native.fingerprints()
         if is_described(native, self.layer):  # Its settings are arguments, and no attributes.
@@ -213,10 +212,3 @@ def listed_children(native: _native.Module, modules: ModuleBuilder) -> dict[str,
 
 def _has_saved_form(arg: _native.Arg) -> bool:
     return arg.kind == "object" or any(map(_has_saved_form, arg.items))
-
-
-def _file_graphs_as_children(layer: nn.Module) -> None:
-    """torch takes a fxir.GraphModule for a plain attribute, since it is no nn.Module."""
-    for name, value in list(vars(layer).items()):
-        if isinstance(value, _hooks.GraphModule):
-            _torch_private.members(layer).children[name] = vars(layer).pop(name)

@@ -48,10 +48,7 @@ def _table_of(root: Any) -> _native.Module:
     if not all(isinstance(path, str) for path in root):
         raise ArgumentError("the keys of `root` must be paths, each a str")
     for path, value in sorted(root.items(), key=lambda entry: entry[0].count(".")):
-        if isinstance(value, _hooks.GraphModule):
-            table.add_submodule(path, value._native)
-        else:
-            reader.add(table, path, value)
+        reader.add(table, path, value)
     return table
 
 
