@@ -10,7 +10,11 @@ from torch import fx
 import fxir
 
 NAMES = {name: getattr(fxir, name) for name in ("Node", "Graph", "GraphModule", "map_arg")}
-NAMES["symbolic_trace"] = lambda model: fxir.from_fx(fx.symbolic_trace(model))
+NAMES["symbolic_trace"] = lambda model: fxir.from_fx(fx.symbolic_trace(as_fx(model)))
+
+
+def as_fx(module):
+    return module.to_fx() if isinstance(module, fxir.GraphModule) else module
 
 
 class Overlay:

@@ -162,6 +162,23 @@ def test_as_in_fx(edit, in_place, gm, m):
     assert_close(ours(X), gm(X))
 
 
+def test_source_can_be_printed_while_the_graph_is_out_of_order(gm, m):
+    for module in (gm, m):
+        named(module, "add").prepend(named(module, "relu"))
+    assert m.graph.python_code("self").src == gm.graph.python_code("self").src
+
+
+def test_a_module_can_be_a_layer_of_torchs(gm, m):
+    assert_close(nn.Sequential(m, nn.Tanh())(X), gm(X).tanh())
+    assert_close(fx.Transformer(m).transform()(X), gm(X))
+    assert_close(fxir.capture(m, (X,), front_end="export").to_fx()(X), gm(X))
+    graph = fxir.Graph()
+    graph.output(graph.call_module("0", (graph.placeholder("x"),)))
+    outer = fxir.GraphModule(nn.Sequential(m), graph, "Outer")
+    named(outer.get_submodule("0"), "relu").target = "sin"
+    assert outer.__class__.__name__ == "Outer" and "sin" in outer.to_fx().get_submodule("0").code
+
+
 def test_a_code_generator_can_be_set_and_changed(m):
     m.graph.set_codegen(fx.graph._BoxedCodeGen())
     boxed = [X, 2]

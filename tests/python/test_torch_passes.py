@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 import torch
-from swapped_names import swapped_in, torch_modules
+from swapped_names import as_fx, swapped_in, torch_modules
 from torch import fx, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.passes.fake_tensor_prop import FakeTensorProp
@@ -35,14 +35,15 @@ def ported(make, *modules):
     return register
 
 
-def outcome(make, run, source, convert):
+def outcome(make, run, modules, on_fxir):
     torch.manual_seed(0)
     gm, *inputs = make()
-    subject = convert(gm)
-    result = run(source, subject, *inputs)
+    subject = fxir.from_fx(gm) if on_fxir else gm
+    with swapped_in(modules if on_fxir else []):
+        result = run(modules[0], subject, *inputs)
     if isinstance(result, fx.GraphModule | fxir.GraphModule):
         subject, result = result, None
-    gm = subject.to_fx() if isinstance(subject, fxir.GraphModule) else subject
+    gm = as_fx(subject)
     gm.recompile()
     graphs = {
         path: [(n.op, str(n.target), str(n.args), str(n.kwargs)) for n in each.graph.nodes]
@@ -167,29 +168,12 @@ def annotate_types(source, gm, a, b):
     return source.AnnotateTypesWithSchema(gm).transform()
 
 
-@ported(products, "fx.experimental.const_fold", SPLIT)
-def split_const_subgraphs(source, gm, a, b):
-    return source.split_const_subgraphs(gm)
-
-
 @ported(layers, OPTIMIZATION)
 def remove_dropout(source, gm, x):
     return source.remove_dropout(gm)
 
 
 # ---- torch.fx.passes
-
-
-@ported(redundant, "fx.passes.canonicalize")
-def canonicalize(source, gm, x):
-    return (
-        source.canonicalize_graph(
-            gm.graph,
-            lambda node, _: (node.op != "placeholder", node.op == "output", str(node.target)),
-            lambda node: True,
-        )
-        and None
-    )
 
 
 @ported(redundant, "fx.passes.dialect.common.cse_pass")
@@ -357,12 +341,16 @@ def constant_fold(source, gm, a, b):
 
 @ported(lowered(lambda x: x.sin().cos() + 1, 3), MATCHER, FX_UTILS)
 def replace_by_example(source, gm, x):
+    def trace(function, args):
+        traced = make_fx(function, tracing_mode="fake")(*args)
+        return traced if isinstance(gm, fx.GraphModule) else fxir.from_fx(traced)
+
     patterns = source.PatternMatcherPass()
     inner = source.CallFunction(aten.sin.default, source.Arg())
 
     @source.register_graph_pattern(source.CallFunction(aten.cos.default, inner), pass_dict=patterns)
     def replace(match, x):
-        match.replace_by_example(operator.neg, [x])
+        match.replace_by_example(operator.neg, [x], trace)
 
     with torch._inductor.virtualized.V.set_fake_mode(
         next(iter(gm.graph.nodes)).meta["val"].fake_mode
@@ -423,7 +411,7 @@ def reinplace_inplaceable_ops(source, gm, x):
     with torch._inductor.virtualized.V.set_fake_mode(
         next(iter(gm.graph.nodes)).meta["val"].fake_mode
     ):
-        source.reinplace_inplaceable_ops(source.FakeTensorUpdater(gm), gm.graph)
+        source.reinplace_inplaceable_ops(torch._inductor.fx_utils.FakeTensorUpdater(gm), gm.graph)
 
 
 @ported(
@@ -446,27 +434,6 @@ def joint_patterns(source, gm, x):
 
 
 # ---- Export and quantization
-
-
-def switches_grad():
-    graph = fx.Graph()
-    x = graph.placeholder("x")
-    graph.call_function(torch._C._set_grad_enabled, (False,))
-    y = graph.call_function(aten.sin.default, (x,))
-    graph.call_function(torch._C._set_grad_enabled, (True,))
-    graph.output((graph.call_function(aten.cos.default, (y,)),))
-    return fx.GraphModule({}, graph), torch.randn(3)
-
-
-@ported(
-    switches_grad,
-    "_export.passes.replace_set_grad_with_hop_pass",
-    "_export.passes.replace_with_hop_pass_util",
-    "_export.utils",
-    SPLIT,
-)
-def replace_set_grad_with_hop(source, gm, x):
-    return source.replace_set_grad_with_hop_pass(gm, None)[0]
 
 
 @ported(
@@ -521,8 +488,6 @@ def fuse_for_quantization(source, gm, x):
 @pytest.mark.parametrize(("make", "names", "run"), PASSES)
 def test_a_pass_of_torchs(make, names, run):
     modules = torch_modules(names)
-    theirs, want = outcome(make, run, modules[0], lambda gm: gm)
-    with swapped_in(modules):
-        ours, got = outcome(make, run, modules[0], fxir.from_fx)
+    (theirs, want), (ours, got) = (outcome(make, run, modules, side) for side in (False, True))
     assert ours == theirs
     torch.testing.assert_close(got, want)

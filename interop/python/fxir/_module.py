@@ -171,7 +171,9 @@ class GraphModule(ModuleTable):
     def print_readable(self, print_output: bool = True, *args: Any, **options: Any) -> str:
         """FX's source of this graph and the nested ones, with shapes, and with FX's options."""
         expect_flags(print_output=print_output)
-        return self.to_fx().print_readable(print_output, *args, **options)
+        from fxir._live.source import printable
+
+        return printable(self._native).print_readable(print_output, *args, **options)
 
     def to_folder(self, folder: str | os.PathLike[str], module_name: str = "FxModule") -> None:
         """FX's dump of the source and the weights as a Python package."""

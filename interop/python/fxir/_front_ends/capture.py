@@ -30,6 +30,8 @@ def capture(
     from fxir._front_ends import tracing
 
     expect(Callable, "a module or a function", model=model)
+    if isinstance(model, GraphModule):
+        model = model.to_fx()
     expect(Iterable, "a tuple of inputs", args=args)
     expect(Iterable | None, "a dict", kwargs=kwargs or None)
     if isinstance(args, Mapping):

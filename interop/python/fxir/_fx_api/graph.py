@@ -120,13 +120,9 @@ class _:
     def python_code(self: Any, root_module: str, **options: Any) -> Any:
         """FX's source of this graph, with FX's options."""
         expect(str, "a str", root_module=root_module)
-        from fxir._crossing.decode import Builder
-        from fxir._crossing.graphs import build_graph
+        from fxir._live.source import printable
 
-        _native.update_values(self._module)
-        graph = build_graph(self._module, Builder(self._module))
-        graph.set_codegen(self._codegen)
-        return graph.python_code(root_module, **options)
+        return printable(self._module).graph.python_code(root_module, **options)
 
     process_inputs = _of_graph()
     process_outputs = _of_graph()

@@ -8,6 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from torch import fx
+from torch.fx._lazy_graph_module import _LazyGraphModule
+
+from fxir._torch_private.modules import first_declared
 
 
 def admit(node: type, graph: type, graph_module: type, map_arg: Callable[..., Any]) -> None:
@@ -23,8 +26,8 @@ def admit(node: type, graph: type, graph_module: type, map_arg: Callable[..., An
     @functools.wraps(their_new)
     def new(cls: Any, *args: Any, **kwargs: Any) -> Any:
         given = args[1] if len(args) > 1 else kwargs.get("graph")
-        is_torchs = cls.__module__.startswith("torch.fx.")
-        if type(given) is graph and is_torchs:
+        is_plain = first_declared(cls) in (fx.GraphModule, _LazyGraphModule)
+        if type(given) is graph and is_plain:
             return graph_module(*args, **kwargs)
         return their_new(cls, *args, **kwargs)
 

@@ -71,15 +71,18 @@ def has_graph(module: Any) -> bool:
     return isinstance(module, fx.GraphModule) or is_interpreted(module) or is_unflattened(module)
 
 
+def first_declared(kind: type) -> Any:
+    """Its first base that FX did not make for a single GraphModule."""
+    return next(base for base in kind.__mro__ if not base.__qualname__.endswith("GraphModuleImpl"))
+
+
 def declared_class(module: Any) -> Any:
     """The class of a module, less the subclasses that torch makes for a single instance."""
     kind = nn.utils.parametrize.type_before_parametrizations(module)
     if isinstance(module, fx.GraphModule):
         if any(isinstance(v, fx.Graph) for name, v in vars(module).items() if name != "_graph"):
             return fx.GraphModule  # Its own class would swap the edited graph for a spare one.
-        kind = next(
-            base for base in kind.__mro__ if not base.__qualname__.endswith("GraphModuleImpl")
-        )
+        kind = first_declared(kind)
     return fx.GraphModule if kind is _LazyGraphModule or is_unflattened(module) else kind
 
 
@@ -149,6 +152,12 @@ def blank_graph_module(kind: Any, name: str) -> Any:
     return module
 
 
+def uncompiled_module(graph: fx.Graph, name: str) -> Any:
+    module = blank_graph_module(fx.GraphModule, name)
+    module._graph = graph
+    return module
+
+
 @contextlib.contextmanager
 def owned(graph: fx.Graph) -> Iterator[Any]:
     """The graph's module or, if it has none, one that stands in for it meanwhile."""
@@ -156,10 +165,8 @@ def owned(graph: fx.Graph) -> Iterator[Any]:
     if getattr(owner, "graph", None) is graph:
         yield owner
         return
-    holder = blank_graph_module(fx.GraphModule, "GraphModule")
-    holder._graph = graph
     try:
-        yield holder
+        yield uncompiled_module(graph, "GraphModule")
     finally:
         graph.owning_module = owner
 
