@@ -107,7 +107,10 @@ def test_a_deep_copy_is_independent(edit, edited):
 
 def test_a_deep_copy_shares_weights_until_one_is_asked_for():
     gm = traced()
+    gm.meta["seen"] = []
     twin = copy.deepcopy(fxir.from_fx(gm))
+    twin.meta["seen"].append(1)
+    assert gm.meta["seen"] == []
     assert twin.to_fx().gain is gm.gain
     assert twin.gain is not gm.gain
 
@@ -118,6 +121,18 @@ def test_the_model_keeps_its_own_layers():
     m.act.negative_slope = 0.5
     assert m.act is m.act is m.get_submodule("act") and gm.act.negative_slope == 0.01
     assert conv(m).weight is conv(gm).weight
+
+
+def test_an_edit_of_a_program_lasts_or_is_refused():
+    program = torch.export.export(nn.Sequential(nn.Linear(5, 1)), (X,))
+    want = program.module()(X) + 1
+    with fxir.edit(program) as m:
+        layer = m.get_submodule("0")
+        layer.bias, m.meta["edited"] = nn.Parameter(layer.bias + 1), True
+    assert_close(program.module()(X), want)
+    assert program.graph_module.meta["edited"]
+    with pytest.raises(fxir.Error, match="hooks"), fxir.edit(program) as m:
+        m.register_forward_hook(lambda *_: None)
 
 
 def test_hooks_run():
@@ -144,7 +159,7 @@ def test_analyses_and_passes_see_an_edit_and_layers_see_a_pass():
 
 
 def test_a_loaded_module_trains():
-    m = pickle.loads(pickle.dumps(fxir.from_fx(traced()))).double()
+    m = pickle.loads(pickle.dumps(fxir.from_fx(traced()))).to(torch.float64)
     optimizer = torch.optim.SGD(m.parameters(), lr=0.1)
     before = m(X.double()).square().mean()
     before.backward()

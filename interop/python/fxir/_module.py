@@ -190,10 +190,17 @@ class GraphModule(ModuleTable):
 
         return programs.build(native_of(self), package_names(allow_imports))
 
-    def to(self, device: str | torch.device) -> GraphModule:
-        """Moves the weights, the inputs and the devices written in the graph. Returns `self`."""
+    def to(self, device: str | torch.device | torch.dtype) -> GraphModule:
+        """Moves the weights, the inputs and the devices written in the graph. Returns `self`.
+
+        As in torch, a dtype casts the weights alone.
+        """
+        import torch
+
         from fxir._crossing.tensors import device_name
 
+        if isinstance(device, torch.dtype):
+            return torch.nn.Module.to(self, device)  # type: ignore[call-overload]
         _native.move_to_device(native_of(self), device_name(device))
         self._show_changes()
         return self
@@ -243,7 +250,7 @@ class GraphModule(ModuleTable):
         twin = self.__copy__()
         if memo is not None:
             memo[id(self.graph)] = twin.graph
-        copies.note_copy(self, twin)
+        copies.deepen(self, twin)
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:

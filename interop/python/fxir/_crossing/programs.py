@@ -13,7 +13,7 @@ from fxir._crossing import convention, symbolic, tensors
 from fxir._crossing.build_module import ModuleBuilder
 from fxir._crossing.decode import Builder
 from fxir._crossing.read_module import EXAMPLE_INPUTS, ModuleReader
-from fxir._crossing.write_back import WriteBack
+from fxir._crossing.write_back import WriteBack, differences
 from fxir._error import Error
 from fxir._native import Arg, Argument
 from fxir._objects.gc_pause import gc_paused
@@ -346,12 +346,19 @@ class Edit:
                 "this program has a guard that fxir cannot read; edit `program.module()` instead",
                 "unsupported",
             )
-        self.module = module
+        self.module, self._notes = module, module.meta
 
     @gc_paused()
     def finish(self, allow_imports: Iterable[str]) -> None:
+        self.module.refresh_weights()
+        notes = differences(self._notes, self.module.meta)
         parts = _Parts(self.module, allow_imports)
         renamed = _native.make_like(self._graph, parts.module)
+        for key, arg in notes.items():
+            if arg is None:
+                self._graph.erase_meta(key)
+            elif not key.startswith("fxir_"):  # `parts` has those.
+                self._graph.set_meta(key, arg)
         self._write_back.run(allow_imports)
         parts.fill(self._program, self._program.graph_module, renamed)
         _validate(self._program)

@@ -40,7 +40,7 @@ def _child_keys(native: _native.Module) -> list[tuple[str, int]]:
     return [(name, child.key) for name, child in native.children]
 
 
-def _differences(old: Entries, new: Entries) -> dict[str, _native.Arg | None]:
+def differences(old: Entries, new: Entries) -> dict[str, _native.Arg | None]:
     """Each entry that is new or has changed, and None for each that is gone."""
     before, after = dict(old), dict(new)
     changed = {k: arg for k, arg in after.items() if k not in before or not arg.equals(before[k])}
@@ -107,7 +107,7 @@ class WriteBack:
             for name in old.keys() - new.keys():
                 vars(module).pop(name, None)
             vars(module).update(changed, training=native.training)
-            if _differences(self._before[native.key].clone.hooks, native.hooks):
+            if differences(self._before[native.key].clone.hooks, native.hooks):
                 _torch_private.clear_hooks(module)
                 markers.build_hooks(module, native, modules.builder)
 
@@ -117,7 +117,7 @@ class WriteBack:
         """For `meta`, and for the attributes that were set on the module or on its graph."""
         module: Any = native.origin
         steps: list[Step] = []
-        for key, arg in _differences(self._before[native.key].clone.meta, native.meta).items():
+        for key, arg in differences(self._before[native.key].clone.meta, native.meta).items():
             if key.startswith((HOOKS, WEIGHT_ATTRIBUTES, EXAMPLE_INPUTS)):
                 continue
             if key.startswith(ATTRIBUTE):

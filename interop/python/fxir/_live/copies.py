@@ -9,13 +9,19 @@ import weakref
 from typing import Any
 
 from fxir import _native
+from fxir._objects.notes import ATTRIBUTE, Notes
 
 # The copies that still share, each with a token for the module whose weights those are.
 _borrowers: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
 _lenders: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
 
 
-def note_copy(original: Any, twin: Any) -> None:
+def deepen(original: Any, twin: Any) -> None:
+    """Makes a deep copy of what is so far a shallow one."""
+    for notes in (twin.meta, Notes(twin._native, ATTRIBUTE)):
+        for key in notes:
+            if not key.startswith("fxir_") and type(notes[key]) in (list, dict, set):
+                notes[key] = copy.copy(notes[key])
     if original._native.linked_modules():  # Python code holds its layers already.
         _copy_weights(twin._native)
     else:

@@ -4,6 +4,7 @@ Both sides are remembered entry by entry as they were when they last agreed. So 
 layer and a pass's change of the table both last, even where neither has seen the other.
 """
 
+import functools
 import weakref
 from typing import Any
 
@@ -21,11 +22,13 @@ CLASS, MODE, ALL_HOOKS = ("class", ""), ("mode", ""), ("hook", "")
 
 # By id, the layers that fxir made and that only one table has. No other is ever altered.
 _own: weakref.WeakValueDictionary[int, "LiveLayer"] = weakref.WeakValueDictionary()
+# By id, each layer that any table was linked to.
+_linked: weakref.WeakValueDictionary[int, nn.Module] = weakref.WeakValueDictionary()
 
 
 class LiveLayer:
     def __init__(self, native: _native.Module, layer: nn.Module, is_own: bool):
-        self.layer = layer
+        self.layer = _linked[id(layer)] = layer
         self.epoch: Any = None  # That of the tables, when all below it last agreed with them.
         # The settings that were built from saved forms, whose insides the table does not share.
         self._built = {name for name, arg in native.settings if _has_saved_form(arg)}
@@ -178,16 +181,20 @@ class LinkingReader(ModuleReader):
 
     def __init__(self, root: _native.Module):
         super().__init__(root)
-        self._is_in_graph = False
-        for native in root.linked_modules():
-            if live := part_of(native, LiveLayer):
-                self._read[id(live.layer)] = native
+        self._root, self._is_in_graph = root, False
+
+    @functools.cached_property
+    def _entries_by_layer(self) -> dict[int, _native.Module]:
+        parts = ((part_of(native, LiveLayer), native) for native in self._root.linked_modules())
+        return {id(live.layer): native for live, native in parts if live is not None}
 
     def read(self, module: Any, parent: nn.Module | None = None) -> Any:
         if isinstance(module, _hooks.GraphModule):
             return module._native
         if id(module) in self._read:
             return self._read[id(module)]
+        if id(module) in _linked and id(module) in self._entries_by_layer:
+            return self._entries_by_layer[id(module)]
         # An fx.GraphModule is copied with all that it holds, as by from_fx.
         was_in_graph = self._is_in_graph
         is_copied = self._is_in_graph = was_in_graph or _torch_private.has_graph(module)
