@@ -437,7 +437,11 @@ def joint_patterns(source, gm, x):
 
 
 @ported(
-    exported(Checked, 8), "fx.passes.runtime_assert", "fx._utils", "fx.experimental.symbolic_shapes"
+    exported(Checked, 8),
+    "fx.passes.runtime_assert",
+    "_export.passes._node_metadata_hook",
+    "fx._utils",
+    "fx.experimental.symbolic_shapes",
 )
 def insert_deferred_runtime_asserts(source, gm, x):
     shape_env = next(iter(gm.graph.nodes)).meta["val"].fake_mode.shape_env
