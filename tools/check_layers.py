@@ -38,8 +38,8 @@ UNITS = {
     "lowering": "passes/internal/lowering/ passes/transforms/builder.*",
     "layers": "passes/analysis/internal/layers/ passes/analysis/layers.*",
     "drawing": "passes/analysis/internal/draw/ passes/analysis/draw.*",
-    "rewriting": "passes/rewrite/",
     "transforms": "passes/transforms/",
+    "rewriting": "passes/rewrite/",
     "pipeline": "passes/registry.cc passes/pipeline.cc passes/internal/builtin_pass.h "
     "passes/internal/pass_list.*",
     "exported programs": "interop/pt2/",

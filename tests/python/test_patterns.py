@@ -190,8 +190,11 @@ INDEXES = [
 @pytest.mark.parametrize("index", INDEXES)
 def test_an_index_matches_the_calls_that_export_makes_of_it(index):
     module = exported(lambda x: index(x).exp(), X)
-    found = [each for each in INDEXES if fxir.find_pattern(module, lambda a: each(a).exp())]
-    assert found == [index]
+
+    def is_found(each):
+        return fxir.find_pattern(module, lambda a: each(a).exp())
+
+    assert list(filter(is_found, INDEXES)) == [index]
     assert fxir.replace_pattern(module, lambda a: index(a).exp(), lambda a: index(a.exp()))
     torch.testing.assert_close(module.to_fx()(X), index(X).exp())
 

@@ -1,6 +1,7 @@
 """A replacement fits the graph: its operators, its shapes, its weights and its backward pass."""
 
 import copy
+import math
 import warnings
 
 import pytest
@@ -29,6 +30,31 @@ def test_a_lowered_replacement_keeps_sizes_open():
     assert all(target.namespace == "aten" for target in targets(module)[1:])
     x = torch.randn(7, 3, 4)
     torch.testing.assert_close(module.to_fx()(x), x.mean(0))
+
+
+@pytest.mark.parametrize(
+    "replacement",
+    [
+        lambda a: (a + 1).mul_(2).relu_(),
+        lambda a: a / math.sqrt(a.shape[0]),
+        lambda a: a.view(a.shape[0], -1).double().to(a.dtype).view(a.shape) * torch.arange(4),
+        nn.Sequential(nn.Linear(4, 8), nn.ReLU(inplace=True), nn.Dropout(), nn.Linear(8, 4)).eval(),
+    ],
+)
+def test_export_accepts_a_replacement(replacement):
+    module = exported(lambda x: x.sin().exp() + 1, X, dynamic=True)
+    (match,) = fxir.replace_pattern(module, torch.exp, replacement)
+    assert not any(node.is_impure() or "is_wrapped" in node.meta for node in match.replacements)
+    program, x = module.to_exported_program(), torch.randn(5, 3, 4)
+    program.validate()
+    torch.testing.assert_close(program.module()(x), replacement(x.sin()) + 1)
+
+
+def test_a_write_to_an_input_stays_as_atens_in_place_call():
+    module = exported(lambda x: (x + 1).mul(2).relu(), X)
+    (match,) = fxir.replace_pattern(module, lambda a: a.mul(2).relu(), lambda a: a.mul_(2).relu_())
+    assert [node.target for node in match.replacements] == [aten.mul_.Tensor, aten.relu_.default]
+    torch.testing.assert_close(module.to_fx()(X), (2 * X + 2).relu())
 
 
 @pytest.mark.parametrize(

@@ -5,15 +5,11 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <functional>
-#include <map>
-#include <span>
-#include <string_view>
 
 #include "fxir/ir/error.h"
 #include "fxir/passes/analysis/internal/shapes/walk.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
-#include "fxir/passes/internal/lowering/driver.h"
+#include "fxir/passes/rewrite/internal/lowered_body.h"
 
 namespace fxir::internal {
 namespace {
@@ -34,39 +30,6 @@ bool Differ(const Value& a, const Value& b, bool compares_dtypes) {
   return !std::ranges::equal(x.tensor().sizes, y.tensor().sizes, [](const Expr& p, const Expr& q) {
     return p == q || !p.is_int() || !q.is_int();
   });
-}
-
-// A copy of `body` in ATen. A layer's weights come out of it as get_attr nodes.
-std::shared_ptr<const Body> Lowered(const Body& body, std::span<const Value> inputs) {
-  const std::shared_ptr<GraphModule> module = body.module->Clone();
-  Graph& graph = module->graph();
-  NodeMap<Body::Source> sources(graph);
-  std::map<std::string, Body::Source, std::less<>> entries;
-  NodeMap<Value> known(graph);
-  const Node* original = *body.module->graph().nodes().begin();
-  size_t next_input = 0;
-  for (const Node* node : graph.nodes()) {
-    const Body::Source& source = sources[node] = body.sources[original];
-    if (!source.path.empty()) entries[node->target()] = source;
-    if (node->op() == Op::kPlaceholder) known[node] = inputs[next_input++];
-    original = original->next();
-  }
-
-  lowering::Report report;
-  lowering::Lower(
-      graph, [&](const Node* node) { return std::as_const(known)[node]; },
-      {.keeps = [](const Call&) { return true; }}, report);
-  for (const Node* node : graph.FindNodes(Op::kGetAttr)) {
-    if (!sources[node].path.empty()) continue;
-    const std::string& target = node->target();
-    const size_t dot = std::min(target.find('.'), target.size());
-    const auto entry = entries.find(std::string_view(target).substr(0, dot));
-    if (entry == entries.end()) return nullptr;  // A constant of the lowering's own.
-    sources[node] = {entry->second.path + target.substr(dot), entry->second.is_in_graph};
-  }
-  // A result that has become a constant can stand for no node.
-  if (graph.output_node()->num_operands() != body.outputs.size()) return nullptr;
-  return std::make_shared<const Body>(module, std::move(sources));
 }
 
 }  // namespace
@@ -166,7 +129,7 @@ void Fitter::Lower(Instance& instance, const Candidate& candidate) {
   // Where nothing is promised, the graph was written by hand, and is left in its own style.
   if (!inputs.empty() && std::ranges::none_of(inputs, &Value::is_known)) return;
   const auto [entry, is_new] = lowered_.try_emplace(Key{instance.body, Value::Tuple(inputs)});
-  if (is_new) entry->second = Lowered(*instance.body, inputs);
+  if (is_new) entry->second = LowerBody(*instance.body, inputs);
   if (entry->second == nullptr) return;
 
   NodeMap<Node*> graph_inputs;

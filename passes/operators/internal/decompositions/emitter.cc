@@ -100,6 +100,7 @@ std::vector<Node*> Emitter::State::Commit() {
   if (const std::shared_ptr<const Meta>& shared = SharedMetaOf(anchor_); shared && !made_.empty()) {
     Meta meta = WithValue(*shared, Value());
     meta.type = {};
+    meta.extra.Erase("is_wrapped");  // FX would register each new function for its later traces.
     const auto inherited = std::make_shared<const Meta>(std::move(meta));
     for (Node* node : made_) ShareMeta(node, inherited);
   }
