@@ -222,6 +222,21 @@ def test_partitions_may_own_their_weights():
         fxir.split(lifted, lambda node: 0, own_weights=True)
 
 
+def test_a_partition_becomes_a_program_of_its_own():
+    model, x = nn.Sequential(nn.Linear(3, 5), nn.Linear(5, 2)), torch.randn(2, 3)
+    module = fxir.capture(model, (x,), dynamic_shapes=({0: torch.export.Dim("batch")},))
+    tail = fxir.extract(module, "1", after="0")
+    fxir.split(module, lambda node: node.name == "linear_1" or None, own_weights=True)
+    hidden = torch.randn(7, 5)
+    for part in module.get_submodule("submod_True"), tail:
+        program = part.to_exported_program()
+        assert not program.example_inputs or program.example_inputs[0][0].shape[1] == 5
+        alone = fxir.from_fx(program)
+        assert fxir.decompose(alone) == []
+        got = alone.to_fx()(hidden)
+        torch.testing.assert_close(got["1"] if part is tail else got, model[1](hidden))
+
+
 class Crossing(nn.Module):
     def __init__(self):
         super().__init__()

@@ -14,6 +14,7 @@ namespace {
 
 void DropCallingConvention(GraphModule& module) {
   module.set_convention({});
+  ForgetCaller(module);
   for (Node* node : module.graph().FindNodes(Op::kCallModule)) {
     if (IsExportGuard(node) && !node->has_users()) module.graph().EraseNode(node);
   }

@@ -20,6 +20,10 @@ Meta MetaOfCarrier(const Node* node) {
   return meta;
 }
 
+void ForgetCaller(GraphModule& module) {
+  for (const char* key : {"fxir_example_inputs", "fxir_program"}) module.meta().Erase(key);
+}
+
 Value ValueOfAll(const std::vector<Node*>& nodes) {
   if (nodes.size() == 1) return nodes.front()->value();
   std::vector<Value> items;
@@ -34,6 +38,7 @@ std::shared_ptr<GraphModule> BuildPartition(const GraphModule& outer, const Part
   module->set_training(outer.training());
   module->set_is_bare(outer.is_bare());
   module->meta() = outer.meta();
+  ForgetCaller(*module);
   Graph& graph = module->graph();
 
   absl::flat_hash_map<const Node*, Node*> copies;

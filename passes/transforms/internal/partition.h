@@ -26,6 +26,10 @@ std::shared_ptr<GraphModule> BuildPartition(const GraphModule& outer, const Part
 // The metadata for a node that only hands on the value of `node`.
 Meta MetaOfCarrier(const Node* node);
 
+// For a module that takes other inputs than the program that it comes from: drops that program's
+// example inputs, and its notes on how it was called.
+void ForgetCaller(GraphModule& module);
+
 // The value of the one node, or else of their tuple.
 Value ValueOfAll(const std::vector<Node*>& nodes);
 
