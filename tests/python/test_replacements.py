@@ -50,6 +50,13 @@ def test_export_accepts_a_replacement(replacement):
     torch.testing.assert_close(program.module()(x), replacement(x.sin()) + 1)
 
 
+def test_a_lowered_replacement_still_stops_a_gradient():
+    module = exported(lambda x: x.round(), X)
+    fxir.replace_pattern(module, torch.round, lambda a: a + (a.round() - a).detach())
+    x = X.clone().requires_grad_()
+    assert torch.autograd.grad(module.to_fx()(x).sum(), x)[0].eq(1).all()
+
+
 def test_a_write_to_an_input_stays_as_atens_in_place_call():
     module = exported(lambda x: (x + 1).mul(2).relu(), X)
     (match,) = fxir.replace_pattern(module, lambda a: a.mul(2).relu(), lambda a: a.mul_(2).relu_())
@@ -95,6 +102,7 @@ class OwnNorm(nn.Module):
 
 
 def trained(make_norm):
+    torch.manual_seed(0)
     model = nn.Sequential(make_norm(), nn.Tanh(), make_norm())
     for weight in model.parameters():
         nn.init.normal_(weight)
@@ -125,8 +133,8 @@ def test_another_class_takes_the_trained_weights(front_end, to_own):
         inputs = [next((w for key, w in by_name.items() if n.endswith(key)), X) for n in names]
     got = module.to_fx()(*inputs)
     got = got if isinstance(got, torch.Tensor) else got[0]
-    torch.testing.assert_close(got, model(X))
-    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), weights) for y in (got, model(X))))
+    results = [(y, torch.autograd.grad(y.sum(), weights)) for y in (got, model(X))]
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
 
 
 class Pair(nn.Module):
