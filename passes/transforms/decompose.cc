@@ -19,6 +19,7 @@
 #include "fxir/passes/transforms/internal/added_checks.h"
 #include "fxir/passes/transforms/internal/live_graphs.h"
 #include "fxir/passes/transforms/internal/narrowing.h"
+#include "fxir/passes/transforms/internal/pinned_inputs.h"
 
 namespace fxir {
 namespace {
@@ -70,7 +71,35 @@ internal::lowering::Options OptionsFor(const DecomposeOptions& options) {
   return {keeps, keeps};
 }
 
-size_t InlineAll(GraphModule& module) {
+std::vector<Graph*> LiveGraphs(GraphModule& module) {
+  std::vector<Graph*> graphs;
+  internal::ForEachLiveGraph(module, [&](GraphModule& each) { graphs.push_back(&each.graph()); });
+  return graphs;
+}
+
+// Makes each call of a custom autograd function a region that runs its forward graph.
+void DropBackwardGraphs(Graph& graph, const internal::lowering::Options& options) {
+  CallResolver resolver(graph);
+  for (Node* node :
+       graph.FindNodes(Op::kCallFunction, "torch.ops.higher_order.autograd_function_apply")) {
+    const Call call = resolver.Resolve(node);
+    if (node->num_args() < 2 || (options.keeps && options.keeps(call))) continue;
+    std::vector<Arg> args = {node->arg(0)};
+    for (size_t i = 2; i < node->num_args(); ++i) args.push_back(node->arg(i));
+    const Arg backward = node->arg(1);
+    const InsertionScope scope = graph.InsertingBefore(node);
+    Node* region = graph.CallFunction("torch.ops.higher_order.wrap", args);
+    node->ReplaceAllUsesWith(graph.CallFunction("operator.getitem", {region, 0}));
+    graph.EraseNode(node);
+    if (backward.is_node() && backward.as_node()->op() == Op::kGetAttr &&
+        !backward.as_node()->has_users()) {
+      graph.EraseNode(backward.as_node());
+    }
+  }
+}
+
+size_t InlineAll(GraphModule& module, const internal::lowering::Options& options) {
+  for (Graph* graph : LiveGraphs(module)) DropBackwardGraphs(*graph, options);
   std::vector<const Module*> callees;
   internal::ForEachLiveGraph(module, [&](GraphModule& graph) {
     const internal::Inlined inlined = internal::InlineCalls(graph, internal::Regions::kInline);
@@ -88,12 +117,6 @@ size_t InlineAll(GraphModule& module) {
   });
   internal::RetireGraphs(module, callees);
   return callees.size();
-}
-
-std::vector<Graph*> LiveGraphs(GraphModule& module) {
-  std::vector<Graph*> graphs;
-  internal::ForEachLiveGraph(module, [&](GraphModule& each) { graphs.push_back(&each.graph()); });
-  return graphs;
 }
 
 // Inference does not follow a graph such as `flex_attention`'s, and so forgets its inputs' values
@@ -175,7 +198,8 @@ std::vector<std::string> DecomposeResult::Notes() const {
 DecomposeResult Decompose(GraphModule& module, const DecomposeOptions& options) {
   const internal::lowering::Options lowering = OptionsFor(options);
   module.Lint();
-  const size_t inlined = InlineAll(module);
+  size_t changes = InlineAll(module, lowering);
+  changes += internal::PinConstantInputs(module);
   internal::UpdateValues(module);
   Report report = LowerAll(module, lowering);
   const auto enters_vmap = [](const Leftover& left) {
@@ -184,7 +208,9 @@ DecomposeResult Decompose(GraphModule& module, const DecomposeOptions& options) 
   if (std::ranges::any_of(report.left, enters_vmap))
     report = WithoutVmap(module, lowering, report.changes);
 
-  DecomposeResult result{.changes = inlined + report.changes};
+  DecomposeResult result{.changes = changes + report.changes};
+  std::erase_if(report.left,
+                [](const Leftover& left) { return internal::ComparesPinnedInput(left.node); });
   if (report.left.empty()) return result;
   absl::flat_hash_map<const Graph*, std::pair<std::string, CallResolver>> places;
   module.ForEachGraph([&](const std::string& path, const GraphModule& each) {

@@ -38,7 +38,8 @@ struct DecomposeResult {
 // becomes explicit casts. A call that writes is left: run Functionalize first.
 //
 // It relies on the contract, and on the weights' dtypes, strides and devices as they are. An input
-// that is promised nothing but has a recorded example is narrowed to that, with a check.
+// that is promised nothing but has a recorded example is narrowed to that, with a check: a tensor
+// to its sizes and dtype, and a constant to its value.
 //
 // O(size of the result). Throws kNotFound for a name in `keep` that is no operator's, and as
 // InferShapes does.

@@ -36,6 +36,14 @@ CALLED = [
     (torch.bool, as_given, 1),
 ]
 EXTREMES = [math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -1.0, 1e-6, 100.0, -100.0, 1e4, -1e4]
+# Whether these give infinity or NaN at such values depends on the order of their kernels' steps.
+OVERFLOW_BY_ORDER = (
+    "var_mean",
+    "std_mean",
+    "addbmm",
+    "index_reduce.prod",
+    "nn.functional.poisson_nll_loss",
+)
 
 
 class Sample(torch.nn.Module):
@@ -117,7 +125,9 @@ def with_extremes(x, choose):
 
 def extreme_inputs(name, inputs):
     # LAPACK's eigenvalue solver crashes on NaN.
-    if "linalg.eig" in name or not any(x.is_floating_point() and x.numel() for x in inputs):
+    if "linalg.eig" in name or name.startswith(OVERFLOW_BY_ORDER):
+        return []
+    if not any(x.is_floating_point() and x.numel() for x in inputs):
         return []
     choose = random.Random(name + str([x.shape for x in inputs]))
     return [("extreme", [with_extremes(x, choose) for x in inputs]) for _ in range(2)]

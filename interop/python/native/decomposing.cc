@@ -26,11 +26,11 @@ class RuleRun {
 
   void End() { builder_ = nullptr; }
 
-  nb::dict Arguments(nb::handle operand) const {
+  nb::list Arguments(nb::handle operand) const {
     const Call& call = builder().call();
-    nb::dict all;
+    nb::list all;
     for (size_t i = 0; i < call.num_args(); ++i) {
-      all[ToStr(call.arg_name(i))] = Show(call.arg(i), operand);
+      all.append(nb::make_tuple(call.arg_name(i), Show(call.arg(i), operand)));
     }
     return all;
   }

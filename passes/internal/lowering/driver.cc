@@ -91,6 +91,13 @@ class Driver {
     if (assumed_ != nullptr && assumed_->Covers(graph_) && modes == nullptr) {
       return "its graph runs both with and without autocast";
     }
+    const auto is_quantized = [&](const Node* input) {
+      const Value value = emitter_.ValueOf(input);
+      return value.is_tensor() && value.tensor().dtype >= DType::kQInt8 &&
+             value.tensor().dtype <= DType::kQUInt2x4;
+    };
+    if (std::ranges::any_of(node->inputs(), is_quantized))
+      return "core ATen takes no quantized tensor";
     if (effects.unknown && !call.is_in_place() && !call.is_out()) return std::nullopt;
     if (!call.graph_arguments().empty()) return std::nullopt;
     const Value first = node->num_args() > 0 ? expander_.ValueOf(node->arg(0)) : Value();

@@ -15,22 +15,6 @@ namespace {
 
 using Kind = Arg::Kind;
 
-std::optional<Arg> AsArgument(const Value& value) {
-  if (value.is_scalar()) {
-    const Kind kind = value.scalar().kind();
-    const bool is_plain = kind <= Kind::kMemoryFormat || kind == Kind::kSymbolic;
-    return is_plain ? std::optional(value.scalar()) : std::nullopt;
-  }
-  if (!value.is_sequence()) return std::nullopt;
-  std::vector<Arg> items;
-  for (const Value& item : value.items()) {
-    std::optional<Arg> arg = AsArgument(item);
-    if (!arg) return std::nullopt;
-    items.push_back(*std::move(arg));
-  }
-  return Arg::Container(value.kind() == Value::Kind::kList ? Kind::kList : Kind::kTuple, items);
-}
-
 // Of lists or tuples that are written out.
 std::optional<Arg> Joined(const Term& a, const Term& b) {
   if (!inference::IsSequence(a.value()) || !inference::IsSequence(b.value())) return std::nullopt;
@@ -65,6 +49,22 @@ bool IsArithmeticOnNumbers(const Context& call) {
   return node->op() == Op::kCallFunction && !call.call().is_in_place() &&
          (call.call().is_python_operator() || IsSizeFunction(node->target())) &&
          is_number(call.Get(0)) && std::ranges::all_of(call.operands(), is_number);
+}
+
+std::optional<Arg> AsArgument(const Value& value) {
+  if (value.is_scalar()) {
+    const Kind kind = value.scalar().kind();
+    const bool is_plain = kind <= Kind::kMemoryFormat || kind == Kind::kSymbolic;
+    return is_plain ? std::optional(value.scalar()) : std::nullopt;
+  }
+  if (!value.is_sequence()) return std::nullopt;
+  std::vector<Arg> items;
+  for (const Value& item : value.items()) {
+    std::optional<Arg> arg = AsArgument(item);
+    if (!arg) return std::nullopt;
+    items.push_back(*std::move(arg));
+  }
+  return Arg::Container(value.kind() == Value::Kind::kList ? Kind::kList : Kind::kTuple, items);
 }
 
 std::optional<Arg> KnownResult(Context& call) {

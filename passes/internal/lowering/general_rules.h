@@ -17,7 +17,9 @@ bool IsExact(const Call& call);
 // Whether it is Python's arithmetic on numbers, in a spelling that an exported program may have.
 bool IsArithmeticOnNumbers(const Context& call);
 
-// The result itself, if it is a number, a dtype, a list of sizes or the like.
+// A number, a dtype, a list of sizes or the like, as it is written in a call.
+std::optional<Arg> AsArgument(const Value& value);
+// The result itself, if it is one of those.
 std::optional<Arg> KnownResult(Context& call);
 // The overload of torch.ops that the call stands for. It sees to Python's `2 < x` and `[a] + [b]`.
 std::optional<Arg> Respelled(Context& call);

@@ -93,8 +93,9 @@ def traced_rule(function: Callable[..., Any]) -> Callable[[_native.RuleRun], Any
     def rule(run: _native.RuleRun) -> Any:
         try:
             arguments = run.arguments(functools.partial(Operand, run))
-            named = {name: arguments.pop(name) for name in keywords & arguments.keys()}
-            return _lowered(run, function(*arguments.values(), **named))
+            has_signature = all(name for name, _ in arguments)
+            named = {n: x for n, x in arguments if (n in keywords if has_signature else n)}
+            return _lowered(run, function(*(x for n, x in arguments if n not in named), **named))
         except Error as error:
             return error
 

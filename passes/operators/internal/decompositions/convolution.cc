@@ -24,7 +24,7 @@ bool AreZeros(const Sizes& sizes) {
 }  // namespace
 
 Arg Convolve(Context& call) {
-  const Term weight = call["weight"];
+  const Term weight = RequireReal(call["weight"]);
   const bool has_batch = call[0].rank() == weight.rank();
   Term x = has_batch ? call[0] : Unsqueeze(call[0], 0);
   const size_t count = weight.rank() - 2;

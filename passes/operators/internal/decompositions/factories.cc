@@ -78,8 +78,13 @@ BuiltinDecomposition FilledLike(int value) {
 
 Arg FillFromTensor(Context& call) { return call[0].Emit("copy", {call["value"]}); }
 
+// It keeps its order in memory where that is known, since a random fill draws in that order.
 Arg Empty(Context& call) {
-  return Made(call, "empty.memory_format", {call.result().sizes}, call.result().dtype);
+  const Shape& result = call.result();
+  if (!inference::IsProvedContiguous(result) && inference::IsProvedDense(result)) {
+    return Made(call, "empty_strided", {result.sizes, result.strides}, result.dtype);
+  }
+  return Made(call, "empty.memory_format", {result.sizes}, result.dtype);
 }
 
 Arg EmptyStrided(Context& call) {

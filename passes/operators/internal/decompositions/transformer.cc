@@ -35,9 +35,11 @@ Term Attend(Context& call, std::string_view path, const Term& query, const Term&
                          {"is_causal", call.Flag(is_causal)}})[0];
 }
 
+// A copy of a decoder layer has both a part and a function of that name, and calls the function.
 Term Activated(Context& call, const Term& x) {
-  if (call.layer().FindSubmodule("activation") != nullptr) return call.EmitLayer("activation", {x});
   const Arg activation = call.layer().settings().Get("activation");
+  if (activation.is_none() && call.layer().FindSubmodule("activation") != nullptr)
+    return call.EmitLayer("activation", {x});
   if (activation.is_none() || activation.is_string()) {
     return x.Emit(activation.is_none() ? "relu" : activation.text());
   }
