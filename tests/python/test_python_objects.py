@@ -115,6 +115,7 @@ def test_threads_may_share_a_module():
         m.graph.call_method("cos", (next(iter(m.graph.nodes)),))
 
     steps = [edit, lambda: m.run_passes("cse,dce"), m.to_bytes, lambda: fxir.cost(m)]
+    steps.append(lambda: fxir.find_pattern(m, lambda x: x.sin().sin().cos()))
     threads = [threading.Thread(target=repeat, args=(step,)) for step in steps]
     for thread in threads:
         thread.start()

@@ -32,8 +32,8 @@ _DEFAULTS = dict.fromkeys(("shape_env", "_tracer_cls", "_tracer_extras"))
 class ModuleTable:
     """What it hands out is live: assigning to a layer, or writing a weight, changes the table."""
 
-    _native: _native.GraphModule
     _graph: _native.Graph
+    _native: _native.GraphModule
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

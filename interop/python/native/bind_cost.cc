@@ -98,6 +98,7 @@ void BindMemoryPlan(nb::module_& m) {
   m.def("plan_memory",
         [](const GraphModule& module, const ShapeOptions& shapes, int64_t alignment) {
           const auto kept = KeepAlive(module);
+          const WithoutGil unlocked;
           return PlanMemory(module, {shapes, alignment});
         });
 }

@@ -61,13 +61,16 @@ void BindLayers(nb::module_& m) {
   m.def("find_layers", [](const GraphModule& module, int depth, bool expand, bool operators,
                           const ShapeOptions& shapes) {
     nb::list layers;
-    LayerGraph graph(module, {depth, expand, operators, shapes});
+    LayerGraph graph =
+        CallWithoutGil([&] { return LayerGraph(module, {depth, expand, operators, shapes}); });
     for (const Layer& layer : graph.layers()) layers.append(FieldsOf(layer));
     return nb::make_tuple(std::move(graph), layers);
   });
-  m.def("extract",
-        [](const GraphModule& module, const std::vector<std::string>& ids,
-           std::vector<std::string> after) { return Extract(module, ids, {std::move(after)}); });
+  m.def("extract", [](const GraphModule& module, const std::vector<std::string>& ids,
+                      std::vector<std::string> after) {
+    const WithoutGil unlocked;
+    return Extract(module, ids, {std::move(after)});
+  });
   m.def(
       "draw",
       [](const GraphModule& module, std::string_view format, const nb::bytes& path, bool nodes,

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fxir/interop/extension/rules_file.h"
+#include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/passes/rewrite/rewrite.h"
@@ -66,14 +67,17 @@ Rule MakeRule(std::string name, Pattern pattern, std::optional<Pattern> replacem
             .in_place = in_place,
             .ignore_constants = ignore_constants,
             .ignore_other_arguments = ignore_other_arguments};
+  // As handles, since rules are copied without Python's lock.
   if (filter) {
-    rule.filter = [filter = *filter](const Match& match) {
-      return nb::cast<bool>(filter(MatchMaker()(match)));
+    rule.filter = [filter = Hold(*filter)](const Match& match) {
+      const WithGil gil;
+      return nb::cast<bool>(Held(filter)(MatchMaker()(match)));
     };
   }
   if (make_replacement) {
-    rule.make_replacement = [make = *make_replacement](const Match& match) {
-      const nb::object made = make(MatchMaker()(match));
+    rule.make_replacement = [make = Hold(*make_replacement)](const Match& match) {
+      const WithGil gil;
+      const nb::object made = Held(make)(MatchMaker()(match));
       return made.is_none() ? Pattern() : nb::cast<Pattern>(made);
     };
   }
@@ -104,12 +108,15 @@ void BindRewrite(nb::module_& m) {
 
   m.def("rewrite", [](GraphModule& module, const std::vector<Rule>& rules, size_t max_sweeps) {
     const auto graphs = KeepGraphsAlive(module);
-    const RewriteResult result = Rewrite(module, rules, {.max_sweeps = max_sweeps});
+    const RewriteResult result =
+        CallWithoutGil([&] { return Rewrite(module, rules, {.max_sweeps = max_sweeps}); });
     return std::tuple(MatchMaker()(result.matches), result.reached_fixed_point, result.warnings);
   });
   m.def("find_matches", [](GraphModule& module, const std::vector<Rule>& rules, bool overlapping) {
     const auto graphs = KeepGraphsAlive(module);
-    return MatchMaker()(FindMatches(module, rules, {.overlapping = overlapping}));
+    const std::vector<Match> matches =
+        CallWithoutGil([&] { return FindMatches(module, rules, {.overlapping = overlapping}); });
+    return MatchMaker()(matches);
   });
   m.def("explain_unknown_calls", [](const GraphModule& module, const std::vector<Rule>& rules) {
     return ExplainUnknownCalls(module, rules);

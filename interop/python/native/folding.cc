@@ -5,6 +5,7 @@
 
 #include "fxir/interop/python/native/decode.h"
 #include "fxir/interop/python/native/encode.h"
+#include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/shapes.h"
 #include "fxir/passes/transforms/fold_constants.h"
@@ -17,7 +18,7 @@ class TorchEvaluator final : public Evaluator {
   std::optional<Arg> Evaluate(const Call& call,
                               const std::function<Arg(Node*)>& constant_of) override {
     if (!nb::is_alive()) return std::nullopt;
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     if (!Hook("has_torch")().is(nb::bool_(true))) return std::nullopt;
 
     // A layer has no object to call, and goes by its operator's name and arguments.
@@ -51,6 +52,7 @@ void BindFolding(nb::module_& m) {
   SetDefaultEvaluator(std::make_shared<TorchEvaluator>());
   m.def("fold_constants", [](GraphModule& module, size_t max_bytes, bool keep_gradients) {
     const auto kept = KeepAlive(module);
+    const WithoutGil unlocked;
     return FoldConstants(module, {.max_bytes = max_bytes, .keep_gradients = keep_gradients})
         .changes;
   });

@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include "fxir/ir/internal/interrupt.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/passes/analysis/internal/shapes/walk.h"
 #include "fxir/passes/internal/edit/nodes.h"
@@ -61,6 +62,7 @@ class Driver {
     Node* const before = node->prev();
     first_new_ = graph_.id_bound();
     try {
+      interrupt_.Tick();
       std::optional<Arg> result = expander_.Expand(node, modes);
       if (!result) return WrapUnfollowedGraphs(node, modes);
       result = Reconciled(node, *result, expander_.TakeUnprovedCopy());
@@ -207,6 +209,7 @@ class Driver {
   Emitter& emitter_;
   const Observers observers_;
   Report& report_;
+  InterruptCheck interrupt_;
   uint32_t first_new_ = 0;  // The id of the first node that was made for the call at hand.
   std::exception_ptr failure_;
 };

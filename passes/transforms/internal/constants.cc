@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "fxir/ir/internal/interrupt.h"
 #include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/passes/analysis/internal/alias/written_values.h"
@@ -214,6 +215,7 @@ std::optional<Arg> Constants::Compute(const Node* node) {
       if (is_open(top->operand(i))) stack.push_back(top->operand(i));
     }
     if (stack.size() > height) continue;
+    CheckInterrupt();
     if (is_open(top)) Run(top);
     stack.pop_back();
   }

@@ -227,7 +227,7 @@ class _Parts:
             self._convention.arg_names,
         )
         calls = [
-            ModuleCallEntry(path, signature and self._call(signature, argument))
+            ModuleCallEntry(path, None if signature is None else self._call(signature, argument))
             for path, signature in [("", root), *self._data.calls]
         ]
         users = [values[spec.arg.name] for spec in inputs if spec.kind == INPUT_KINDS["user"]]
@@ -289,7 +289,7 @@ def _example_of(value: Any) -> Any:
     with _torch_private.real_tensors():
         with contextlib.suppress(AssertionError, RuntimeError):  # The device may not be here.
             example = torch.empty_strided(sizes, strides, dtype=value.dtype, device=value.device)
-            example.untyped_storage().fill_(0)
+            example.untyped_storage().fill_(0)  # type: ignore[attr-defined]
             return example
         return torch.empty_strided(sizes, strides, dtype=value.dtype, device="meta")
 

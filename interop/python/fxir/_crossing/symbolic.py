@@ -77,9 +77,10 @@ def _finite(number: Any) -> int | float | None:
     return float(number) if is_real else None
 
 
-def bounds_of(value_range: Any) -> tuple[int | float | None, ...]:
+def bounds_of(value_range: Any) -> tuple[int | float | None, int | float | None]:
     """The lower and upper bound. None for one that is infinite."""
-    return tuple(map(_finite, _torch_private.range_bounds(value_range) or (None, None)))
+    lower, upper = _torch_private.range_bounds(value_range) or (None, None)
+    return _finite(lower), _finite(upper)
 
 
 class Pattern:

@@ -29,7 +29,7 @@ def _refused(what: str, way_out: str) -> property:
 
 
 @extends(Node)
-class _:
+class _Node:
     _args, _kwargs, _next, _prev = map(_alias, ("args", "kwargs", "next", "prev"))
     _prepend, _replace_input_with = _alias("prepend"), _alias("replace_input_with")
     _sort_key = _refused("sort keys", "compare the nodes themselves")
@@ -83,8 +83,8 @@ def _graph_note(name: str, default: Callable[[], Any]) -> property:
 
 
 @extends(Graph)
-class _:
-    _owning_module = property(operator.attrgetter("owning_module"), Graph.owning_module.fset)
+class _Graph:
+    _owning_module = vars(Graph)["owning_module"]
     _find_nodes_lookup_table = property(_LookupTable)
     _graph_namespace = property(_Namespace)
     _len = property(lambda self: len(self.nodes))
@@ -146,7 +146,7 @@ _of_module = functools.partial(Borrowed, "torch.fx", "GraphModule")
 
 
 @extends(GraphModule)
-class _:
+class _GraphModule:
     _create_node_hooks = _hook_list("create")
     _erase_node_hooks = _hook_list("erase")
     _replace_hooks = _hook_list("replace")
