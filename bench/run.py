@@ -2,6 +2,7 @@
 
 editing  the graph workloads, beside MLIR, TorchScript's C++ IR and torch.fx
 models   an exported Llama and a ResNet-50, beside pickle and torch.export's files
+fusions  three fusions on a Llama, as patterns and by hand in torch.fx
 scaling  instructions a node from small to large graphs, under callgrind (slow)
 """
 
@@ -19,11 +20,12 @@ from typing import Any
 
 import chart
 import editing
+import fusions
 import models
 import scaling
 
 ROOT = Path(__file__).resolve().parent.parent
-PARTS = {"editing": editing, "models": models, "scaling": scaling}
+PARTS = {"editing": editing, "models": models, "fusions": fusions, "scaling": scaling}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -31,10 +33,10 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("parts", nargs="*", metavar="PART", help="default: editing and models")
+    add("parts", nargs="*", metavar="PART", help="default: all but scaling")
     add("--build", type=Path, default=ROOT / "build/release", help="the optimised build's folder")
     add("--nodes", type=int, default=100_000, help="editing: the size of the graphs")
-    add("--rounds", type=int, default=3, help="editing, models: take the least of this many rounds")
+    add("--rounds", type=int, default=3, help="take the least time of this many rounds")
     add("--peers", nargs="*", choices=editing.PEERS, help="editing: default: all that are found")
     add("--sizes", nargs=2, type=int, default=[10_000, 1_000_000], help="scaling: small and large")
     add("--only", default=scaling.USUAL, metavar="REGEX", help="scaling: the workloads to count")
@@ -71,6 +73,8 @@ def measure(part: str, options: argparse.Namespace) -> dict[str, Any]:
     programs = options.build / "bench"
     if part == "models":
         return models.measure(options.build / "bin/fxir", options.rounds)
+    if part == "fusions":
+        return fusions.measure(options.rounds)
     if part == "scaling":
         return scaling.measure(programs, options.sizes, options.only)
     peers = peers_at_hand(programs)
@@ -104,7 +108,7 @@ def main() -> int:
     options = parse_arguments()
     loaded = json.loads(options.load.read_text()) if options.load else {}
     figures = {}
-    for part in options.parts or loaded or ["editing", "models"]:
+    for part in options.parts or loaded or ["editing", "models", "fusions"]:
         if options.load and part not in loaded:
             sys.exit(f"{options.load} has no figures for {part}")
         figures[part] = loaded.get(part) or measure(part, options) | {"machine": describe_machine()}

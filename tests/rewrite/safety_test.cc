@@ -58,8 +58,8 @@ TEST(Safety, ReturnsAnInputOnlyWhereNothingCanTell) {
 
 TEST(Safety, TwoHarmlessRewritesDoNotMakeOutputsShare) {
   ExpectBecomes(Applying(kDropProduct),
-                Program("x", {"e = .exp(%x)", "p = .mul(%e, 1)", "q = .mul(%e, 1)"}, "(p, q)"),
-                Program("x", {"e = .exp(%x)", "q = .mul(%e, 1)"}, "(e, q)"));
+                Program("x", {"e = .neg(%x)", "p = .mul(%e, 1)", "q = .mul(%e, 1)"}, "(p, q)"),
+                Program("x", {"e = .neg(%x)", "q = .mul(%e, 1)"}, "(e, q)"));
   const Rule to_view = {.pattern = Torch("mul", kA, 1), .replacement = Method("view_as", {kA, kA})};
   ExpectBecomes(Applying(to_view), Program("x", {"p = .mul(%x, 1)", "q = .mul(%p, 1)"}, "q"),
                 Program("x", {"p = .view_as(%x, %x)", "q = .mul(%p, 1)"}, "q"));

@@ -79,7 +79,7 @@ TEST_F(Pipeline, ConfiguresAPassWithItsOptions) {
                 .run = nullptr,
                 .options = {{"to", PassOption::Kind::kText, "The new name"}},
                 .configure = [](const PassOptions& given) -> PassFunction {
-                  return [name = given.Get<std::string>("to", "input")](GraphModule& module) {
+                  return [name = given.Get<std::string>("to", "first")](GraphModule& module) {
                     (*module.graph().nodes().begin())->Rename(name);
                     return PassResult{1};
                   };
@@ -87,7 +87,7 @@ TEST_F(Pipeline, ConfiguresAPassWithItsOptions) {
   RunPasses(*module_, "rename{ to=image }, dce{}");
   EXPECT_NE(module_->graph().FindNode("image"), nullptr);
   ListPasses().back().run(*module_);
-  EXPECT_NE(module_->graph().FindNode("input"), nullptr);
+  EXPECT_NE(module_->graph().FindNode("first"), nullptr);
 }
 
 TEST_F(Pipeline, RunsNothingIfAnOptionIsWrong) {

@@ -90,7 +90,7 @@ void Splicer::Apply(const Edit& edit, SweepState& sweep, Match& match) {
 
     const Node* original = body.sources[node].copy_of;
     Meta meta = original ? original->meta() : InheritedMeta(node, meta_sources[node], match);
-    meta.value = has_shapes ? TryToInfer(copy) : Value();
+    meta.value = has_shapes ? InferCopy(copy, node, edit.instance) : Value();
     if (std::ranges::count(body.outputs, node) > 0) {
       if (const Arg* marks = meta_sources[node]->meta().extra.Find(kReturnedKey)) {
         meta.extra.Set(kReturnedKey, *marks);
@@ -110,6 +110,21 @@ void Splicer::Apply(const Edit& edit, SweepState& sweep, Match& match) {
   }
   MoveChecks(edit, sweep);
   EraseMatch(match);
+}
+
+// A model repeats its blocks, so most copies have the operands' values of an earlier one.
+Value Splicer::InferCopy(const Node* copy, const Node* node, const Instance& instance) {
+  std::vector<Value> operands;
+  for (size_t i = 0; i < copy->num_operands(); ++i) operands.push_back(copy->operand(i)->value());
+  if (!std::ranges::all_of(operands, &Value::is_known)) return TryToInfer(copy);
+  Results& results = inferred_[instance.body][node];
+  const Value key = Value::Tuple(std::move(operands));
+  if (const auto found = results.find(key); found != results.end()) return found->second;
+  Value value = TryToInfer(copy);
+  bool depends_on_data = false;
+  inference::ForEachSymbol(value, [&](const Symbol& symbol) { depends_on_data |= !symbol.hint; });
+  if (!depends_on_data) results.emplace(key, value);
+  return value;
 }
 
 void Splicer::MoveChecks(const Edit& edit, SweepState& sweep) {

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "fxir/passes/analysis/internal/shapes/recorded.h"
 #include "fxir/passes/internal/edit/journal.h"
 #include "fxir/passes/rewrite/internal/checks.h"
 #include "fxir/passes/rewrite/internal/instance.h"
@@ -42,12 +44,16 @@ class Splicer {
   // the first time, so that all matches share it.
   const std::string& Import(const std::shared_ptr<const GraphModule>& table,
                             const std::string& path);
+  Value InferCopy(const Node* copy, const Node* node, const Instance& instance);
   void MoveChecks(const Edit& edit, SweepState& sweep);
   void EraseMatch(const Match& match);
 
   GraphModule& module_;
   Journal& journal_;
   std::map<std::pair<std::shared_ptr<const GraphModule>, std::string>, std::string> imported_;
+  // By body, its node and the values of the operands.
+  using Results = absl::flat_hash_map<Value, Value, inference::ValueHash>;
+  std::map<std::shared_ptr<const Body>, NodeMap<Results>> inferred_;
 };
 
 }  // namespace fxir::internal
