@@ -300,12 +300,12 @@ bool Arg::SameContents(const Arg& other) const {
   return mine.hash == theirs.hash && mine.Equals(theirs);
 }
 
-void Arg::Retain() const { AddOwners(*ArgAccess::Rep(*this), 1); }
+void Arg::Retain(uint64_t rep) { AddOwners(*ArgAccess::Rep(rep), 1); }
 
-void Arg::Release() {
+void Arg::Release(uint64_t rep) {
   // The only owner, which most temporaries are, needs no write.
-  ArgRep* rep = ArgAccess::Rep(*this);
-  if (rep->owners.load(std::memory_order_acquire) == 1 || AddOwners(*rep, -1) == 1) delete rep;
+  ArgRep* own = ArgAccess::Rep(rep);
+  if (own->owners.load(std::memory_order_acquire) == 1 || AddOwners(*own, -1) == 1) delete own;
 }
 
 std::string_view KindName(Kind kind) {

@@ -114,7 +114,7 @@ class Arg {
   static Arg Container(Kind kind, std::span<const Arg> items, const Reference& type = {});
 
   Arg(const Arg& other) : kind_(other.kind_), hole_(other.hole_), bits_(other.bits_) {
-    if (is_shared()) Retain();
+    if (is_shared()) Retain(bits_);
   }
   Arg(Arg&& other) noexcept
       : kind_(std::exchange(other.kind_, Kind::kNone)),
@@ -127,7 +127,7 @@ class Arg {
     return *this;
   }
   ~Arg() {
-    if (is_shared()) Release();
+    if (is_shared()) Release(bits_);
   }
 
   Kind kind() const { return kind_; }
@@ -184,8 +184,9 @@ class Arg {
   }
   [[noreturn]] void ThrowWrongKind(Kind wanted) const;
   bool SameContents(const Arg& other) const;
-  void Retain() const;
-  void Release();
+  // Static, so that a temporary's address is not taken, and it can stay in registers.
+  static void Retain(uint64_t rep);
+  static void Release(uint64_t rep);
 
   Kind kind_ = Kind::kNone;
   uint32_t hole_ = 0;  // In a skeleton, which operand a node stands for.

@@ -1,5 +1,5 @@
 // A graph's look-ups, copying, erasing and insertion scopes. new_nodes.cc makes nodes, uses.cc
-// edits their edges, and order.cc keeps their order.
+// edits their edges, order.cc keeps their order, and copy.cc clones and compacts.
 
 #include "fxir/ir/graph.h"
 
@@ -53,19 +53,24 @@ void Access::ThrowNotLive(const Node* node, std::string_view action) {
               node->name());
 }
 
-inline InsertionScope Access::Open(Graph& graph, Cursor::Side side, Node* anchor) {
-  GraphState& state = State(graph);
-  return {&graph, state.scopes.Open({side, anchor, state.id_bound})};
-}
-
 void Access::MakePermanent(InsertionScope& scope) {
-  if (scope.graph_ != nullptr) State(*scope.graph_).scopes.HandToEnclosing(scope.token_);
+  if (scope.innermost_ == nullptr) return;
+  Cursor& enclosing = *scope.cursor_.enclosing;
+  enclosing = {scope.cursor_.side, scope.cursor_.first_id, scope.cursor_.anchor,
+               enclosing.enclosing};
 }
 
 }  // namespace internal
 
-InsertionScope::~InsertionScope() {
-  if (graph_ != nullptr) Access::State(*graph_).scopes.Close(token_);
+inline InsertionScope::InsertionScope(GraphState& state, Cursor::Side side, Node* anchor)
+    : innermost_(&state.cursor), cursor_{side, state.id_bound, anchor, state.cursor} {
+  state.cursor = &cursor_;
+}
+
+InsertionScope::InsertionScope(InsertionScope&& other) noexcept
+    : innermost_(other.innermost_), cursor_(other.cursor_) {
+  if (innermost_ != nullptr) *other.LinkHere() = &cursor_;
+  other.innermost_ = nullptr;
 }
 
 Graph::Graph()
@@ -75,7 +80,7 @@ Graph::Graph()
 
 Graph::~Graph() = default;
 
-size_t Graph::size() const { return state_->size; }
+size_t Graph::size() const { return state_->size(); }
 Node* Graph::output_node() const { return state_->output; }
 uint32_t Graph::id_bound() const { return state_->id_bound; }
 
@@ -114,7 +119,7 @@ Node* Graph::Placeholder(std::string_view name, const Arg& default_value) {
 Node* Graph::Output(const Arg& result) { return CreateNode(Op::kOutput, "output", {result}); }
 
 Node* Graph::NodeCopy(const Node* node, const std::function<Arg(Node*)>& map) {
-  Access::CheckLive(node != nullptr ? node->graph_ : this, node, "copy");
+  Access::CheckLive(node != nullptr ? &node->graph() : this, node, "copy");
   const Arg old_args = node->args();
   std::vector<Arg> args(old_args.begin(), old_args.end());
   std::vector<Kwarg> kwargs = node->kwargs();
@@ -161,17 +166,16 @@ void Graph::EraseNode(Node* node) {
   if (node->has_users()) RefuseErasingUsed(node);
 
   GraphState& state = *state_;
-  for (auto& [token, cursor] : state.scopes.all()) {
-    if (cursor.anchor != node) continue;
-    cursor.anchor = cursor.side == Cursor::Side::kBefore ? node->next_ : node->prev_;
+  for (Cursor* cursor = state.cursor; cursor != nullptr; cursor = cursor->enclosing) {
+    if (cursor->anchor != node) continue;
+    cursor->anchor = cursor->side == Cursor::Side::kBefore ? node->next_ : node->prev_;
   }
   for (Use& use : Access::OperandsOf(node)) Access::Unlink(state, use);
   Access::RemoveFromRing(node);
   node->num_operands_ = 0;
-  node->skeleton_ = &state.no_arguments;
   node->erased_ = true;
   node->order_ = state.moves.size();
-  --state.size;
+  ++state.num_erased;
 
   if (node->op_ == Op::kOutput) {
     state.output = --state.num_outputs > 0 ? end_->prev_ : nullptr;
@@ -182,15 +186,18 @@ void Graph::EraseNode(Node* node) {
 }
 
 InsertionScope Graph::InsertingBefore(Node* anchor) {
-  if (anchor == nullptr) return Access::Open(*this, Cursor::Side::kAfter, end_);
+  if (anchor == nullptr) return {*state_, Cursor::Side::kAfter, end_};
   Access::CheckLive(this, anchor, "insert before");
-  return Access::Open(*this, Cursor::Side::kBefore, anchor);
+  return {*state_, Cursor::Side::kBefore, anchor};
 }
 
 InsertionScope Graph::InsertingAfter(Node* anchor) {
-  if (anchor == nullptr) return Access::Open(*this, Cursor::Side::kBefore, end_);
+  if (anchor == nullptr) return {*state_, Cursor::Side::kBefore, end_};
   Access::CheckLive(this, anchor, "insert after");
-  return Access::Open(*this, Cursor::Side::kAfter, anchor);
+  // What comes next mostly needs both, and in a large graph each may be a miss of the cache.
+  __builtin_prefetch(anchor->next_);
+  __builtin_prefetch(anchor->first_use_);
+  return {*state_, Cursor::Side::kAfter, anchor};
 }
 
 }  // namespace fxir

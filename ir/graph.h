@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -23,26 +24,48 @@ template <typename T>
 class NodeMap;
 
 namespace internal {
+
 struct GraphState;
-}
+
+// Where new nodes go. The cursors of a graph's open scopes form a list, the innermost first.
+struct Cursor {
+  enum class Side : uint8_t { kDefault, kBefore, kAfter };
+
+  Side side = Side::kDefault;
+  uint32_t first_id = 0;   // Of the nodes made in this scope.
+  Node* anchor = nullptr;  // May be the sentinel.
+  Cursor* enclosing = nullptr;
+};
+
+}  // namespace internal
 
 // Directs where new nodes go until it is destroyed. Scopes nest, and must not outlive the graph.
 // If the anchor moves, the scope follows it; if it is erased, the scope stays where it was.
 class [[nodiscard]] InsertionScope {
  public:
-  InsertionScope(InsertionScope&& other) noexcept
-      : graph_(std::exchange(other.graph_, nullptr)), token_(other.token_) {}
+  InsertionScope(InsertionScope&& other) noexcept;
   InsertionScope& operator=(InsertionScope&&) = delete;
-  ~InsertionScope();
+  ~InsertionScope() {
+    if (innermost_ != nullptr) *LinkHere() = cursor_.enclosing;
+  }
 
  private:
   friend class Graph;
   friend struct internal::Access;
 
-  InsertionScope(Graph* graph, uint64_t token) : graph_(graph), token_(token) {}
+  InsertionScope(internal::GraphState& state, internal::Cursor::Side side, Node* anchor);
 
-  Graph* graph_;
-  uint64_t token_;
+  // Scopes may close in any order, so this one need not be the first of the list.
+  internal::Cursor** LinkHere() {
+    internal::Cursor** link = innermost_;
+    while (*link != &cursor_) [[unlikely]] {
+      link = &(*link)->enclosing;
+    }
+    return link;
+  }
+
+  internal::Cursor** innermost_;  // The head of the list. Null once this is moved from.
+  internal::Cursor cursor_;
 };
 
 // Names, order and editing follow torch.fx. Const calls are safe from several threads.
@@ -64,7 +87,7 @@ class Graph {
   // Null if there is none yet.
   Node* output_node() const;
 
-  // More than the id of every node that was ever made here.
+  // More than the id of every node here, erased ones included.
   uint32_t id_bound() const;
 
   // In graph order. O(size), as is FindNode, which gives null if no node has that name.
@@ -82,7 +105,16 @@ class Graph {
   Node* Placeholder(std::string_view name);
   Node* Placeholder(std::string_view name, const Arg& default_value);
   Node* GetAttr(const TargetRef& path) { return CreateNode(Op::kGetAttr, path); }
-  Node* CallFunction(const TargetRef& function, ArgSpan args = {}, KwargSpan kwargs = {});
+  Node* CallFunction(const TargetRef& function, ArgSpan args = {}, KwargSpan kwargs = {}) {
+    if (!kwargs.empty() || args.empty() || args.size() > 2 || !args[0].is_node()) {
+      return CreateNode(Op::kCallFunction, function, args, kwargs);
+    }
+    Node* first = args[0].as_node();
+    const auto& entry = function.entry_ != nullptr ? *function.entry_ : EntryFor(function.name_);
+    if (args.size() == 1) return CallOnNode(entry, first);
+    return args[1].is_node() ? CallOnNodes(entry, first, args[1].as_node())
+                             : CallWithConstant(entry, first, args[1]);
+  }
   // The first argument is the object whose method is called.
   Node* CallMethod(const TargetRef& method, ArgSpan args, KwargSpan kwargs = {}) {
     return CreateNode(Op::kCallMethod, method, args, kwargs);
@@ -125,9 +157,23 @@ class Graph {
   // output. GraphModule::Lint also covers nested graphs. O(size).
   void Lint() const;
 
+  // Gives back the memory of erased nodes, and lays the others out in order, with ids that count
+  // up from 0. Targets and open scopes stay valid, and names stay taken. O(size).
+  //
+  // The nodes move, so each `Node*` is invalid afterwards, as is whatever holds one or its id: an
+  // Arg, a NodeMap, a running loop or pass, an analysis. Only those in `handles` are updated, and
+  // an erased one among them stays a tombstone. Throws if one is of another graph; null is skipped.
+  void Compact(std::span<Node*> handles = {});
+
  private:
   friend class GraphModule;
   friend struct internal::Access;
+
+  // The usual kinds of call. Which one a braced list makes is known where it is compiled.
+  Node* CallOnNode(const internal::TargetEntry& function, Node* input);
+  Node* CallOnNodes(const internal::TargetEntry& function, Node* first, Node* second);
+  Node* CallWithConstant(const internal::TargetEntry& function, Node* input, const Arg& constant);
+  const internal::TargetEntry& EntryFor(std::string_view name);
 
   GraphModule* owner_ = nullptr;
   std::unique_ptr<internal::GraphState> state_;

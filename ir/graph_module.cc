@@ -58,6 +58,10 @@ std::shared_ptr<GraphModule> GraphModule::Clone() const {
   return std::static_pointer_cast<GraphModule>(CloneModule());
 }
 
+void GraphModule::Compact() {
+  ForEachGraph([](const std::string&, GraphModule& each) { each.graph().Compact(); });
+}
+
 std::shared_ptr<Module> GraphModule::CloneOwnPart() const {
   std::shared_ptr<GraphModule> copy = Create();
   internal::Access::CopyAll(graph_, copy->graph_);

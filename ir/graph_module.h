@@ -81,6 +81,9 @@ class GraphModule final : public Module {
   // CloneModule, typed. The copy has no tombstones, and its nodes' ids count up in graph order.
   std::shared_ptr<GraphModule> Clone() const;
 
+  // Graph::Compact on this graph and each nested one. No `Node*` of any stays valid.
+  void Compact();
+
  private:
   GraphModule();
 

@@ -12,6 +12,7 @@
 #include "fxir/ir/error.h"
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/internal/graph_state.h"
+#include "fxir/ir/internal/id_map.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/internal/tree_specs.h"
 
@@ -57,8 +58,9 @@ void CheckPath(const GraphModule& owner, const Node* node) {
 void CheckNodes(const Graph& graph) {
   const GraphModule* owner = graph.owner();
   const bool has_table = owner != nullptr && !owner->is_bare();
-  std::vector<Op> checked_as(has_table ? internal::Access::State(graph).targets.size() : 0,
-                             Op::kOutput);
+  // A placeholder's opcode stands for a path that has not been checked.
+  internal::IdMap<Op> checked_as(has_table ? internal::Access::State(graph).targets.size() : 0,
+                                 graph.size());
   for (const Node* node : graph.nodes()) {
     for (size_t i = 0; i < node->num_operands(); ++i) {
       if (node->IsBefore(node->operand(i))) {

@@ -2,13 +2,13 @@
 // is rare stays out of line.
 
 #include <algorithm>
+#include <array>
+#include <ranges>
 #include <type_traits>
-#include <vector>
 
 #include "fxir/ir/error.h"
 #include "fxir/ir/graph.h"
 #include "fxir/ir/internal/graph_state.h"
-#include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
 
@@ -17,50 +17,27 @@ namespace fxir {
 using internal::Access;
 using internal::ArgAccess;
 using internal::Cat;
-using internal::Cursor;
 using internal::GraphState;
 using internal::Name;
 using internal::NameTable;
-using internal::RecentCall;
+using internal::NodeTemplate;
+using internal::RecentNodes;
 using internal::Skeleton;
+using internal::TargetEntry;
 using internal::TargetSlot;
 using internal::Use;
 
 static_assert(std::is_trivially_destructible_v<Node>, "the arena runs no destructors");
+static_assert(sizeof(Node) <= internal::Arena::kCacheLine);
 
 namespace {
 
-// A quick Skeleton::Matches for plain arguments. It misses a container that is only equal.
-template <size_t kArity>
-inline bool Repeats(const RecentCall& recent, const Arg* args) {
-  if (recent.plain_args.size() != kArity) return false;
-  for (size_t i = 0; i < kArity; ++i) {
-    const Arg& item = recent.plain_args[i];
-    if (args[i].kind() != item.kind()) return false;
-    if (!args[i].is_node() && ArgAccess::Bits(args[i]) != ArgAccess::Bits(item)) return false;
-  }
-  return true;
-}
-
-template <size_t kArity>
-inline const Skeleton* FindRecent(const TargetSlot& target, const Arg* args) {
-  if (Repeats<kArity>(target.recent[0], args)) [[likely]]
-    return target.recent[0].skeleton;
-  return Repeats<kArity>(target.recent[1], args) ? target.recent[1].skeleton : nullptr;
-}
-
 const Skeleton* SkeletonFor(GraphState& state, const TargetSlot& target, ArgSpan args,
                             KwargSpan kwargs) {
-  for (const RecentCall& recent : target.recent) {
-    if (recent.skeleton != nullptr && recent.skeleton->Matches(args, kwargs))
-      return recent.skeleton;
+  for (const NodeTemplate* recent : target.recent.any) {
+    if (recent != nullptr && recent->skeleton->Matches(args, kwargs)) return recent->skeleton;
   }
-  RecentCall call{state.skeletons.Intern(args, kwargs)};
-  if (kwargs.empty() && call.skeleton->leading_holes == call.skeleton->num_holes) {
-    call.plain_args = {call.skeleton->items.data(), args.size()};
-  }
-  target.recent = {call, target.recent[0]};
-  return call.skeleton;
+  return state.skeletons.Intern(args, kwargs);
 }
 
 [[gnu::noinline]] NameTable::Candidate DefaultCandidate(GraphState& state, const TargetSlot& target,
@@ -76,14 +53,41 @@ inline Name TakeDefaultName(GraphState& state, const TargetSlot& target, Op op) 
   return state.names.TakeFirstFree(*candidate);
 }
 
-[[gnu::noinline]] Node* InternAndCall(Graph& graph, const TargetRef& function, ArgSpan args,
-                                      KwargSpan kwargs) {
-  const Target own = Access::MakeTarget(Access::Resolve(Access::State(graph), function));
-  return graph.CallFunction(own, args, kwargs);
+const RecentNodes& RecentOf(const TargetEntry& entry) {
+  return static_cast<const TargetSlot&>(entry).recent;
 }
 
-[[noreturn]] void RefuseTooManyNodes() {
-  throw Error(ErrorCode::kLimitExceeded, Cat("a graph holds at most ", kMaxNodes, " nodes"));
+// Returns whether there was no room left, and now is.
+bool RenewRoom(GraphState& state) {
+  if (state.id_bound < state.room_until) return false;
+  const size_t room = std::min(
+      {state.node_arena.room() / sizeof(Node), state.use_arena.room() / (2 * sizeof(Use)),
+       kMaxNodes - std::min(kMaxNodes, state.size()), size_t{UINT32_MAX - state.id_bound}});
+  state.room_until = state.id_bound + room;
+  return room > 0;
+}
+
+// Makes a call the long way, and notes its template in `kRecent` if the next can repeat it.
+template <const NodeTemplate* RecentNodes::* kRecent, typename... Args>
+[[gnu::noinline]] Node* CallAndNote(Graph& graph, const TargetEntry& entry, Args... args) {
+  GraphState& state = Access::State(graph);
+  const TargetSlot& slot = *state.targets.Own(&entry);
+  const Target function = Access::MakeTarget(&slot);
+  if (RenewRoom(state) || &slot != &entry) return graph.CallFunction(function, {Arg(args)...});
+
+  Node* node = graph.CreateNode(Op::kCallFunction, function, {Arg(args)...});
+  const NodeTemplate& made = internal::TemplateOf(node);
+  // A container may hold nodes, and then is no constant.
+  const bool is_with_constant = kRecent == &RecentNodes::with_constant;
+  if (is_with_constant && made.skeleton->num_holes != 1) return node;
+  if (state.names.CountsOn(*slot.candidates[0])) {
+    slot.recent.*kRecent = &made;
+    if (is_with_constant) {
+      slot.recent.constant_kind = made.skeleton->items[1].kind();
+      slot.recent.constant_bits = ArgAccess::Bits(made.skeleton->items[1]);
+    }
+  }
+  return node;
 }
 
 [[noreturn]] void RefuseOperandCount(Target target, size_t given, size_t wanted) {
@@ -96,79 +100,58 @@ inline Name TakeDefaultName(GraphState& state, const TargetSlot& target, Op op) 
 
 namespace internal {
 
+void RefuseTooManyNodes() {
+  throw Error(ErrorCode::kLimitExceeded, Cat("a graph holds at most ", kMaxNodes, " nodes"));
+}
+
 Node* Access::NewSentinel(Graph& graph) {
   Node* end = new (State(graph).node_arena.Allocate(sizeof(Node))) Node();
   end->next_ = end;
   end->prev_ = end;
   end->is_end_ = true;
-  end->graph_ = &graph;
   return end;
 }
 
-[[gnu::always_inline]] inline Access::Draft Access::Reserve(GraphState& state,
-                                                            const Skeleton* skeleton,
-                                                            size_t num_holes) {
-  if (state.size >= kMaxNodes || state.id_bound == UINT32_MAX) RefuseTooManyNodes();
-  Node* node = new (state.node_arena.Reserve(sizeof(Node))) Node;
-  auto* uses = static_cast<Use*>(state.use_arena.Reserve(num_holes * sizeof(Use)));
-  PrefetchAhead(node);
-  node->operands_ = uses;
-  node->num_operands_ = num_holes;
-  node->skeleton_ = skeleton;
-  return {node, {uses, num_holes}};
-}
-
-[[gnu::always_inline]] inline void Access::Add(Graph& graph, GraphState& state, Draft draft, Op op,
-                                               const TargetEntry* target, Name name, Node* prev) {
-  Node* node = draft.node;
-  state.node_arena.Commit(sizeof(Node));
-  state.use_arena.Commit(draft.uses.size_bytes());
-  node->op_ = op;
-  node->erased_ = false;
-  node->is_end_ = false;
-  node->capacity_log2_ = 0;
-  node->first_use_ = nullptr;
-  node->graph_ = &graph;
-  node->target_ = target;
-  SetName(node, name);
-  node->id_ = state.id_bound++;
-  ++state.size;
-  Place(state, node, prev);
-  if (op == Op::kOutput) {
-    state.output = node;
-    ++state.num_outputs;
-  }
-}
-
+template <typename Nodes>
 [[gnu::always_inline]] inline Node* Access::InsertionPoint(const Graph& graph,
-                                                           const GraphState& state, Draft draft,
-                                                           Op op) {
-  const Cursor& cursor = state.scopes.cursor();
+                                                           const GraphState& state,
+                                                           const Nodes& inputs, Op op) {
+  const Cursor& cursor = *state.cursor;
   if (cursor.side == Cursor::Side::kDefault) {
     return (state.output != nullptr && op != Op::kOutput ? state.output : graph.end_)->prev_;
   }
   if (cursor.side == Cursor::Side::kBefore) return cursor.anchor->prev_;
   Node* prev = cursor.anchor;
-  for (const Use& use : draft.uses) {
-    if (use.value->id_ >= cursor.first_id && use.value->order_ > prev->order_) prev = use.value;
+  for (Node* input : inputs) {
+    if (input->id_ >= cursor.first_id && input->order_ > prev->order_) prev = input;
   }
   return prev;
 }
 
-template <size_t kCount>
-[[gnu::noinline]] Node* Access::CallOnNodes(Graph& graph, const TargetSlot& function,
-                                            const Skeleton* skeleton, const Arg* args) {
+template <typename... Nodes>
+[[gnu::always_inline]] inline Node* Access::RepeatCall(Graph& graph, const NodeTemplate* earlier,
+                                                       Nodes... inputs) {
   constexpr Op kOp = Op::kCallFunction;
+  constexpr size_t kCount = sizeof...(inputs);
   GraphState& state = State(graph);
-  const Draft draft = Reserve(state, skeleton, kCount);
-  for (size_t i = 0; i < kCount; ++i) {
-    draft.uses[i].value = ArgAccess::NodeOf(args[i]);
-    CheckLive(&graph, draft.uses[i].value, "use");
+  if (earlier == nullptr || earlier->graph != &graph || !(IsLiveIn(&graph, inputs) && ...) ||
+      state.id_bound >= state.room_until) [[unlikely]] {
+    return nullptr;
   }
-  const Name name = TakeDefaultName(state, function, kOp);
-  Add(graph, state, draft, kOp, &function, name, InsertionPoint(graph, state, draft, kOp));
-  LinkOperands(state, draft.node, draft.uses);
-  return draft.node;
+  Node* prev = InsertionPoint(graph, state, std::array{inputs...}, kOp);
+  const uint64_t label = LabelAfter(state, prev);
+  // No input comes before the label 0, which stands for a full gap.
+  if (!((inputs->order_ < label) && ...) || !state.names.TakeNextSuffix(earlier->name_base))
+      [[unlikely]] {
+    return nullptr;
+  }
+
+  Node* node = new (state.node_arena.next()) Node;
+  Use* use = static_cast<Use*>(state.use_arena.next());
+  Add(state, {node, {use, kCount}}, kOp, earlier, state.names.LastSuffix(earlier->name_base));
+  AddToRing(state, node, prev, label);
+  ((use->value = inputs, use->user = node, AppendUses(inputs, *use, *use), ++use), ...);
+  return node;
 }
 
 Node* Access::Append(Graph& graph, Op op, Target target, const Skeleton* skeleton,
@@ -177,7 +160,7 @@ Node* Access::Append(Graph& graph, Op op, Target target, const Skeleton* skeleto
     RefuseOperandCount(target, operands.size(), skeleton->num_holes);
   }
   GraphState& state = State(graph);
-  const Draft draft = Reserve(state, skeleton, operands.size());
+  const Draft draft = Reserve(state, operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {
     CheckLive(&graph, operands[i], "use");
     draft.uses[i].value = operands[i];
@@ -185,64 +168,37 @@ Node* Access::Append(Graph& graph, Op op, Target target, const Skeleton* skeleto
   const TargetSlot* slot = Resolve(state, target);
   if (name) TakeExactName(graph, *name);
   const Name given = name ? *name : TakeDefaultName(state, *slot, op);
-  Add(graph, state, draft, op, slot, given, graph.end_->prev_);
+  Add(state, draft, op, state.templates.Intern(graph, *slot, skeleton, given.base), given.suffix);
+  Place(state, draft.node, graph.end_->prev_);
   LinkOperands(state, draft.node, draft.uses);
   return draft.node;
 }
 
-void Access::CopyAll(const Graph& source, Graph& copy) {
-  const GraphState& from = State(source);
-  GraphState& to = State(copy);
-  to.names = from.names;
-  if (!from.metas.empty()) to.metas.resize(from.size);
-  std::vector<const TargetEntry*> targets(from.targets.size());
-  std::vector<const Skeleton*> skeletons(from.skeletons.size());
-  std::vector<Node*> copies(from.id_bound);
-  const auto link = [&](const Node* node) {
-    Node* twin = copies[node->id_];
-    for (size_t i = 0; i < node->num_operands_; ++i) {
-      twin->operands_[i].value = copies[node->operand(i)->id_];
-    }
-    LinkOperands(to, twin, OperandsOf(twin));
-  };
-
-  for (const Node* node : source.nodes()) {
-    const TargetEntry*& target = targets[node->target_->id];
-    if (target == nullptr) target = to.targets.Own(node->target_);
-    const Skeleton*& skeleton = skeletons[node->skeleton_->id];
-    if (skeleton == nullptr) skeleton = to.skeletons.Adopt(*node->skeleton_);
-    const Draft draft = Reserve(to, skeleton, skeleton->num_holes);
-    Add(copy, to, draft, node->op_, target, NameOf(node), copy.end_->prev_);
-    Node* twin = draft.node;
-    copies[node->id_] = twin;
-    if (node->id_ < from.metas.size()) to.metas[twin->id_] = from.metas[node->id_];
-    if (from.uses_before_def == 0) link(node);
-  }
-  if (from.uses_before_def > 0) std::ranges::for_each(source.nodes(), link);
-  CopyRecords(source, copy, copies);
-  for (const auto& [id, contract] : from.contracts) {
-    if (copies[id] != nullptr) to.contracts[copies[id]->id_] = contract;
-  }
-  for (const auto& [id, spec] : from.input_specs) {
-    if (copies[id] != nullptr) to.input_specs[copies[id]->id_] = spec;
-  }
-}
-
 }  // namespace internal
 
-Node* Graph::CallFunction(const TargetRef& function, ArgSpan args, KwargSpan kwargs) {
-  const TargetSlot* slot = Access::FindOwn(*state_, function);
-  if (slot == nullptr) [[unlikely]]
-    return InternAndCall(*this, function, args, kwargs);
-  if (kwargs.empty()) [[likely]] {
-    const Skeleton* skeleton = args.size() == 1   ? FindRecent<1>(*slot, args.data())
-                               : args.size() == 2 ? FindRecent<2>(*slot, args.data())
-                                                  : nullptr;
-    const size_t num_nodes = skeleton != nullptr ? skeleton->num_holes : 0;
-    if (num_nodes == 1) return Access::CallOnNodes<1>(*this, *slot, skeleton, args.data());
-    if (num_nodes == 2) return Access::CallOnNodes<2>(*this, *slot, skeleton, args.data());
+const TargetEntry& Graph::EntryFor(std::string_view name) { return *state_->targets.Intern(name); }
+
+Node* Graph::CallOnNode(const TargetEntry& function, Node* input) {
+  if (Node* node = Access::RepeatCall(*this, RecentOf(function).on_node, input)) return node;
+  return CallAndNote<&RecentNodes::on_node>(*this, function, input);
+}
+
+Node* Graph::CallOnNodes(const TargetEntry& function, Node* first, Node* second) {
+  if (Node* node = Access::RepeatCall(*this, RecentOf(function).on_nodes, first, second)) {
+    return node;
   }
-  return CreateNode(Op::kCallFunction, function, args, kwargs);
+  return CallAndNote<&RecentNodes::on_nodes>(*this, function, first, second);
+}
+
+Node* Graph::CallWithConstant(const TargetEntry& function, Node* input, const Arg& constant) {
+  const RecentNodes& recent = RecentOf(function);
+  // This misses a string or a container that is only equal.
+  if (recent.constant_kind == constant.kind() && recent.constant_bits == ArgAccess::Bits(constant))
+      [[likely]] {
+    if (Node* node = Access::RepeatCall(*this, recent.with_constant, input)) return node;
+  }
+  return CallAndNote<&RecentNodes::with_constant, Node*, const Arg&>(*this, function, input,
+                                                                     constant);
 }
 
 [[gnu::noinline]] Node* Graph::CreateNode(Op op, const TargetRef& target, ArgSpan args,
@@ -250,14 +206,17 @@ Node* Graph::CallFunction(const TargetRef& function, ArgSpan args, KwargSpan kwa
   GraphState& state = *state_;
   const TargetSlot* slot = Access::Resolve(state, target);
   const Skeleton* skeleton = SkeletonFor(state, *slot, args, kwargs);
-  const Access::Draft draft = Access::Reserve(state, skeleton, skeleton->num_holes);
+  const Access::Draft draft = Access::Reserve(state, skeleton->num_holes);
   Use* rest = Access::Gather(this, args, draft.uses.data());
   if (!kwargs.empty()) Access::GatherKwargs(this, kwargs, rest);
 
   const Name given = name.empty() ? TakeDefaultName(state, *slot, op)
                                   : state.names.TakeFirstFree(state.names.MakeCandidate(name));
-  Node* prev = Access::InsertionPoint(*this, state, draft, op);
-  Access::Add(*this, state, draft, op, slot, given, prev);
+  const auto inputs = std::views::transform(draft.uses, &Use::value);
+  Node* prev = Access::InsertionPoint(*this, state, inputs, op);
+  Access::Add(state, draft, op, state.templates.Intern(*this, *slot, skeleton, given.base),
+              given.suffix);
+  Access::Place(state, draft.node, prev);
   Access::LinkOperands(state, draft.node, draft.uses);
   return draft.node;
 }

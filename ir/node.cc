@@ -19,6 +19,8 @@ namespace {
 using internal::Access;
 using internal::ArgAccess;
 using internal::Cat;
+using internal::Skeleton;
+using internal::SkeletonOf;
 
 constexpr std::string_view kOpNames[] = {"placeholder", "get_attr",    "call_function",
                                          "call_method", "call_module", "output"};
@@ -48,31 +50,33 @@ std::optional<Op> ParseOp(std::string_view name) {
 
 std::string Node::name() const { return Access::State(this).names.Spell(Access::NameOf(this)); }
 
-size_t Node::num_args() const { return skeleton_->num_args(); }
+size_t Node::num_args() const { return SkeletonOf(this).num_args(); }
 
 Arg Node::arg(size_t index) const {
   if (index >= num_args()) throw NoSuchArgument(*this, index);
-  return FillHoles(*this, skeleton_->items[index]);
+  return FillHoles(*this, SkeletonOf(this).items[index]);
 }
 
 Arg Node::args() const {
   return ArgAccess::MakeContainer(Arg::Kind::kTuple, Arg(), num_args(), [this](size_t i) {
-    return FillHoles(*this, skeleton_->items[i]);
+    return FillHoles(*this, SkeletonOf(this).items[i]);
   });
 }
 
 std::vector<Kwarg> Node::kwargs() const {
+  const Skeleton& skeleton = SkeletonOf(this);
   std::vector<Kwarg> kwargs;
-  kwargs.reserve(skeleton_->keys.size());
-  const Arg* item = skeleton_->items.data() + num_args();
-  for (const std::string& key : skeleton_->keys) kwargs.push_back({key, FillHoles(*this, *item++)});
+  kwargs.reserve(skeleton.keys.size());
+  const Arg* item = skeleton.items.data() + num_args();
+  for (const std::string& key : skeleton.keys) kwargs.push_back({key, FillHoles(*this, *item++)});
   return kwargs;
 }
 
 std::optional<Arg> Node::kwarg(std::string_view key) const {
-  const auto found = std::ranges::find(skeleton_->keys, key);
-  if (found == skeleton_->keys.end()) return std::nullopt;
-  return FillHoles(*this, skeleton_->items[num_args() + (found - skeleton_->keys.begin())]);
+  const Skeleton& skeleton = SkeletonOf(this);
+  const auto found = std::ranges::find(skeleton.keys, key);
+  if (found == skeleton.keys.end()) return std::nullopt;
+  return FillHoles(*this, skeleton.items[num_args() + (found - skeleton.keys.begin())]);
 }
 
 void Node::SetArgs(ArgSpan args) { Access::SetArguments(this, args, kwargs()); }
@@ -100,19 +104,19 @@ void Node::UpdateKwarg(std::string_view key, const Arg& value) {
 void Node::SetTarget(TargetRef target) { SetTarget(op_, target); }
 
 void Node::SetTarget(Op op, TargetRef target) {
-  Access::CheckLive(graph_, this, "edit");
+  Access::CheckLive(&graph(), this, "edit");
   if (op != op_ && !(is_call() && op >= Op::kCallFunction && op <= Op::kCallModule)) {
     throw Error(ErrorCode::kInvalidArgument,
                 Cat("cannot turn the ", OpName(op_), " '", name(), "' into a ", OpName(op),
                     "; make a new node and replace its uses"),
                 name());
   }
-  target_ = Access::Resolve(Access::State(this), target);
+  Access::SetTarget(this, *Access::Resolve(Access::State(this), target));
   op_ = op;
 }
 
 void Node::Rename(std::string_view candidate) {
-  Access::CheckLive(graph_, this, "rename");
+  Access::CheckLive(&graph(), this, "rename");
   if (candidate == name()) return;
   internal::NameTable& names = Access::State(this).names;
   Access::SetName(this, names.TakeFirstFree(names.MakeCandidate(candidate)));
@@ -141,7 +145,7 @@ InputContract Node::contract() const {
 }
 
 void Node::SetContract(InputContract contract) {
-  Access::CheckLive(graph_, this, "edit");
+  Access::CheckLive(&graph(), this, "edit");
   if (op_ != Op::kPlaceholder) {
     throw Error(ErrorCode::kInvalidArgument,
                 Cat("cannot give '", name(), "' a contract: only a placeholder has one"), name());
@@ -151,8 +155,8 @@ void Node::SetContract(InputContract contract) {
 
 std::string Node::module_type() const {
   if (!is_call()) return "";
-  if (op_ == Op::kCallModule && graph_->owner() != nullptr) {
-    const Module* layer = std::as_const(*graph_->owner()).FindSubmodule(target());
+  if (op_ == Op::kCallModule && graph().owner() != nullptr) {
+    const Module* layer = std::as_const(*graph().owner()).FindSubmodule(target());
     // A nested graph that stands for a layer, as in an unflattened export, names its class.
     const Arg* stands_for = layer != nullptr ? layer->settings().Find("_ty") : nullptr;
     if (stands_for != nullptr && stands_for->is_string())

@@ -48,10 +48,21 @@ struct Use {
   Use* prev;
 };
 
+// What many nodes of a graph have in common. It is stored once, so that a node fits a cache line.
+struct NodeTemplate {
+  Graph* graph;
+  const TargetEntry* target;
+  const Skeleton* skeleton;  // In a tombstone, the one that it had.
+  uint32_t name_base;
+  uint32_t id;  // Dense within the graph.
+};
+
+inline const NodeTemplate& TemplateOf(const Node* node);
+
 }  // namespace internal
 
-// A `Node*` is valid for as long as its graph lives. An erased node stays as a tombstone: it keeps
-// its opcode, name and target, has no arguments, and every edit refuses it.
+// A `Node*` is valid until its graph is destroyed or compacted. An erased node stays as a
+// tombstone: it keeps its opcode, name and target, has no arguments, and every edit refuses it.
 //
 // An edit checks first, and changes nothing if it throws. Edits leave metadata alone, and may
 // leave a node ahead of its inputs for a while, as in FX; Graph::Lint finds that.
@@ -60,16 +71,16 @@ class Node {
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
 
-  Graph& graph() const { return *graph_; }
+  Graph& graph() const { return *template_->graph; }
   Op op() const { return op_; }
   bool is_call() const { return op_ >= Op::kCallFunction && op_ <= Op::kCallModule; }
   bool is_erased() const { return erased_; }
-  Target target() const { return Target(target_); }
+  Target target() const { return Target(template_->target); }
 
   // Unique in the graph, and made of ASCII letters, digits and underscores.
   std::string name() const;
 
-  // Below Graph::id_bound() and never reused. NodeMap indexes by it.
+  // Below Graph::id_bound(), and not reused before Graph::Compact. NodeMap indexes by it.
   uint32_t id() const { return id_; }
 
   // The neighbours in the graph's order; null at either end, and for an erased node.
@@ -78,7 +89,7 @@ class Node {
 
   // O(1). Throws if either node is erased, or they belong to different graphs.
   bool IsBefore(const Node* other) const {
-    if (erased_ || other == nullptr || other->erased_ || other->graph_ != graph_) {
+    if (erased_ || other == nullptr || other->erased_ || &other->graph() != &graph()) {
       RefuseComparison(other);
     }
     return order_ < other->order_;
@@ -177,6 +188,7 @@ class Node {
   friend class Graph;
   friend class NodeIterator;
   friend struct internal::Access;
+  friend const internal::NodeTemplate& internal::TemplateOf(const Node* node);
 
   Node() = default;
 
@@ -188,20 +200,21 @@ class Node {
   Node* next_;
   Node* prev_;
   internal::Use* operands_;
+  internal::Use* first_use_;
+  uint64_t order_;  // Ascends along the graph. In a tombstone: the moves made before it died.
+  const internal::NodeTemplate* template_;
+  uint32_t id_;
+  uint32_t name_suffix_;
   uint32_t num_operands_;
   Op op_;
   bool erased_;
   bool is_end_;            // The sentinel that closes the graph's ring.
   uint8_t capacity_log2_;  // Of `operands_` once they have outgrown their first place; else 0.
-  internal::Use* first_use_;
-  uint64_t order_;  // Ascends along the graph. In a tombstone: the moves made before it died.
-  Graph* graph_;
-  const internal::TargetEntry* target_;
-  const internal::Skeleton* skeleton_;
-  uint32_t id_;
-  uint32_t name_base_;
-  uint32_t name_suffix_;
 };
+
+inline const internal::NodeTemplate& internal::TemplateOf(const Node* node) {
+  return *node->template_;
+}
 
 }  // namespace fxir
 

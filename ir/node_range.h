@@ -37,7 +37,6 @@ inline void PrefetchAhead(const void* address, bool reversed = false) {
   const auto here = reinterpret_cast<uintptr_t>(address);
   const uintptr_t ahead = reversed ? here - kDistance : here + kDistance;
   __builtin_prefetch(reinterpret_cast<const void*>(ahead));
-  __builtin_prefetch(reinterpret_cast<const void*>(ahead + 64));
 }
 
 }  // namespace internal
@@ -55,12 +54,16 @@ class NodeIterator {
   Node* operator*() const { return place_.node; }
 
   NodeIterator& operator++() {
-    Node* node = place_.node;
-    if (moves_->size() == place_.moves_seen && !node->erased_ && !place_.moved_on) [[likely]] {
-      place_.node = reversed_ ? node->prev_ : node->next_;
-      internal::PrefetchAhead(place_.node, reversed_);
+    if (moves_->size() == place_.moves_seen && !place_.moved_on) [[likely]] {
+      // A tombstone leads to the neighbour that it had, which may have been erased since.
+      Node* node = place_.node;
+      do {
+        node = reversed_ ? node->prev_ : node->next_;
+      } while (node->erased_);
+      place_.node = node;
+      internal::PrefetchAhead(node, reversed_);
     } else {
-      place_ = AdvanceAfterEdits(std::move(place_), *moves_, reversed_);
+      place_ = AdvanceAfterMoves(std::move(place_), *moves_, reversed_);
     }
     return *this;
   }
@@ -87,7 +90,7 @@ class NodeIterator {
       : place_{node, moves->size()}, moves_(moves), reversed_(reversed) {}
 
   // By value, so that a loop can keep its iterator in registers.
-  static Place AdvanceAfterEdits(Place place, const std::vector<internal::Move>& moves,
+  static Place AdvanceAfterMoves(Place place, const std::vector<internal::Move>& moves,
                                  bool reversed);
 
   Place place_;

@@ -20,15 +20,16 @@ void Access::Relabel(GraphState& state, Node* node) {
   uint64_t count = 1;
   uint64_t step = 0;
   while (true) {
-    step = ((high->is_end_ ? kLastLabel : high->order_) - low->order_) / (count + 1);
-    if (step >= count * kRunShare || count >= state.size) break;
+    step = (high->order_ - 1 - low->order_) / (count + 1);
+    if (step >= count * kRunShare || count >= state.size()) break;
     for (uint64_t grow = count; grow > 0; --grow) {
       if (!low->is_end_) low = low->prev_, ++count;
       if (!high->is_end_) high = high->next_, ++count;
     }
   }
   for (Node* inside = low->next_; inside != high; inside = inside->next_) {
-    inside->order_ = inside->prev_->order_ + step;
+    // Room at the graph's end is best left there, where most nodes are added.
+    inside->order_ = inside->prev_->order_ + (high->is_end_ ? std::min(step, kWidestStep) : step);
   }
 }
 
@@ -54,14 +55,14 @@ void Access::MoveAfter(Node* node, Node* prev) {
 using internal::Access;
 
 void Node::Prepend(Node* node) {
-  Access::CheckLive(graph_, this, "move a node before");
-  Access::CheckLive(graph_, node, "move");
+  Access::CheckLive(&graph(), this, "move a node before");
+  Access::CheckLive(&graph(), node, "move");
   if (node != this) Access::MoveAfter(node, prev_);
 }
 
 void Node::Append(Node* node) {
-  Access::CheckLive(graph_, this, "move a node after");
-  Access::CheckLive(graph_, node, "move");
+  Access::CheckLive(&graph(), this, "move a node after");
+  Access::CheckLive(&graph(), node, "move");
   Access::MoveAfter(node, this);
 }
 
@@ -71,7 +72,7 @@ void Node::RefuseComparison(const Node* other) const {
 
 // Follows the current node's place through what happened to it: a node that was moved or erased
 // hands the place to the neighbour that it had then, which may since have left as well.
-NodeIterator::Place NodeIterator::AdvanceAfterEdits(Place place,
+NodeIterator::Place NodeIterator::AdvanceAfterMoves(Place place,
                                                     const std::vector<internal::Move>& moves,
                                                     bool reversed) {
   auto& [at, time, moved_on] = place;

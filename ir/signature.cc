@@ -72,7 +72,7 @@ InputSpec Node::input_spec() const {
 }
 
 void Node::SetInputSpec(InputSpec spec) {
-  Access::CheckLive(graph_, this, "edit");
+  Access::CheckLive(&graph(), this, "edit");
   if (op_ != Op::kPlaceholder) {
     throw Error(ErrorCode::kInvalidArgument,
                 Cat("cannot say what input '", name(), "' is: it is no placeholder"), name());

@@ -12,6 +12,8 @@
 
 namespace fxir {
 
+class Graph;
+
 // What a function's name does not say.
 struct TargetDetails {
   // What to import: the leading part of the name, or for `torch.ops.*` the module that registers
@@ -83,6 +85,7 @@ class TargetRef {
   TargetRef(const std::string& name) : name_(name) {}
 
  private:
+  friend class Graph;
   friend struct internal::Access;
 
   const internal::TargetEntry* entry_ = nullptr;

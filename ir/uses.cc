@@ -80,13 +80,13 @@ void Access::GatherKwargs(const Graph* graph, KwargSpan kwargs, Use* uses) {
 }
 
 void Access::SetArguments(Node* node, ArgSpan args, KwargSpan kwargs) {
-  CheckLive(node->graph_, node, "edit");
+  CheckLive(&node->graph(), node, "edit");
   GraphState& state = State(node);
   const Skeleton* skeleton = state.skeletons.Intern(args, kwargs);
   absl::FixedArray<Use> new_uses(skeleton->num_holes);
-  GatherKwargs(node->graph_, kwargs, Gather(node->graph_, args, new_uses.data()));
+  GatherKwargs(&node->graph(), kwargs, Gather(&node->graph(), args, new_uses.data()));
   for (const Use& use : new_uses) CheckInput(node, use.value);
-  node->skeleton_ = skeleton;
+  SetSkeleton(node, skeleton);
 
   const std::span<Use> old_uses = OperandsOf(node);
   if (new_uses.size() == old_uses.size()) {
@@ -98,6 +98,7 @@ void Access::SetArguments(Node* node, ArgSpan args, KwargSpan kwargs) {
   const size_t capacity =
       node->capacity_log2_ == 0 ? old_uses.size() : size_t{1} << node->capacity_log2_;
   if (new_uses.size() > capacity) {
+    state.room_until = 0;
     node->capacity_log2_ = std::bit_width(new_uses.size());
     node->operands_ =
         static_cast<Use*>(state.use_arena.Allocate(sizeof(Use) << node->capacity_log2_));
@@ -120,6 +121,7 @@ inline size_t Access::MoveLeadingUses(Node* value, Node* replacement) {
   Use* rest = first;
   size_t count = 0;
   for (; rest != nullptr && follows(rest->user); rest = rest->next) {
+    PrefetchAhead(rest);
     rest->value = replacement;
     last = rest;
     ++count;
@@ -135,15 +137,15 @@ inline size_t Access::MoveLeadingUses(Node* value, Node* replacement) {
 // on its user. Uses that the order rules that out for move at once; for the rest, one search
 // collects what `replacement` depends on, back to the earliest of those users.
 template <typename Filter>
-[[gnu::noinline]] size_t Access::ReplaceUses(Node* value, Node* replacement, const Filter& filter) {
-  CheckLive(value->graph_, value, "replace");
-  CheckLive(value->graph_, replacement, "use");
-  if (value == replacement) return 0;
+[[gnu::noinline]] size_t Access::ReplaceUses(Node* value, Node* replacement, Filter filter,
+                                             size_t changed) {
+  CheckLive(&value->graph(), value, "replace");
+  CheckLive(&value->graph(), replacement, "use");
+  if (value == replacement) return changed;
 
   // In a graph that is in order, `replacement` cannot depend on a user that follows it.
   GraphState& state = State(value);
   const bool in_order = state.uses_before_def == 0;
-  size_t changed = 0;
   std::vector<Use*> possibly_cyclic;
   for (Use *use = value->first_use_, *next = nullptr; use != nullptr; use = next) {
     next = use->next;
@@ -192,8 +194,8 @@ Node* Node::only_user() const {
 
 // The usual case, in which both inputs come before this node, needs nothing of the graph's state.
 void Node::UpdateArgToNode(size_t index, Node* input) {
-  const bool is_usual = index < skeleton_->leading_holes &&  // A tombstone has none.
-                        Access::IsLiveIn(graph_, input) && input->order_ < order_ &&
+  const bool is_usual = !erased_ && index < template_->skeleton->leading_holes &&
+                        Access::IsLiveIn(&graph(), input) && input->order_ < order_ &&
                         operand(index)->order_ < order_;
   if (!is_usual) [[unlikely]]
     return UpdateAnyArg(index, input);
@@ -205,12 +207,12 @@ void Node::UpdateArgToNode(size_t index, Node* input) {
 }
 
 [[gnu::noinline]] void Node::UpdateAnyArg(size_t index, const Arg& value) {
-  Access::CheckLive(graph_, this, "edit");
+  Access::CheckLive(&graph(), this, "edit");
   const Arg old_value = arg(index);
   if (old_value == value) return;
   if (old_value.is_node() && value.is_node()) {
     CheckInput(this, value.as_node());
-    Use& use = operands_[internal::ArgAccess::HoleIndex(skeleton_->items[index])];
+    Use& use = operands_[internal::ArgAccess::HoleIndex(template_->skeleton->items[index])];
     return Access::Relink(Access::State(this), use, value.as_node());
   }
   const Arg old_args = args();
@@ -220,8 +222,8 @@ void Node::UpdateArgToNode(size_t index, Node* input) {
 }
 
 void Node::ReplaceInputWith(Node* old_input, Node* new_input) {
-  Access::CheckLive(graph_, this, "edit");
-  Access::CheckLive(graph_, old_input, "replace");
+  Access::CheckLive(&graph(), this, "edit");
+  Access::CheckLive(&graph(), old_input, "replace");
   CheckInput(this, new_input);
   if (old_input == new_input) return;
 
@@ -239,8 +241,8 @@ void Node::ReplaceInputWith(Node* old_input, Node* new_input) {
 }
 
 size_t Node::ReplaceAllUsesWith(Node* replacement) {
-  Access::CheckLive(graph_, this, "replace");
-  Access::CheckLive(graph_, replacement, "use");
+  Access::CheckLive(&graph(), this, "replace");
+  Access::CheckLive(&graph(), replacement, "use");
   size_t changed = 0;
   if (Access::State(this).uses_before_def == 0 && replacement != this) {
     // Mostly this leaves nothing, or only the use by the replacement itself.
@@ -248,20 +250,21 @@ size_t Node::ReplaceAllUsesWith(Node* replacement) {
     const Use* rest = first_use_;
     if (rest == nullptr || (rest->user == replacement && rest->next == nullptr)) return changed;
   }
-  return changed + Access::ReplaceUses(this, replacement, [](const Node*) { return true; });
+  return Access::ReplaceUses(this, replacement, [](const Node*) { return true; }, changed);
 }
 
 size_t Node::ReplaceAllUsesWith(Node* replacement, const std::function<bool(Node*)>& filter) {
   if (!filter) return ReplaceAllUsesWith(replacement);
-  Access::CheckLive(graph_, replacement, "use");
+  Access::CheckLive(&graph(), replacement, "use");
   absl::InlinedVector<const Node*, 8> accepted;
   for (Node* user : users()) {
     if (!user->erased_ && filter(user)) accepted.push_back(user);
   }
   std::ranges::sort(accepted);
-  return Access::ReplaceUses(this, replacement, [&accepted](const Node* user) {
+  const auto is_accepted = [&accepted](const Node* user) {
     return std::ranges::binary_search(accepted, user);
-  });
+  };
+  return Access::ReplaceUses(this, replacement, is_accepted, /*changed=*/0);
 }
 
 }  // namespace fxir

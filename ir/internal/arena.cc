@@ -32,9 +32,9 @@ void AskForHugePages([[maybe_unused]] std::byte* chunk, [[maybe_unused]] size_t 
 void Arena::AddChunk(size_t at_least) {
   chunk_size_ = chunk_size_ < kLastDoubling ? 2 * chunk_size_ : kLargeChunk;
   const size_t size = std::max(chunk_size_, at_least);
-  if (!chunks_.empty()) chunks_.back().used_end = next_;
-  chunks_.push_back({std::make_unique_for_overwrite<std::byte[]>(size)});
-  next_ = chunks_.back().memory.get();
+  size_t space = size + kCacheLine;
+  void* start = chunks_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(space)).get();
+  next_ = static_cast<std::byte*>(std::align(kCacheLine, size, start, space));
   end_ = next_ + size;
   if (size >= kLargeChunk) AskForHugePages(next_, size);
 }

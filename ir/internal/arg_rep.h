@@ -53,9 +53,8 @@ struct ArgAccess {
   }
 
   // For a shared kind only.
-  static ArgRep* Rep(const Arg& arg) {
-    return std::bit_cast<ArgRep*>(static_cast<uintptr_t>(arg.bits_));
-  }
+  static ArgRep* Rep(const Arg& arg) { return Rep(arg.bits_); }
+  static ArgRep* Rep(uint64_t bits) { return std::bit_cast<ArgRep*>(static_cast<uintptr_t>(bits)); }
   static const ContainerRep& Container(const Arg& arg) {
     return *static_cast<const ContainerRep*>(Rep(arg));
   }

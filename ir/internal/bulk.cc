@@ -10,12 +10,14 @@
 
 namespace fxir::internal {
 
-const Skeleton& SkeletonOf(const Node* node) { return Access::SkeletonOf(node); }
-
 Name NameOf(const Node* node) { return Access::NameOf(node); }
 
 std::string_view BaseText(const Graph& graph, uint32_t base) {
   return Access::State(graph).names.BaseText(base);
+}
+
+void SpellName(const Node* node, std::string& name) {
+  Access::State(node).names.Spell(NameOf(node), name);
 }
 
 const std::shared_ptr<const Meta>& SharedMetaOf(const Node* node) {
@@ -39,12 +41,13 @@ const Skeleton* InternSkeleton(Graph& graph, ArgSpan args, KwargSpan kwargs) {
 }
 
 Name ParseName(Graph& graph, std::string_view name) {
-  if (!IsIdentifier(name)) {
+  const std::optional<Name> parsed = Access::State(graph).names.Parse(name);
+  if (!parsed) {
     throw Error(ErrorCode::kInvalidArgument,
                 Cat("'", name, "' cannot name a node: a name is made of ASCII letters, digits and ",
                     "underscores, and starts with no digit"));
   }
-  return Access::State(graph).names.Parse(name);
+  return *parsed;
 }
 
 bool IsNameTaken(const Graph& graph, Name name) { return Access::State(graph).names.IsTaken(name); }

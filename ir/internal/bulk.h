@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "fxir/ir/graph.h"
@@ -25,9 +26,14 @@ struct Name {
   friend bool operator==(Name, Name) = default;
 };
 
-const Skeleton& SkeletonOf(const Node* node);
+inline const Skeleton& SkeletonOf(const Node* node) {
+  return node->is_erased() ? Skeleton::Empty() : *TemplateOf(node).skeleton;
+}
+
 Name NameOf(const Node* node);
 std::string_view BaseText(const Graph& graph, uint32_t base);
+// Node::name() into a string that is reused.
+void SpellName(const Node* node, std::string& name);
 
 // Null for a node without metadata. Nodes may share one.
 const std::shared_ptr<const Meta>& SharedMetaOf(const Node* node);

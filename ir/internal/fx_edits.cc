@@ -93,9 +93,7 @@ void Access::Swap(Graph& a, Graph& b) {
   std::swap(a.state_, b.state_);
   std::swap(a.end_, b.end_);
   std::swap(a.moves_, b.moves_);
-  for (Graph* graph : {&a, &b}) {
-    graph->state_->node_arena.ForEach<Node>([graph](Node& node) { node.graph_ = graph; });
-  }
+  for (Graph* graph : {&a, &b}) graph->state_->templates.SetGraph(*graph);
 }
 
 void ReplaceInputWithArg(Node* user, const Node* input, const Arg& value) {
@@ -140,7 +138,7 @@ Node* NeighbourOf(const Node* node, bool reversed) { return Access::NeighbourOf(
 
 void SwapGraphs(GraphModule& a, GraphModule& b) {
   for (const GraphModule* module : {&a, &b}) {
-    if (Access::State(module->graph()).scopes.all().size() > 1) {
+    if (Access::State(module->graph()).cursor->enclosing != nullptr) {
       throw Error(ErrorCode::kInvalidArgument,
                   "cannot give a graph to a module while an insertion scope is open on either; "
                   "end the `with` block first");

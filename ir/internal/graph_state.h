@@ -19,17 +19,18 @@
 #include "fxir/ir/internal/arg_rep.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/name_table.h"
+#include "fxir/ir/internal/node_holder.h"
 #include "fxir/ir/internal/record_table.h"
-#include "fxir/ir/internal/scope_stack.h"
 #include "fxir/ir/internal/skeleton.h"
 #include "fxir/ir/internal/target_table.h"
+#include "fxir/ir/internal/template_table.h"
 #include "fxir/ir/internal/uses.h"
+#include "fxir/ir/limits.h"
 
 namespace fxir::internal {
 
 // Each node has an order label, and labels ascend along the graph. The sentinel that closes the
-// ring counts as 0 for the node after it, and as kLastLabel for the node before it.
-constexpr uint64_t kLastLabel = UINT64_MAX;
+// ring has 0, which for the node before it stands for 2^64, as differences wrap around.
 // The largest distance between two labels that are given in a row, which leaves room for kMaxNodes.
 constexpr uint64_t kWidestStep = uint64_t{1} << 38;
 
@@ -37,29 +38,41 @@ constexpr uint64_t kWidestStep = uint64_t{1} << 38;
 // share of the gap and not half, so that the gap lasts for thousands of nodes and not for 38.
 constexpr uint64_t kRunShare = 1024;
 
-struct GraphState {
+// What Graph::Compact builds anew.
+struct NodeStorage {
   // Apart, so that replacing a value's uses does not drag its users through the cache.
   Arena node_arena;
   Arena use_arena;
   Node* output = nullptr;  // The newest output.
   Node* newest = nullptr;  // The node placed last.
-  size_t size = 0;
   size_t num_outputs = 0;
   uint32_t id_bound = 0;
+  uint32_t num_erased = 0;
+  size_t size() const { return id_bound - num_erased; }
+
+  // Calls on up to two nodes fit the arenas and the limits while their ids are below this. Whatever
+  // else takes up room sets it to 0.
+  uint32_t room_until = 0;
 
   // How many uses come before their value. While there is none, nothing depends on a later node.
   size_t uses_before_def = 0;
 
-  ScopeStack scopes;
-  NameTable names;
-  TargetTable targets;
   SkeletonTable skeletons;
-  const Skeleton no_arguments{};                           // What tombstones have.
+  TemplateTable templates;
   std::vector<std::shared_ptr<const Meta>> metas;          // By id; only as long as needed.
   absl::flat_hash_map<uint32_t, InputContract> contracts;  // By the placeholder's id.
   absl::flat_hash_map<uint32_t, InputSpec> input_specs;    // Likewise, but for the user's.
   std::vector<Move> moves;
   RecordTable records;
+};
+
+struct GraphState : NodeStorage {
+  NameTable names;
+  TargetTable targets;
+  Cursor outermost;             // It stands for no scope at all, and never closes.
+  Cursor* cursor = &outermost;  // Of the innermost scope.
+  NodeHolder* holder = nullptr;
+  uint32_t times_compacted = 0;
 };
 
 // Throws if the name is taken.
@@ -68,7 +81,7 @@ void TakeExactName(Graph& graph, Name name);
 // The one friend of Graph and Node. Its functions are the only code that touches their links.
 struct Access {
   static GraphState& State(const Graph& graph) { return *graph.state_; }
-  static GraphState& State(const Node* node) { return *node->graph_->state_; }
+  static GraphState& State(const Node* node) { return *node->graph().state_; }
 
   static Target MakeTarget(const TargetEntry* entry) { return Target(entry); }
   static const TargetSlot* Resolve(GraphState& state, const TargetRef& target) {
@@ -84,17 +97,31 @@ struct Access {
     return name.entry_ != nullptr ? target == Target(name.entry_) : target == name.name_;
   }
 
-  static const Skeleton& SkeletonOf(const Node* node) { return *node->skeleton_; }
-  static Name NameOf(const Node* node) { return {node->name_base_, node->name_suffix_}; }
+  static const TargetSlot& TargetOf(const Node* node) {
+    return static_cast<const TargetSlot&>(*node->template_->target);
+  }
+  static Name NameOf(const Node* node) { return {node->template_->name_base, node->name_suffix_}; }
+
+  // Each gives the node another template.
   static void SetName(Node* node, Name name) {
-    node->name_base_ = name.base;
+    SetTemplate(node, TargetOf(node), node->template_->skeleton, name.base);
     node->name_suffix_ = name.suffix;
+  }
+  static void SetTarget(Node* node, const TargetSlot& target) {
+    SetTemplate(node, target, node->template_->skeleton, node->template_->name_base);
+  }
+  static void SetSkeleton(Node* node, const Skeleton* skeleton) {
+    SetTemplate(node, TargetOf(node), skeleton, node->template_->name_base);
+  }
+  static void SetTemplate(Node* node, const TargetSlot& target, const Skeleton* skeleton,
+                          uint32_t name_base) {
+    node->template_ = State(node).templates.Intern(node->graph(), target, skeleton, name_base);
   }
 
   // ---- Checks.
 
   static bool IsLiveIn(const Graph* graph, const Node* node) {
-    return node != nullptr && node->graph_ == graph && !node->erased_;
+    return node != nullptr && &node->graph() == graph && !node->erased_;
   }
 
   // Throws unless `node` is a live node of `graph`. `action` follows "cannot" in the message.
@@ -124,29 +151,37 @@ struct Access {
   static Node* NewSentinel(Graph& graph);
 
   // A node is made in steps. After Reserve, the caller writes the value of each use, and may still
-  // throw, since nothing has changed yet. Add makes it part of the graph, but for its uses, which
-  // LinkOperands then does. The steps are inlined, so that what a caller knows folds away.
+  // throw, since nothing has changed yet. Add gives it an id, Place a position, and LinkOperands
+  // makes it a user. The steps are inlined, so that what a caller knows folds away.
   struct Draft {
     Node* node;
     std::span<Use> uses;
   };
-  static Draft Reserve(GraphState& state, const Skeleton* skeleton, size_t num_holes);
-  static void Add(Graph& graph, GraphState& state, Draft draft, Op op, const TargetEntry* target,
-                  Name name, Node* prev);
+  static Draft Reserve(GraphState& state, size_t num_holes);
+  static void Add(GraphState& state, Draft draft, Op op, const NodeTemplate* node_template,
+                  uint32_t name_suffix);
 
-  // The node after which the open scope puts a new one.
-  static Node* InsertionPoint(const Graph& graph, const GraphState& state, Draft draft, Op op);
+  // The node after which the open scope puts a new one. `inputs` is a range of nodes.
+  template <typename Nodes>
+  static Node* InsertionPoint(const Graph& graph, const GraphState& state, const Nodes& inputs,
+                              Op op);
 
-  // Graph::CallFunction where the first `kCount` arguments are the only nodes, as in most calls.
-  template <size_t kCount>
-  static Node* CallOnNodes(Graph& graph, const TargetSlot& function, const Skeleton* skeleton,
-                           const Arg* args);
+  // Makes one more call like an earlier one. If anything is out of the ordinary, be it a fault or a
+  // full chunk, it changes nothing and returns null. So it calls no function, and saves no
+  // register.
+  template <typename... Nodes>
+  static Node* RepeatCall(Graph& graph, const NodeTemplate* earlier, Nodes... inputs);
 
   static Node* Append(Graph& graph, Op op, Target target, const Skeleton* skeleton,
                       std::span<Node* const> operands, std::optional<Name> name);
 
-  // Copies every node of `source` into the new graph `copy`.
+  // ---- Copying all nodes (copy.cc).
+
+  // Into the new graph `copy`.
   static void CopyAll(const Graph& source, Graph& copy);
+  // Exchanges storage with the new graph `spare`, after copying the nodes there.
+  static void Compact(Graph& graph, Graph& spare, std::span<Node*> handles, std::span<Node*> held);
+  class Copier;
 
   // ---- What only FX's Python objects need (fx_edits.cc).
 
@@ -157,32 +192,37 @@ struct Access {
 
   // ---- Scopes (graph.cc).
 
-  static InsertionScope Open(Graph& graph, Cursor::Side side, Node* anchor);
   static void MakePermanent(InsertionScope& scope);
 
   // ---- Order (order.cc).
 
-  // Links `node` into the ring after `prev`, and labels it.
-  static void Place(GraphState& state, Node* node, Node* prev) {
+  // A label between that of `prev` and the next, or 0 if there is none.
+  static uint64_t LabelAfter(const GraphState& state, const Node* prev) {
+    const Node* next = prev->next_;
+    const uint64_t gap = next->order_ - prev->order_;
+    const bool is_in_run = (prev == state.newest || next == state.newest) && gap >= kRunShare;
+    const uint64_t step = std::min(is_in_run ? gap / kRunShare : gap / 2, kWidestStep);
+    if (step == 0) [[unlikely]]
+      return 0;
+    return next == state.newest ? next->order_ - step : prev->order_ + step;
+  }
+
+  static void AddToRing(GraphState& state, Node* node, Node* prev, uint64_t label) {
     Node* next = prev->next_;
     node->prev_ = prev;
     node->next_ = next;
+    node->order_ = label;
     prev->next_ = node;
     next->prev_ = node;
-
-    const uint64_t high = next->is_end_ ? kLastLabel : next->order_;
-    const uint64_t gap = high - prev->order_;
-    const auto short_step = [gap] { return std::min((gap - 1) / kRunShare + 1, kWidestStep); };
-    if (gap < 2) [[unlikely]] {
-      Relabel(state, node);
-    } else if (prev == state.newest || next->is_end_) {
-      node->order_ = prev->order_ + short_step();
-    } else if (next == state.newest) {
-      node->order_ = high - short_step();
-    } else {
-      node->order_ = prev->order_ + gap / 2;
-    }
     state.newest = node;
+  }
+
+  // Links `node` into the ring after `prev`, and labels it.
+  static void Place(GraphState& state, Node* node, Node* prev) {
+    const uint64_t label = LabelAfter(state, prev);
+    AddToRing(state, node, prev, label);
+    if (label == 0) [[unlikely]]
+      Relabel(state, node);
   }
 
   static void Relabel(GraphState& state, Node* node);
@@ -262,9 +302,42 @@ struct Access {
   static void SetOperand(const Operand& operand, Node* value);
   static void Revive(Node* node, Node* next, ArgSpan args, KwargSpan kwargs);
 
+  // Returns how many it changed, plus `changed`.
   template <typename Filter>
-  static size_t ReplaceUses(Node* value, Node* replacement, const Filter& filter);
+  static size_t ReplaceUses(Node* value, Node* replacement, Filter filter, size_t changed);
 };
+
+[[noreturn]] void RefuseTooManyNodes();
+
+[[gnu::always_inline]] inline Access::Draft Access::Reserve(GraphState& state, size_t num_holes) {
+  if (state.size() >= kMaxNodes || state.id_bound == UINT32_MAX) RefuseTooManyNodes();
+  state.room_until = 0;
+  Node* node = new (state.node_arena.Reserve(sizeof(Node))) Node;
+  return {node, {static_cast<Use*>(state.use_arena.Reserve(num_holes * sizeof(Use))), num_holes}};
+}
+
+[[gnu::always_inline]] inline void Access::Add(GraphState& state, Draft draft, Op op,
+                                               const NodeTemplate* node_template,
+                                               uint32_t name_suffix) {
+  Node* node = draft.node;
+  state.node_arena.Commit(sizeof(Node));
+  state.use_arena.Commit(draft.uses.size_bytes());
+  PrefetchAhead(node);
+  node->operands_ = draft.uses.data();
+  node->first_use_ = nullptr;
+  node->template_ = node_template;
+  node->id_ = state.id_bound++;
+  node->name_suffix_ = name_suffix;
+  node->num_operands_ = draft.uses.size();
+  node->op_ = op;
+  node->erased_ = false;
+  node->is_end_ = false;
+  node->capacity_log2_ = 0;
+  if (op == Op::kOutput) {
+    state.output = node;
+    ++state.num_outputs;
+  }
+}
 
 }  // namespace fxir::internal
 

@@ -8,6 +8,7 @@
 
 #include <charconv>
 #include <iterator>
+#include <limits>
 
 #include "absl/strings/ascii.h"
 #include "fxir/ir/internal/strings.h"
@@ -21,15 +22,20 @@ struct Parts {
   bool spells_back = true;  // Whether base and suffix give the very text.
 };
 
-Parts SplitSuffix(std::string_view text) {
-  const size_t mark = text.find_last_not_of("0123456789");
-  if (mark == std::string_view::npos || mark == 0 || text[mark] != '_' || mark + 1 == text.size()) {
-    return {.base = text};
+[[gnu::always_inline]] inline Parts SplitSuffix(std::string_view text) {
+  size_t start = text.size();  // Of the digits.
+  uint64_t number = 0;
+  for (uint64_t unit = 1; start > 0 && absl::ascii_isdigit(text[start - 1]); unit *= 10) {
+    number += unit * (text[--start] - '0');
   }
-  const std::string_view digits = text.substr(mark + 1);
-  Parts parts{.base = text.substr(0, mark)};
-  std::from_chars(digits.data(), digits.data() + digits.size(), parts.suffix);
-  parts.spells_back = parts.suffix != Name::kNoSuffix && (digits[0] != '0' || digits.size() == 1);
+  const size_t digits = text.size() - start;
+  if (start < 2 || digits == 0 || text[start - 1] != '_') return {.base = text};
+  Parts parts{.base = text.substr(0, start - 1), .suffix = static_cast<uint32_t>(number)};
+  if (digits > std::numeric_limits<uint32_t>::digits10) [[unlikely]] {  // It may have wrapped.
+    parts.suffix = Name::kNoSuffix;
+    std::from_chars(text.data() + start, text.data() + text.size(), parts.suffix);
+  }
+  parts.spells_back = parts.suffix != Name::kNoSuffix && (text[start] != '0' || digits == 1);
   return parts;
 }
 
@@ -102,6 +108,12 @@ NameTable::Candidate NameTable::MakeCandidate(std::string_view text) {
   return candidate;
 }
 
+std::optional<Name> NameTable::Parse(std::string_view text) {
+  // Only identifiers become bases, so a known one needs no check.
+  if (const std::optional<Name> known = Find(text)) return known;
+  return IsIdentifier(text) ? std::optional(Split(text).name) : std::nullopt;
+}
+
 std::optional<Name> NameTable::Find(std::string_view text) const {
   Parts parts = SplitSuffix(text);
   if (!parts.spells_back) parts = {.base = text};
@@ -134,8 +146,16 @@ void NameTable::Take(Name name) {
 }
 
 std::string NameTable::Spell(Name name) const {
-  const std::string& base = texts_[name.base];
-  return name.suffix == Name::kNoSuffix ? base : Cat(base, "_", name.suffix);
+  std::string text;
+  Spell(name, text);
+  return text;
+}
+
+void NameTable::Spell(Name name, std::string& text) const {
+  text = texts_[name.base];
+  if (name.suffix == Name::kNoSuffix) return;
+  char suffix[16] = {'_'};
+  text.append(suffix, std::to_chars(suffix + 1, std::end(suffix), name.suffix).ptr - suffix);
 }
 
 }  // namespace fxir::internal

@@ -63,20 +63,31 @@ class NameTable {
   // Any text: what cannot be in a name becomes an underscore.
   Candidate MakeCandidate(std::string_view text);
 
-  // `text` must be an identifier.
-  Name Parse(std::string_view text) { return Split(text).name; }
+  // None unless `text` is an identifier.
+  std::optional<Name> Parse(std::string_view text);
   std::optional<Name> Find(std::string_view text) const;
 
   // The name that FX would give.
   Name TakeFirstFree(const Candidate& candidate) {
-    // Nearly always, a plain name is taken, and so is each suffix up to the one given last.
-    Base& base = bases_[candidate.name.base];
-    if (candidate.is_plain && base.bare_taken && base.suffixes.ExtendTop(base.counter + 1))
-        [[likely]] {
-      return {candidate.name.base, ++base.counter};
-    }
+    const uint32_t base = candidate.name.base;
+    if (CountsOn(candidate) && TakeNextSuffix(base)) [[likely]]
+      return {base, LastSuffix(base)};
     return SearchAndTake(candidate);
   }
+
+  // Whether each node from now on gets the candidate's own base, and a suffix.
+  bool CountsOn(const Candidate& candidate) const {
+    return candidate.is_plain && (candidate.reserved || bases_[candidate.name.base].bare_taken);
+  }
+
+  // Nearly always, the suffix given last is the highest. Otherwise this returns false.
+  bool TakeNextSuffix(uint32_t base) {
+    Base& entry = bases_[base];
+    if (!entry.suffixes.ExtendTop(entry.counter + 1)) return false;
+    ++entry.counter;
+    return true;
+  }
+  uint32_t LastSuffix(uint32_t base) const { return bases_[base].counter; }
 
   // `name` must be free.
   void Take(Name name);
@@ -94,6 +105,7 @@ class NameTable {
   size_t num_bases() const { return bases_.size(); }
   std::string_view BaseText(uint32_t base) const { return texts_[base]; }
   std::string Spell(Name name) const;
+  void Spell(Name name, std::string& text) const;
 
  private:
   struct Base {

@@ -65,7 +65,7 @@ class OwnershipWalk {
     }
     std::vector<bool> is_seen(state.skeletons.size());
     for (const Node* node : graph.nodes()) {
-      const Skeleton& skeleton = Access::SkeletonOf(node);
+      const Skeleton& skeleton = SkeletonOf(node);
       if (skeleton.items.empty() || is_seen[skeleton.id]) continue;
       is_seen[skeleton.id] = true;
       for (const Arg& item : skeleton.items) Follow(item);

@@ -3,6 +3,7 @@
 #include "fxir/ir/internal/records.h"
 
 #include <algorithm>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/graph_state.h"
 #include "fxir/ir/internal/hash.h"
+#include "fxir/ir/internal/id_map.h"
 #include "fxir/ir/limits.h"
 #include "fxir/ir/node_map.h"
 
@@ -68,7 +70,7 @@ bool NamesSomething(const Node* node) {
 
 // A path counts only by what it leads to, and an input's name not at all.
 uint64_t HashOfCall(const Node* node) {
-  uint64_t hash = Mix(Mix(0, static_cast<uint64_t>(node->op())), Access::SkeletonOf(node).hash);
+  uint64_t hash = Mix(Mix(0, static_cast<uint64_t>(node->op())), SkeletonOf(node).hash);
   if (node->is_call() && !NamesSomething(node)) {
     hash = Mix(Mix(hash, node->target().str()), node->target().details().callable.Hash());
   }
@@ -242,10 +244,9 @@ bool HasValues(const Module& module) {
   bool has_values = false;
   module.ForEachModule([&](const std::string&, const Module& each) {
     const GraphModule* graph = each.as_graph_module();
-    has_values = has_values ||
-                 (graph != nullptr &&
-                  std::ranges::any_of(Access::State(graph->graph()).metas,
-                                      [](const auto& meta) { return meta && HasRecord(*meta); }));
+    if (has_values || graph == nullptr || Access::State(graph->graph()).metas.empty()) return;
+    has_values = std::ranges::any_of(graph->graph().nodes(),
+                                     [](const Node* node) { return HasRecord(node->meta()); });
   });
   return has_values;
 }
@@ -338,26 +339,26 @@ void CopyRecord(const Node* original, Node* copy) {
   }
 }
 
-void CopyRecords(const Graph& source, Graph& clone, std::span<Node* const> copies) {
+void CopyRecords(const Graph& source, Graph& clone, const NodeMap<Node*>& copies) {
   const RecordTable& from = Access::State(source).records;
   if (from.bases.empty()) return;
   RecordTable& to = Access::State(clone).records;
   to.bases.resize(clone.id_bound());
   const bool has_moved = from.moves != Access::State(source).moves.size();
   for (Switch each : from.switches) {
-    each.node = each.node != nullptr && !has_moved ? copies[each.node->id()] : nullptr;
+    each.node = each.node != nullptr && !has_moved ? copies[each.node] : nullptr;
     to.switches.push_back(std::move(each));
   }
-  constexpr uint32_t kUnplaced = UINT32_MAX;
-  std::vector<uint32_t> places(from.results.size(), kUnplaced);
+  IdMap<std::optional<uint32_t>> places(from.results.size(), source.size());
   const auto place_of = [&](uint32_t result) {
-    if (places[result] == kUnplaced) places[result] = AddResult(to, from.results[result]);
-    return places[result];
+    std::optional<uint32_t>& place = places[result];
+    if (!place) place = AddResult(to, from.results[result]);
+    return *place;
   };
-  for (size_t id = 0; id < from.bases.size(); ++id) {
-    const Basis& basis = from.bases[id];
-    if (copies[id] == nullptr || basis.call == 0) continue;
-    Basis& twin = to.bases[copies[id]->id()] = basis;
+  for (const Node* node : source.nodes()) {
+    if (FindBasis(node) == nullptr) continue;
+    const Basis& basis = *FindBasis(node);
+    Basis& twin = to.bases[copies[node]->id()] = basis;
     twin.result = place_of(basis.result);
     twin.first_operand = to.operands.size();
     for (size_t i = 0; i < basis.num_operands; ++i) {
@@ -490,8 +491,7 @@ StaleRecords::StaleRecords(const GraphModule& module) {
   absl::flat_hash_set<const GraphModule*> with_new_inputs;
   module.ForEachGraph([&](const std::string&, const GraphModule& each) {
     const Graph& graph = each.graph();
-    std::vector<bool>& stale = stale_[&graph];
-    stale.resize(graph.id_bound());
+    NodeMap<bool>& stale = stale_.try_emplace(&graph, graph).first->second;
     is_up_to_date_ &= DisplacedSwitches(graph).empty();
     const bool has_new_inputs = with_new_inputs.contains(&each);
     for (const Node* node : graph.nodes()) {
@@ -501,18 +501,18 @@ StaleRecords::StaleRecords(const GraphModule& module) {
       bool has_new_graph = false;
       for (size_t i = 0; i < node->num_operands(); ++i) {
         const Node* operand = node->operand(i);
-        if (!stale[operand->id()]) continue;
+        if (!stale[operand]) continue;
         (GraphNamedBy(operand) != nullptr && !operand->is_call() ? has_new_graph
                                                                  : has_new_arguments) = true;
       }
       // What rests on an outdated node was set after the edit, so the doubt ends with that node.
-      stale[node->id()] = has_new_arguments || has_new_graph || checker.NamesAnother(node) ||
-                          state == RecordState::kProvisional ||
-                          (has_new_inputs && node->op() == Op::kPlaceholder);
+      stale[node] = has_new_arguments || has_new_graph || checker.NamesAnother(node) ||
+                    state == RecordState::kProvisional ||
+                    (has_new_inputs && node->op() == Op::kPlaceholder);
       if (has_new_arguments && basis != nullptr) {
         for (const GraphModule* called : GraphsCalledBy(node)) with_new_inputs.insert(called);
       }
-      is_up_to_date_ &= !stale[node->id()] && state == RecordState::kAccepted &&
+      is_up_to_date_ &= !stale[node] && state == RecordState::kAccepted &&
                         (basis == nullptr || basis->old_duplicates == 0);
     }
   });
@@ -521,8 +521,8 @@ StaleRecords::StaleRecords(const GraphModule& module) {
 bool StaleRecords::Contains(const Node* node) const {
   if (is_up_to_date_) return false;
   const auto found = stale_.find(&node->graph());
-  return found != stale_.end() && node->id() < found->second.size() &&
-         (found->second[node->id()] || RecordChecker::StateOf(node) == RecordState::kOutdated);
+  return found != stale_.end() &&
+         (found->second[node] || RecordChecker::StateOf(node) == RecordState::kOutdated);
 }
 
 std::shared_ptr<const Meta> StaleRecords::MetaOf(const Node* node) const {

@@ -10,12 +10,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/internal/record_table.h"
+#include "fxir/ir/node_map.h"
 
 namespace fxir::internal {
 
@@ -35,8 +35,8 @@ void SetProvisionalRecord(Node* node, Meta meta);
 
 // Gives `copy` the metadata of `original`. It holds if the operands have the same values.
 void CopyRecord(const Node* original, Node* copy);
-// For a clone. `copies` has the twin of each live node, by id.
-void CopyRecords(const Graph& source, Graph& clone, std::span<Node* const> copies);
+// For a clone. `copies` has the twin of each live node.
+void CopyRecords(const Graph& source, Graph& clone, const NodeMap<Node*>& copies);
 
 // Takes all values in and below `module` at their word. Readers call it once the table is whole.
 void AcceptRecords(Module& module);
@@ -87,7 +87,7 @@ class StaleRecords {
 
  private:
   bool is_up_to_date_ = true;
-  absl::flat_hash_map<const Graph*, std::vector<bool>> stale_;  // By node id.
+  absl::flat_hash_map<const Graph*, NodeMap<bool>> stale_;
 };
 
 }  // namespace fxir::internal

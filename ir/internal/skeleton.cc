@@ -39,6 +39,11 @@ void RefuseRepeatedKeys(KwargSpan kwargs) {
 
 }  // namespace
 
+const Skeleton& Skeleton::Empty() {
+  static const Skeleton* const kEmpty = new Skeleton();
+  return *kEmpty;
+}
+
 bool Skeleton::Matches(ArgSpan args, KwargSpan kwargs) const {
   if (kwargs.size() != keys.size() || args.size() + kwargs.size() != items.size()) return false;
   const Arg* item = items.data();

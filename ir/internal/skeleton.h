@@ -26,6 +26,8 @@ struct Skeleton {
   std::vector<std::string> keys;
   uint32_t leading_holes = 0;  // Up to here, positional argument `i` is hole `i`.
 
+  static const Skeleton& Empty();  // What tombstones have. It is of no graph.
+
   size_t num_args() const { return items.size() - keys.size(); }
 
   // Whether these arguments have this skeleton.

@@ -6,7 +6,6 @@
 #include <array>
 #include <deque>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,17 +17,22 @@
 
 namespace fxir::internal {
 
-// The skeleton of one of a target's latest calls, which the next call most likely repeats.
-struct RecentCall {
-  const Skeleton* skeleton = nullptr;
-  // Its arguments, if they are some nodes, then constants, and no keywords. Else none.
-  std::span<const Arg> plain_args{};
+// The templates of a target's latest nodes, which the next most likely repeats. Each may be null.
+struct RecentNodes {
+  std::array<const NodeTemplate*, 2> any{};
+  // Of calls of it as a function, whose names count up from the default: `f(a)`, `f(a, b)`, and
+  // `f(a, constant)`.
+  const NodeTemplate* on_node = nullptr;
+  const NodeTemplate* on_nodes = nullptr;
+  const NodeTemplate* with_constant = nullptr;
+  Arg::Kind constant_kind = Arg::Kind::kNone;
+  uint64_t constant_bits = 0;  // If they are an address, the skeleton keeps it from being reused.
 };
 
 struct TargetSlot : TargetEntry {
   // The name that FX derives from the target, as a function and as a string.
   mutable std::array<std::optional<NameTable::Candidate>, 2> candidates{};
-  mutable std::array<RecentCall, 2> recent{};
+  mutable RecentNodes recent{};
 };
 
 class TargetTable {

@@ -18,7 +18,7 @@ std::vector<Operand> Access::UsesOf(const Node* value, size_t limit) {
 
 void Access::SetOperand(const Operand& operand, Node* value) {
   const auto [user, index] = operand;
-  CheckLive(user->graph_, value, "use");
+  CheckLive(&user->graph(), value, "use");
   if (index >= user->num_operands_ || user == value) {
     throw Error(ErrorCode::kInvalidArgument,
                 Cat("cannot make '", value->name(), "' input ", index, " of '", user->name(), "'"),
@@ -32,9 +32,9 @@ void Access::Revive(Node* node, Node* next, ArgSpan args, KwargSpan kwargs) {
     throw Error(ErrorCode::kInvalidArgument, Cat("cannot bring back '", node->name(), "'"),
                 node->name());
   }
-  if (next != nullptr) CheckLive(node->graph_, next, "insert before");
+  if (next != nullptr) CheckLive(&node->graph(), next, "insert before");
   const auto check = [node](Node* input) {
-    CheckLive(node->graph_, input, "use");
+    CheckLive(&node->graph(), input, "use");
     return input;
   };
   for (const Arg& arg : args) arg.MapNodes(check);
@@ -42,8 +42,9 @@ void Access::Revive(Node* node, Node* next, ArgSpan args, KwargSpan kwargs) {
 
   GraphState& state = State(node);
   node->erased_ = false;
-  ++state.size;
-  Place(state, node, (next != nullptr ? next : node->graph_->end_)->prev_);
+  --state.num_erased;
+  state.room_until = 0;
+  Place(state, node, (next != nullptr ? next : node->graph().end_)->prev_);
   SetArguments(node, args, kwargs);
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "fxir/ir/internal/node_holder.h"
 #include "fxir/ir/internal/symbolic/polynomial.h"
 #include "fxir/passes/analysis/internal/memory/buffers.h"
 #include "fxir/passes/analysis/internal/memory/placement.h"
@@ -139,6 +140,14 @@ class SymbolicSizes {
 
 }  // namespace
 
+namespace {
+
+// Compacting moves nodes, and another may come to lie where one was.
+using NodeKey = std::pair<const Node*, uint32_t>;
+NodeKey KeyOf(const Node* node) { return {node, internal::TimesCompacted(node->graph())}; }
+
+}  // namespace
+
 struct MemoryPlan::Rep {
   int64_t size = 0;
   int64_t lower_bound = 0;
@@ -148,7 +157,7 @@ struct MemoryPlan::Rep {
   // For each step, the places in `buffers` of its results.
   std::vector<absl::InlinedVector<std::optional<size_t>, 1>> results;
   absl::flat_hash_map<std::string, size_t> step_by_name;
-  absl::flat_hash_map<const Node*, size_t> step_by_node;
+  absl::flat_hash_map<NodeKey, size_t> step_by_node;
 
   std::optional<int64_t> OffsetAt(size_t step, size_t item) const {
     if (item >= results[step].size()) {
@@ -168,10 +177,11 @@ std::span<const SymbolValue> MemoryPlan::symbols() const { return rep_->symbols;
 
 std::optional<int64_t> MemoryPlan::OffsetOf(const Node* node, size_t item) const {
   if (node == nullptr) throw Error(ErrorCode::kInvalidArgument, "a null node has no offset");
-  const auto found = rep_->step_by_node.find(node);
+  const auto found = rep_->step_by_node.find(KeyOf(node));
   if (found == rep_->step_by_node.end()) {
     throw Error(ErrorCode::kNotFound,
-                Cat("'", node->name(), "' was not in the module when its memory was planned"),
+                Cat("'", node->name(), "' was not in the module when its memory was planned, ",
+                    "or its graph was compacted since"),
                 node->name());
   }
   if (found->second == kSeveralSteps) {
@@ -243,7 +253,7 @@ MemoryPlan PlanMemory(const GraphModule& module, const MemoryPlanOptions& option
       if (result) result = places[*result];
     }
     plan->step_by_name.emplace(plan->steps[step], step);
-    const auto [by_node, is_new] = plan->step_by_node.emplace(entry.step->node(), step);
+    const auto [by_node, is_new] = plan->step_by_node.emplace(KeyOf(entry.step->node()), step);
     if (!is_new) by_node->second = kSeveralSteps;
   }
   return MemoryPlan(std::move(plan));

@@ -99,18 +99,40 @@ class Forms {
 };
 
 // The nodes seen so far, by what they compute. Forms and targets are interned, so a comparison
-// is a few pointers. It never grows, and keeps part of each hash so that a miss touches no node.
+// is a few pointers.
+//
+// Equal nodes have the same newest operand, and most values are that of one node at most. So the
+// first for each value is kept by the value's position, and only the others are hashed.
 class SeenExpressions {
  public:
   explicit SeenExpressions(const AliasSets& sets)
-      : sets_(sets), entries_(std::bit_ceil(sets.graph().size() * 3 / 2 + 1)) {
+      : sets_(sets),
+        first_users_(sets.graph().size()),
+        entries_(std::bit_ceil(sets.graph().size() * 3 / 2 + 1)) {
     nodes_.reserve(sets.graph().size());
   }
 
   // The place of the node that is equal to `node`. It is null, and to be filled, if there is none.
   Node*& Find(const Node* node) {
-    const Form& form = FormOf(node);
-    const uint64_t hash = Hash(node, form);
+    if (node->num_operands() == 0) return FindByHash(node);
+    uint32_t newest = 0;
+    for (size_t i = 0; i < node->num_operands(); ++i) {
+      newest = std::max(newest, sets_[node->operand(i)].position);
+    }
+    Node*& first = first_users_[newest];
+    return first == nullptr || AreEqual(first, node) ? first : FindByHash(node);
+  }
+
+ private:
+  // Small, since each is fetched from memory at random.
+  struct Entry {
+    uint32_t hash = 0;
+    uint32_t number = 0;  // The node's place in `nodes_`, from 1. Zero if the entry is free.
+  };
+
+  // The table never grows, and keeps part of each hash so that a miss touches no node.
+  [[gnu::noinline]] Node*& FindByHash(const Node* node) {
+    const uint64_t hash = Hash(node, FormOf(node));
     const size_t mask = entries_.size() - 1;
     for (size_t i = hash >> 32 & mask;; i = (i + 1) & mask) {
       Entry& entry = entries_[i];
@@ -119,16 +141,9 @@ class SeenExpressions {
         return nodes_.emplace_back();
       }
       if (entry.hash != static_cast<uint32_t>(hash)) continue;
-      if (Node*& found = nodes_[entry.number - 1]; AreEqual(found, node, form)) return found;
+      if (Node*& found = nodes_[entry.number - 1]; AreEqual(found, node)) return found;
     }
   }
-
- private:
-  // Small, since most of the pass's time goes to fetching these from memory.
-  struct Entry {
-    uint32_t hash = 0;
-    uint32_t number = 0;  // The node's place in `nodes_`, from 1. Zero if the entry is free.
-  };
 
   static uint64_t Mix(uint64_t hash, uint64_t word) {
     return (std::rotl(hash, 29) ^ word) * 0x9e3779b97f4a7c15;
@@ -142,9 +157,19 @@ class SeenExpressions {
     return Mix(hash, 0);
   }
 
-  bool AreEqual(const Node* a, const Node* b, const Form& b_form) {
+  bool AreEqual(const Node* a, const Node* b) {
+    if (a->op() != b->op() || a->target().id() != b->target().id()) return false;
+    if (&SkeletonOf(a) != &SkeletonOf(b)) return AreEqualOnceNormalized(a, b);
+    for (size_t i = 0; i < a->num_operands(); ++i) {
+      if (a->operand(i) != b->operand(i)) return false;
+    }
+    return true;
+  }
+
+  [[gnu::noinline]] bool AreEqualOnceNormalized(const Node* a, const Node* b) {
     const Form& a_form = FormOf(a);
-    if (a->op() != b->op() || a->target() != b->target() || a_form.key != b_form.key) return false;
+    const Form& b_form = FormOf(b);
+    if (a_form.key != b_form.key) return false;
     for (size_t i = 0; i < a->num_operands(); ++i) {
       if (a_form.Operand(a, i) != b_form.Operand(b, i)) return false;
     }
@@ -153,6 +178,7 @@ class SeenExpressions {
 
   const AliasSets& sets_;
   Forms forms_;
+  std::vector<Node*> first_users_;
   std::vector<Entry> entries_;
   std::vector<Node*> nodes_;
 };

@@ -9,6 +9,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fxir/ir/internal/bulk.h"
+#include "fxir/ir/internal/graph_state.h"
+#include "fxir/ir/internal/id_map.h"
 #include "fxir/ir/internal/input_checks.h"
 #include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/records.h"
@@ -21,18 +23,20 @@
 namespace fxir::internal {
 namespace {
 
-// A file's index for each of a graph's dense ids.
+// A file's index for each of a graph's targets or skeletons, by id.
 class IndexCache {
  public:
+  IndexCache(size_t id_bound, const Graph& graph) : indices_(id_bound, graph.size()) {}
+
   template <typename Add>
   uint32_t Get(uint32_t id, const Add& add) {
-    if (id >= indices_.size()) indices_.resize(id + 1);
-    if (!indices_[id]) indices_[id] = add();
-    return *indices_[id];
+    std::optional<uint32_t>& index = indices_[id];
+    if (!index) index = add();
+    return *index;
   }
 
  private:
-  std::vector<std::optional<uint32_t>> indices_;
+  IdMap<std::optional<uint32_t>> indices_;
 };
 
 bool IsWithin(std::string_view path, std::string_view parent) {
@@ -197,11 +201,12 @@ class ModuleWriter {
     bytes.reserve(graph.size() * kUsualNodeSize);
     NodeMap<uint32_t> positions(graph);
     uint32_t position = 0;
-    IndexCache targets;
-    IndexCache arguments;
+    IndexCache targets(Access::State(graph).targets.size(), graph);
+    IndexCache arguments(Access::State(graph).skeletons.size(), graph);
     NodeRecord record;
+    std::string name;
     for (const Node* node : graph.nodes()) {
-      const std::string name = node->name();
+      SpellName(node, name);
       const auto add_part = [&](std::string_view part, const auto& add) {
         tables_.set_owner(JoinPath(path, name));
         try {

@@ -53,24 +53,30 @@ class Input {
   bool empty() const { return next_ == end_; }
   std::string_view rest() const { return {next_, static_cast<size_t>(end_ - next_)}; }
 
-  uint64_t Varint() {
+  // Skips the next byte if it is this tag.
+  bool Accept(uint8_t tag) {
+    if (empty() || static_cast<uint8_t>(*next_) != tag) return false;
+    ++next_;
+    return true;
+  }
+
+  [[gnu::always_inline]] uint64_t Varint() {
     uint64_t value = 0;
     for (int shift = 0; shift < 64; shift += 7) {
-      if (empty()) Fail(overrun_);
-      const auto byte = static_cast<uint8_t>(*next_++);
+      const uint8_t byte = Byte();
       value |= uint64_t{byte & 0x7fu} << shift;
       if (byte < 0x80) return value;
     }
     Fail(kDamaged);
   }
 
-  uint32_t Varint32() {
+  [[gnu::always_inline]] uint32_t Varint32() {
     const uint64_t value = Varint();
     if (value > UINT32_MAX) Fail(kDamaged);
     return static_cast<uint32_t>(value);
   }
 
-  std::string_view Bytes() { return Take(Varint()); }
+  [[gnu::always_inline]] std::string_view Bytes() { return Take(Varint()); }
 
   void SkipValue(uint32_t tag) {
     switch (tag & 7) {
@@ -92,7 +98,12 @@ class Input {
   }
 
  private:
-  [[noreturn]] static void Fail(const char* cause) { ThrowMalformed(cause); }
+  [[noreturn, gnu::noinline]] static void Fail(const char* cause) { ThrowMalformed(cause); }
+
+  uint8_t Byte() {
+    if (empty()) Fail(overrun_);
+    return static_cast<uint8_t>(*next_++);
+  }
 
   std::string_view Take(uint64_t size) {
     if (size > rest().size()) Fail(overrun_);
@@ -141,6 +152,74 @@ size_t FieldSize(size_t value) { return 1 + Output::VarintSize64(value); }
 uint8_t* PutField(uint32_t tag, size_t value, uint8_t* out) {
   *out = static_cast<uint8_t>(tag);
   return Output::WriteVarint64ToArray(value, out + 1);
+}
+
+[[gnu::always_inline]] inline void ReadInputs(std::string_view bytes, NodeRecord& node) {
+  for (Input packed(bytes); !packed.empty();) node.inputs.push_back(packed.Varint32());
+}
+
+// Every writer puts a node's fields in the order of their numbers. Returns false for other bytes.
+bool ReadFieldsInOrder(std::string_view bytes, NodeRecord& node) {
+  Input fields(bytes);
+  if (!fields.Accept(kNameTag)) return false;
+  node.name = fields.Bytes();
+  if (!fields.Accept(kOpTag)) return false;
+  const uint64_t op = fields.Varint();
+  if (op > v1::Node::OUTPUT || !fields.Accept(kTargetTag)) return false;
+  node.op = static_cast<Op>(op);
+  node.target = fields.Varint32();
+  if (!fields.Accept(kArgumentsTag)) return false;
+  node.arguments = fields.Varint32();
+  node.inputs.clear();
+  if (fields.Accept(kInputsTag)) ReadInputs(fields.Bytes(), node);
+  node.meta.reset();
+  if (fields.Accept(kMetaTag)) node.meta = fields.Varint32();
+  return fields.empty();
+}
+
+// In any order, and any number of times, as protobuf allows.
+[[gnu::noinline]] void ReadFields(std::string_view bytes, NodeRecord& node) {
+  Input fields(bytes);
+  node.inputs.clear();
+  node.meta.reset();
+  uint32_t seen = 0;  // A bit for each field number.
+  while (!fields.empty()) {
+    const uint32_t tag = fields.Varint32();
+    switch (tag) {
+      case kNameTag:
+        node.name = fields.Bytes();
+        break;
+      case kOpTag: {
+        const uint64_t op = fields.Varint();
+        if (op > v1::Node::OUTPUT) ThrowUnknownField("fxir.v1.Node", tag);
+        node.op = static_cast<Op>(op);
+        break;
+      }
+      case kTargetTag:
+        node.target = fields.Varint32();
+        break;
+      case kArgumentsTag:
+        node.arguments = fields.Varint32();
+        break;
+      case kInputsTag:
+        ReadInputs(fields.Bytes(), node);
+        break;
+      case kUnpackedInputTag:
+        node.inputs.push_back(fields.Varint32());
+        break;
+      case kMetaTag:
+        node.meta = fields.Varint32();
+        break;
+      default:
+        ThrowUnknownField("fxir.v1.Node", tag);
+    }
+    seen |= 1u << (tag >> 3);
+  }
+  constexpr uint32_t kRequired = 1u << (kNameTag >> 3) | 1u << (kOpTag >> 3) |
+                                 1u << (kTargetTag >> 3) | 1u << (kArgumentsTag >> 3);
+  if ((seen & kRequired) != kRequired) {
+    ThrowMalformed("a node lacks one of its required fields: name, op, target and arguments");
+  }
 }
 
 }  // namespace
@@ -261,54 +340,14 @@ std::string JoinFile(v1::File& tables, std::span<const std::string_view> graphs,
 
 void TakeNode(std::string_view& graph, NodeRecord& node) {
   Input nodes(graph);
-  if (const uint32_t tag = nodes.Varint32(); tag != kNodeTag) {
-    ThrowUnknownField("fxir.v1.Graph", tag);
-  }
-  Input fields(nodes.Bytes());
-  graph = nodes.rest();
-
-  node.inputs.clear();
-  node.meta.reset();
-  uint32_t seen = 0;  // A bit for each field number.
-  while (!fields.empty()) {
-    const uint32_t tag = fields.Varint32();
-    switch (tag) {
-      case kNameTag:
-        node.name = fields.Bytes();
-        break;
-      case kOpTag: {
-        const uint64_t op = fields.Varint();
-        if (op > v1::Node::OUTPUT) ThrowUnknownField("fxir.v1.Node", tag);
-        node.op = static_cast<Op>(op);
-        break;
-      }
-      case kTargetTag:
-        node.target = fields.Varint32();
-        break;
-      case kArgumentsTag:
-        node.arguments = fields.Varint32();
-        break;
-      case kInputsTag:
-        for (Input packed(fields.Bytes()); !packed.empty();) {
-          node.inputs.push_back(packed.Varint32());
-        }
-        break;
-      case kUnpackedInputTag:
-        node.inputs.push_back(fields.Varint32());
-        break;
-      case kMetaTag:
-        node.meta = fields.Varint32();
-        break;
-      default:
-        ThrowUnknownField("fxir.v1.Node", tag);
+  if (!nodes.Accept(kNodeTag)) {
+    if (const uint32_t tag = nodes.Varint32(); tag != kNodeTag) {
+      ThrowUnknownField("fxir.v1.Graph", tag);
     }
-    seen |= 1u << (tag >> 3);
   }
-  constexpr uint32_t kRequired = 1u << (kNameTag >> 3) | 1u << (kOpTag >> 3) |
-                                 1u << (kTargetTag >> 3) | 1u << (kArgumentsTag >> 3);
-  if ((seen & kRequired) != kRequired) {
-    ThrowMalformed("a node lacks one of its required fields: name, op, target and arguments");
-  }
+  const std::string_view fields = nodes.Bytes();
+  graph = nodes.rest();
+  if (!ReadFieldsInOrder(fields, node)) ReadFields(fields, node);
 }
 
 void PutNode(const NodeRecord& node, std::string& graph) {

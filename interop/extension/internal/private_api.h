@@ -13,6 +13,7 @@
 #include "fxir/ir/internal/input_checks.h"
 #include "fxir/ir/internal/interrupt.h"
 #include "fxir/ir/internal/lifting.h"
+#include "fxir/ir/internal/node_holder.h"
 #include "fxir/ir/internal/owned_handles.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/target_table.h"
@@ -58,6 +59,7 @@ struct PrivateApi {
   FXIR_OFFER(SetExactName);
   FXIR_OFFER(SetInterruptHandler);
   FXIR_OFFER(SetNameCounter);
+  FXIR_OFFER(SetNodeHolder);
   FXIR_OFFER(SetRecord);
   FXIR_OFFER(ShareMeta);
   FXIR_OFFER(SharedMetaOf);

@@ -15,6 +15,7 @@
 #include "fxir/interop/pt2/internal/metadata.h"
 #include "fxir/interop/pt2/internal/sympy_text.h"
 #include "fxir/interop/pt2/internal/zip.h"
+#include "fxir/ir/node_map.h"
 
 namespace fxir::internal::pt2 {
 namespace {
@@ -103,7 +104,7 @@ class GraphWriter {
 
   WrittenGraph Write() {
     const Graph& graph = module_.graph();
-    names_.resize(graph.id_bound());
+    names_ = NodeMap<std::string>(graph);
     for (const Node* node : graph.nodes()) taken_.insert(node->name());
     out_ += R"({"nodes":[)";
     bool is_single = false;
@@ -155,20 +156,20 @@ class GraphWriter {
   }
 
   std::string Define(const Node* node) {
-    return Define(names_[node->id()] = node->name(), node->value());
+    return Define(names_[node] = node->name(), node->value());
   }
 
   // A constant input has no name in the graph, so its uses take its value; so do those of a None.
   Arg Resolve(const Arg& arg) const {
     if (!arg.is_node()) return arg;
     const Node* node = arg.as_node();
-    const bool is_constant = SortOf(arg) == Sort::kNone ||
-                             (node->op() == Op::kPlaceholder && names_[node->id()].empty());
+    const bool is_constant =
+        SortOf(arg) == Sort::kNone || (node->op() == Op::kPlaceholder && names_[node].empty());
     return is_constant ? node->value().scalar() : arg;
   }
 
   const std::string& NameOfNode(const Arg& arg) const {
-    const std::string& name = names_[arg.as_node()->id()];
+    const std::string& name = names_[arg.as_node()];
     if (!name.empty()) return name;
     Refuse(Cat("it takes '", arg.as_node()->name(), "' whole; a program takes only its items"));
   }
@@ -332,7 +333,7 @@ class GraphWriter {
       if (are_tensors && !item.is_tensor()) Refuse("a list of results may hold only tensors");
       if (item.is_sequence()) return Choice("tensors", ItemsJson(own, name, item, true));
       for (const Node* taker : own) {
-        names_[taker->id()] = name;
+        names_[taker] = name;
         if (taker != own[0]) written_.renamed[taker->name()] = name;
       }
       std::string argument = Define(name, item);
@@ -432,7 +433,7 @@ class GraphWriter {
   WriteContext& context_;
   bool is_root_;
 
-  std::vector<std::string> names_;  // By node id. Empty for a node that is no tensor or number.
+  NodeMap<std::string> names_;  // Empty for a node that is no tensor or number.
   absl::flat_hash_set<std::string> taken_;
   absl::flat_hash_map<uint32_t, Callee> callees_;
   std::string tables_[4];  // By Sort.

@@ -226,6 +226,14 @@ class GraphModule(ModuleTable):
         """Runs the pass `prune`, which also deletes the weights that no node reaches."""
         self.run_passes("prune")
 
+    def compact(self) -> None:
+        """Gives back the memory of erased nodes, in this graph and each nested one.
+
+        Each `Node` stays valid, erased or not. A running loop over `graph.nodes` and an earlier
+        `EffectAnalysis` raise when next used. It is refused within a pass, a callback or `edit`.
+        """
+        _native.compact(self._native)
+
     def __str__(self) -> str:
         return self.to_text(metadata=False)
 

@@ -105,7 +105,7 @@ class Exporter {
 class Baseline {
  public:
   explicit Baseline(std::shared_ptr<GraphModule> module)
-      : module_(std::move(module)), graph_(Wrap(*module_)) {
+      : module_(std::move(module)), graph_(Wrap(*module_)), pin_(*module_) {
     for (Node* node : module_->graph().nodes()) {
       before_.push_back({node, node->op(), node->target(), &Private().SkeletonOf(node),
                          Private().NameOf(node), Private().SharedMetaOf(node), operands_.size()});
@@ -168,7 +168,8 @@ class Baseline {
   }
 
   std::shared_ptr<GraphModule> module_;
-  nb::object graph_;           // Keeps the nodes that were read alive.
+  nb::object graph_;  // Keeps the nodes that were read alive.
+  GraphPin pin_;
   std::vector<Entry> before_;  // By id.
   std::vector<Node*> operands_;
 };

@@ -5,6 +5,7 @@
 
 #include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/errors.h"
+#include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
@@ -28,9 +29,13 @@ struct PyNodeList : GraphRef {
 class PyNodeIterator : public GraphRef {
  public:
   PyNodeIterator(PyGraph& graph, NodeRange range)
-      : GraphRef(graph), at_(range.end()), end_(range.end()) {}
+      : GraphRef(graph), at_(range.end()), end_(range.end()), compactions_(graph.compactions()) {}
 
   NodeObject Next() {
+    if (!done_ && owner->compactions() != compactions_) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  "the graph was compacted during this loop; loop over list(graph.nodes) instead");
+    }
     done_ = done_ || ++at_ == end_;
     if (done_) throw nb::stop_iteration();
     return owner->Wrap(*at_);
@@ -39,6 +44,7 @@ class PyNodeIterator : public GraphRef {
  private:
   NodeIterator at_;
   NodeIterator end_;
+  uint32_t compactions_;
   bool done_ = false;
 };
 
@@ -122,6 +128,19 @@ nb::typed<nb::list, PyNode> FindNodes(PyGraph& self, std::string_view op_name, n
     found.append(self.Wrap(node));
   }
   return found;
+}
+
+// A call that is waiting for a callback, in any thread, may hold pointers to nodes.
+void Compact(GraphModule& module) {
+  if (activity.calls > 1) {
+    throw Error(ErrorCode::kInvalidArgument,
+                "cannot compact while a pass or a callback is running; do it afterwards");
+  }
+  // Freeing metadata may run Python code, which may change the module table.
+  std::vector<GraphObject> graphs;
+  module.ForEachGraph([&](const std::string&, GraphModule& each) { graphs.push_back(Wrap(each)); });
+  for (const GraphObject& each : graphs) nb::inst_ptr<PyGraph>(each)->CheckNotPinned();
+  for (const GraphObject& each : graphs) nb::inst_ptr<PyGraph>(each)->graph().Compact();
 }
 
 void BindViews(nb::module_& m) {
@@ -288,6 +307,7 @@ void BindGraph(nb::module_& m) {
       .def("print_tabular", [](PyGraph& self) { nb::print(ToStr(ToTable(self.graph()))); })
       .def("__str__", [](PyGraph& self) { return Printed(self.graph()); });
   BindCreation(graph);
+  m.def("compact", Compact);
 }
 
 }  // namespace fxir::python

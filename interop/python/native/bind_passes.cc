@@ -150,18 +150,26 @@ void BindCalls(nb::module_& m) {
 class PyEffectAnalysis : public GraphRef {
  public:
   explicit PyEffectAnalysis(PyGraph& graph)
-      : GraphRef(graph), swaps_(graph.swaps()), analysis_(graph.graph()) {}
+      : GraphRef(graph),
+        swaps_(graph.swaps()),
+        compactions_(graph.compactions()),
+        analysis_(graph.graph()) {}
 
   const EffectAnalysis& get() const {
     if (owner->swaps() != swaps_) {
       throw Error(ErrorCode::kInvalidArgument,
                   "the graph has changed modules since it was analysed; analyse it again");
     }
+    if (owner->compactions() != compactions_) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  "the graph was compacted since it was analysed; analyse it again");
+    }
     return analysis_;
   }
 
  private:
   uint32_t swaps_;
+  uint32_t compactions_;
   EffectAnalysis analysis_;
 };
 

@@ -8,6 +8,7 @@
 #include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/decode.h"
 #include "fxir/interop/python/native/encode.h"
+#include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/error.h"
 
@@ -73,9 +74,48 @@ PyType_Slot SetAttributeSlot() { return {Py_tp_setattro, reinterpret_cast<void*>
 PyGraph::PyGraph(nb::handle self, std::shared_ptr<GraphModule> module)
     : self_(self), module_(module.get()), module_object_(nb::cast(std::move(module))) {
   LiveGraphs()[module_] = this;
+  Private().SetNodeHolder(graph(), this);
 }
 
-PyGraph::~PyGraph() { LiveGraphs().erase(module_); }
+PyGraph::~PyGraph() {
+  LiveGraphs().erase(module_);
+  Private().SetNodeHolder(graph(), nullptr);
+}
+
+void PyGraph::CheckNotPinned() const {
+  if (pins_ == 0) return;
+  throw Error(ErrorCode::kInvalidArgument,
+              "cannot compact a graph that fxir.edit has yet to write back; end the block first");
+}
+
+// A pass of a user's extension may get here too, so it cannot count on holding Python's lock.
+void PyGraph::Relocate(const std::function<void(std::span<Node*>)>& compact) {
+  if (!IsPythonThread()) {
+    throw Error(ErrorCode::kInvalidArgument,
+                "cannot compact a graph that Python holds on a thread that Python does not know");
+  }
+  const WithGil gil;
+  CheckNotPinned();
+  std::vector<PyObject*> objects;
+  std::vector<Node*> held;
+  for (PyObject* object : nodes_) {
+    if (object == nullptr) continue;
+    objects.push_back(object);
+    held.push_back(nb::inst_ptr<PyNode>(object)->node);
+  }
+  std::vector<PyObject*> by_new_id(graph().size() + held.size());
+  compact(held);
+  for (size_t i = 0; i < held.size(); ++i) {
+    nb::inst_ptr<PyNode>(objects[i])->node = held[i];
+    by_new_id[held[i]->id()] = objects[i];
+  }
+  nodes_ = std::move(by_new_id);
+  ++compactions_;
+}
+
+GraphPin::GraphPin(GraphModule& module) : graph_(Wrap(module)) {
+  ++nb::inst_ptr<PyGraph>(graph_)->pins_;
+}
 
 void PyGraph::Swap(PyGraph& a, PyGraph& b) {
   Private().SwapGraphs(*a.module_, *b.module_);

@@ -5,13 +5,16 @@
 #define FXIR_INTEROP_PYTHON_NATIVE_HANDLES_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "fxir/interop/python/native/bindings.h"
 #include "fxir/ir/graph_module.h"
+#include "fxir/ir/internal/node_holder.h"
 
 namespace fxir::python {
 
@@ -21,7 +24,7 @@ class PyGraph;
 using NodeObject = nb::typed<nb::object, PyNode>;
 using GraphObject = nb::typed<nb::object, PyGraph>;
 
-class PyGraph {
+class PyGraph final : private internal::NodeHolder {
  public:
   // `self` is the Python object that this is being constructed in.
   PyGraph(nb::handle self, std::shared_ptr<GraphModule> module);
@@ -63,6 +66,11 @@ class PyGraph {
   static void Swap(PyGraph& a, PyGraph& b);
   uint32_t swaps() const { return swaps_; }
 
+  // Handles follow their nodes through Graph::Compact. Whatever else keeps a `Node*` between calls
+  // notes this count and gives up once it changes, or else holds a GraphPin.
+  uint32_t compactions() const { return compactions_; }
+  void CheckNotPinned() const;
+
   // For the garbage collector.
   int Traverse(visitproc visit, void* arg) const;
   void Clear();
@@ -74,6 +82,9 @@ class PyGraph {
 
  private:
   friend struct PyNode;
+  friend class GraphPin;
+
+  void Relocate(const std::function<void(std::span<Node*>)>& compact) override;
 
   nb::handle self_;
   GraphModule* module_;
@@ -84,6 +95,8 @@ class PyGraph {
   std::vector<nb::object> callables_;  // By target id.
   nb::object builder_;
   uint32_t swaps_ = 0;
+  uint32_t compactions_ = 0;
+  uint32_t pins_ = 0;
 };
 
 // Keeps a graph's Python object alive.
@@ -94,6 +107,18 @@ struct GraphRef {
 
   nb::object object;
   PyGraph* owner;
+};
+
+// Keeps a graph from being compacted.
+class GraphPin {
+ public:
+  explicit GraphPin(GraphModule& module);
+  GraphPin(const GraphPin&) = delete;
+  GraphPin& operator=(const GraphPin&) = delete;
+  ~GraphPin() { --nb::inst_ptr<PyGraph>(graph_)->pins_; }
+
+ private:
+  nb::object graph_;
 };
 
 struct PyNode {

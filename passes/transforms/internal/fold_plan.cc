@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -30,8 +29,8 @@ class Planner {
         may_add_weights_(may_add_weights),
         constants_(graph, context),
         allowance_(graph),
-        groups_(graph.id_bound()) {
-    std::iota(groups_.begin(), groups_.end(), 0);
+        groups_(graph) {
+    for (const Node* node : graph.nodes()) groups_[node] = node;
     for (const Node* node : graph.nodes()) {
       if (constants_.OutlineOf(node) != nullptr) Connect(node);
     }
@@ -56,15 +55,13 @@ class Planner {
  private:
   enum class Fate : uint8_t { kGoes, kIsReplaced, kStays };
 
-  uint32_t GroupOf(uint32_t id) {
-    while (groups_[id] != id) id = groups_[id] = groups_[groups_[id]];
-    return id;
+  const Node* GroupOf(const Node* node) {
+    while (groups_[node] != node) node = groups_[node] = groups_[groups_[node]];
+    return node;
   }
 
   void Connect(const Node* node) {
-    const auto join = [&](const Node* other) {
-      groups_[GroupOf(node->id())] = GroupOf(other->id());
-    };
+    const auto join = [&](const Node* other) { groups_[GroupOf(node)] = GroupOf(other); };
     size_t& allowance = allowance_[node];
     const auto allow = [&](size_t more) {
       allowance = std::min(allowance + more, context_.max_working_bytes());
@@ -94,8 +91,7 @@ class Planner {
   }
 
   bool IsTooLarge(const Node* node) {
-    return ExcessOf(node) >
-           (without_allowance_.contains(GroupOf(node->id())) ? 0 : allowance_[node]);
+    return ExcessOf(node) > (without_allowance_.contains(GroupOf(node)) ? 0 : allowance_[node]);
   }
 
   // A caller could change a tensor that is returned, and would then change the weight.
@@ -127,20 +123,19 @@ class Planner {
 
   bool IsWithinLimit() {
     absl::flat_hash_set<const Storage*> kept;
-    absl::flat_hash_map<uint32_t, size_t> excess;  // By group.
+    absl::flat_hash_map<const Node*, size_t> excess;  // By group.
     for (const Node* node : graph_.nodes()) {
       if (fates_[node] == Fate::kStays) {
         for (const Tensor& weight : WeightsReadBy(node)) kept.insert(weight.storage().get());
       } else if (fates_[node] == Fate::kIsReplaced) {
         ForEachTensor(*constants_.OutlineOf(node), [&](const Tensor& tensor) {
-          if (kept.insert(tensor.storage().get()).second)
-            excess[GroupOf(node->id())] += ExcessOf(node);
+          if (kept.insert(tensor.storage().get()).second) excess[GroupOf(node)] += ExcessOf(node);
         });
       }
     }
     for (const auto& [weight, reader] : first_readers_) {
       if (kept.contains(weight) || !context_.IsReadOnlyBy(weight, graph_)) continue;
-      size_t& bytes = excess[GroupOf(reader->id())];
+      size_t& bytes = excess[GroupOf(reader)];
       bytes -= std::min(bytes, weight->size());
     }
     const size_t before = without_allowance_.size();
@@ -180,10 +175,10 @@ class Planner {
   FoldingContext& context_;
   const bool may_add_weights_;
   Constants constants_;
-  NodeMap<size_t> allowance_;     // The bytes of the weights that a node follows from, or more.
-  std::vector<uint32_t> groups_;  // A union-find over node ids.
+  NodeMap<size_t> allowance_;    // The bytes of the weights that a node follows from, or more.
+  NodeMap<const Node*> groups_;  // A union-find.
   absl::flat_hash_map<const Storage*, const Node*> first_readers_;
-  absl::flat_hash_set<uint32_t> without_allowance_;
+  absl::flat_hash_set<const Node*> without_allowance_;
   NodeMap<Fate> fates_;
   FoldPlan plan_;
 };

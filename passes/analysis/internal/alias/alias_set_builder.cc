@@ -30,9 +30,8 @@ class AliasSetBuilder {
 
   void Run() {
     const Graph& graph = sets_.graph();
-    sets_.nodes_.resize(graph.id_bound());
     sets_.operands_.reserve(2 * graph.size());
-    sets_.inputs_ = graph.id_bound();
+    sets_.inputs_ = graph.size();
     parents_.resize(sets_.inputs_ + 1);
     std::iota(parents_.begin(), parents_.end(), 0);
 
@@ -50,6 +49,13 @@ class AliasSetBuilder {
   using Operand = AliasSets::Operand;
   using Operands = std::span<Operand>;
 
+  // Nodes are numbered as they are met, which in a graph that is out of order may be as an operand.
+  Set ElementOf(AliasSets::NodeInfo& info) {
+    if (info.element == AliasSets::kNoSet) info.element = num_nodes_met_++;
+    return info.element;
+  }
+  Set ElementOf(const Node* node) { return ElementOf(sets_.nodes_[node->id()]); }
+
   Set Root(Set set) {
     while (parents_[set] != set) set = parents_[set] = parents_[parents_[set]];
     return set;
@@ -64,6 +70,7 @@ class AliasSetBuilder {
   void Visit(Node* node, AliasSets::Position position) {
     const Binding& binding = sets_.resolver_.BindingOf(node);
     AliasSets::NodeInfo& info = sets_.nodes_[node->id()];
+    const Set element = ElementOf(info);
     info.binding = &binding;
     info.position = position;
     info.first_operand = static_cast<uint32_t>(sets_.operands_.size());
@@ -76,9 +83,9 @@ class AliasSetBuilder {
     if (node->is_call()) {
       VisitCall(node, info, result);
     } else if (node->op() == Op::kPlaceholder) {
-      Unite(node->id(), sets_.inputs_);
+      Unite(element, sets_.inputs_);
     } else if (node->op() == Op::kGetAttr) {
-      VisitAttribute(node);
+      VisitAttribute(node, element);
     }
   }
 
@@ -94,9 +101,9 @@ class AliasSetBuilder {
     const bool is_arithmetic = binding.overloading == Overloading::kArithmetic ||
                                binding.overloading == Overloading::kJoin;
     for (const Operand& operand : operands) {
-      if (operand.use.is_aliased) Unite(node->id(), operand.value->id());
+      if (operand.use.is_aliased) Unite(info.element, ElementOf(operand.value));
       if (!is_arithmetic && sets_.StructureOf(operand.value) == Structure::kCallerOwned) {
-        Unite(operand.value->id(), sets_.inputs_);
+        Unite(ElementOf(operand.value), sets_.inputs_);
       }
     }
 
@@ -105,8 +112,8 @@ class AliasSetBuilder {
         binding.overloading == Overloading::kStore ||
         (binding.overloading == Overloading::kJoin && binding.has_sequence);
     if (binding.has_state && (binding.aliases_state || may_hold_constants))
-      Unite(node->id(), info.state);
-    if (binding.effects.unknown) Unite(node->id(), sets_.inputs_);
+      Unite(info.element, info.state);
+    if (binding.effects.unknown) Unite(info.element, sets_.inputs_);
   }
 
   // For one of Python's operators, whose `result` has been inferred from the operands' kinds.
@@ -126,23 +133,23 @@ class AliasSetBuilder {
       for (Operand& operand : operands) {
         const Structure structure = sets_.StructureOf(operand.value);
         operand.use.is_aliased |= structure != Structure::kImmutable;
-        if (structure == Structure::kCallerOwned) Unite(operand.value->id(), sets_.inputs_);
+        if (structure == Structure::kCallerOwned) Unite(ElementOf(operand.value), sets_.inputs_);
       }
     }
   }
 
   // ---- Weights.
 
-  void VisitAttribute(const Node* node) {
+  void VisitAttribute(const Node* node, Set element) {
     const GraphModule* owner = sets_.graph().owner();
     const std::string& path = node->target();
     const Arg* attribute = owner == nullptr ? nullptr : owner->FindAttribute(path);
     const Module* module =
         owner == nullptr || attribute != nullptr ? nullptr : owner->FindSubmodule(path);
     if (attribute != nullptr && attribute->kind() == Arg::Kind::kTensor) {
-      Unite(node->id(), StateOf(attribute->as_tensor()));
+      Unite(element, StateOf(attribute->as_tensor()));
     } else {
-      Unite(node->id(), module != nullptr ? StateOf(*module, 0) : sets_.inputs_);
+      Unite(element, module != nullptr ? StateOf(*module, 0) : sets_.inputs_);
     }
     if (module == nullptr || module->as_graph_module() == nullptr) return;
     for (const Node* user : node->users()) {
@@ -242,11 +249,12 @@ class AliasSetBuilder {
 
   AliasSets& sets_;
   std::vector<Set>& parents_;
+  Set num_nodes_met_ = 0;
   absl::flat_hash_map<const void*, Set> state_;  // By storage, module or binding.
 };
 
 AliasSets::AliasSets(const Graph& graph, std::shared_ptr<ResolverContext> context)
-    : resolver_(graph, std::move(context)), kinds_(graph) {
+    : resolver_(graph, std::move(context)), kinds_(graph), nodes_(graph.id_bound(), graph.size()) {
   AliasSetBuilder(*this).Run();
 }
 

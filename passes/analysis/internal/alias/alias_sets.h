@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "fxir/ir/graph.h"
+#include "fxir/ir/internal/id_map.h"
 #include "fxir/passes/analysis/internal/alias/value_kinds.h"
 #include "fxir/passes/operators/internal/bind/resolver.h"
 
@@ -35,6 +36,7 @@ class AliasSets {
   struct NodeInfo {
     const Binding* binding = nullptr;  // Null for a node that was not there.
     Position position = 0;
+    Set element = kNoSet;  // Its own in the union-find.
     uint32_t first_operand = 0;
     uint32_t num_operands = 0;
     Set state = kNoSet;        // The weights that a call reads.
@@ -64,18 +66,19 @@ class AliasSets {
   Set inputs() const { return parents_[inputs_]; }
 
   bool Covers(const Node* node) const {
-    return &node->graph() == &graph() && node->id() < nodes_.size() && nodes_[node->id()].binding;
+    return &node->graph() == &graph() && nodes_[node->id()].binding != nullptr;
   }
 
   // These take a covered node.
   const NodeInfo& operator[](const Node* node) const { return nodes_[node->id()]; }
   std::span<const Operand> OperandsOf(const Node* node) const {
-    return {operands_.data() + (*this)[node].first_operand, (*this)[node].num_operands};
+    const NodeInfo& info = nodes_[node->id()];
+    return {operands_.data() + info.first_operand, info.num_operands};
   }
   Call CallOf(const Node* node) { return resolver_.CallOf(node); }
   ValueKind KindOf(const Node* node) const { return kinds_[node]; }
   Structure StructureOf(const Node* node) const { return kinds_[node].structure; }
-  Set SetOf(const Node* node) const { return parents_[node->id()]; }
+  Set SetOf(const Node* node) const { return parents_[nodes_[node->id()].element]; }
   Set StateOf(const Node* node) const {
     return (*this)[node].state == kNoSet ? kNoSet : parents_[(*this)[node].state];
   }
@@ -116,12 +119,12 @@ class AliasSets {
 
   Resolver resolver_;
   ValueKinds kinds_;
-  std::vector<NodeInfo> nodes_;  // By node id.
+  IdMap<NodeInfo> nodes_;  // By node id.
   std::vector<Operand> operands_;
   std::vector<Node*> impure_;
   std::vector<GraphCall> graph_calls_;
 
-  // The elements are the node ids, then `inputs_`, then weights. Once built, each names its root,
+  // The elements are the nodes, then `inputs_`, then weights. Once built, each names its root,
   // which is the least element of its set.
   std::vector<Set> parents_;
   Set inputs_;

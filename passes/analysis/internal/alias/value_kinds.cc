@@ -79,11 +79,6 @@ Structure ValueKinds::Add(const Node* node, const Binding& binding) {
   return implied;
 }
 
-void ValueKinds::Set(const Node* node, ValueKind kind) {
-  if (node->id() >= kinds_.size()) kinds_.resize(node->graph().id_bound());
-  kinds_[node->id()] = kind;
-}
-
 ValueKind ValueKinds::OfCall(const Node* node, const Binding& binding) const {
   if (binding.effects.unknown) return {Structure::kCallerOwned};
   if (binding.overloading != Overloading::kNone) return OfPythonOperator(node, binding);

@@ -5,9 +5,8 @@
 #ifndef FXIR_PASSES_ANALYSIS_INTERNAL_ALIAS_VALUE_KINDS_H_
 #define FXIR_PASSES_ANALYSIS_INTERNAL_ALIAS_VALUE_KINDS_H_
 
-#include <vector>
-
 #include "fxir/ir/graph.h"
+#include "fxir/ir/internal/id_map.h"
 #include "fxir/passes/operators/internal/bind/resolver.h"
 
 namespace fxir::internal {
@@ -24,7 +23,7 @@ struct ValueKind {
 class ValueKinds {
  public:
   // Empty, for a walk that calls Add for each node.
-  explicit ValueKinds(const Graph& graph) : kinds_(graph.id_bound()) {}
+  explicit ValueKinds(const Graph& graph) : kinds_(graph.id_bound(), graph.size()) {}
   // Of all nodes of the resolver's graph. O(size).
   explicit ValueKinds(Resolver& resolver);
 
@@ -34,17 +33,15 @@ class ValueKinds {
   Structure Add(const Node* node, const Binding& binding);
 
   // Nothing is known of a newer node, until it is Set.
-  ValueKind operator[](const Node* node) const {
-    return node->id() < kinds_.size() ? kinds_[node->id()] : ValueKind();
-  }
-  void Set(const Node* node, ValueKind kind);
+  ValueKind operator[](const Node* node) const { return kinds_[node->id()]; }
+  void Set(const Node* node, ValueKind kind) { kinds_[node->id()] = kind; }
 
  private:
   ValueKind OfCall(const Node* node, const Binding& binding) const;
   ValueKind OfPythonOperator(const Node* node, const Binding& binding) const;
   void LearnFromUses(const Node* node, const Binding& binding);
 
-  std::vector<ValueKind> kinds_;  // By node id.
+  IdMap<ValueKind> kinds_;  // By node id.
 };
 
 }  // namespace fxir::internal
