@@ -124,7 +124,10 @@ void CheckSignature(const GraphModule& module) {
     if (spec.is_returned() || spec.kind == OutputKind::kToken) continue;
     const bool is_users =
         spec.kind == OutputKind::kInputMutation || spec.kind == OutputKind::kInputGradient;
-    if (!(is_users ? users : paths).contains(spec.target)) {
+    // A gradient stays a result when its parameter is unlifted.
+    const bool is_held =
+        spec.kind == OutputKind::kParameterGradient && module.FindParameter(spec.target) != nullptr;
+    if (!is_held && !(is_users ? users : paths).contains(spec.target)) {
       Reject(output,
              Cat("returns a ", KindName(spec.kind), " of '", spec.target, "', which is no input"));
     }

@@ -138,6 +138,20 @@ def test_recorded_examples_do_not_narrow_a_program(exported):
     assert (fixed.range_constraints, fixed.example_inputs[0][0].shape) == ({}, (4, 3))
 
 
+def test_an_added_input_and_result_reach_the_program():
+    net = Net(lambda s, x: x.relu())
+    program = export(net, (torch.ones(4),), dynamic_shapes=({0: Dim("n", max=9)},))
+    with fxir.edit(program) as module:
+        x, _guards, relu, _output = module.graph.nodes
+        extra = module.add_input("extra", x.meta["val"])
+        module.add_output(module.graph.call_function(aten.add.Tensor, (relu, extra)))
+    runnable, x = through_torch(program).module(), torch.randn(5)
+    torch.testing.assert_close(runnable(x, x), (net(x), net(x) + x))
+    for sizes in ((10, 10), (5, 1)):
+        with pytest.raises(AssertionError, match="Guard failed"):
+            runnable(*map(torch.ones, sizes))
+
+
 def test_a_traced_graph_is_checked_against_its_recorded_inputs():
     def f(x, scale=2):
         return {"parts": aten.split.Tensor(aten.mul.Tensor(x, scale), 1, 1), "none": None}

@@ -191,6 +191,37 @@ def test_pytrees_go_by_their_registered_names(rewritten, tmp_path):
             assert outcome(module, *inputs(*refused)) is None
 
 
+def test_guards_reach_into_args_and_kwargs(rewritten):
+    class Spread(nn.Module):
+        def forward(self, *args, **kwargs):
+            return even(args[1]).sum() + even(kwargs["y"]).sum()
+
+    a, b, y = (torch.ones(n) for n in (3, 4, 6))
+    sizes = torch.export.ShapesCollection()
+    sizes[b] = sizes[y] = (Dim.DYNAMIC,)
+    module = rewritten(
+        torch.export.export(Spread(), (a, b), {"y": y}, dynamic_shapes=sizes)
+    ).module()
+    assert module(a, y, y=b) == 20
+    assert outcome(module, (a, a), {"y": y}) is outcome(module, (a, b), {"y": a}) is None
+
+
+def test_a_joint_graph_keeps_its_gradients(rewritten, tmp_path):
+    from torch.export.experimental import _export_forward_backward
+
+    class Loss(nn.Linear):
+        def forward(self, x):
+            return super().forward(x).sum()
+
+    model, x = Loss(3, 2), torch.randn(4, 3)
+    joint = _export_forward_backward(torch.export.export(model, (x,)))
+    back = rewritten(joint)
+    assert back.graph_signature.output_specs == joint.graph_signature.output_specs
+    want = (model(x), *torch.autograd.grad(model(x), (model.weight, model.bias)))
+    torch.testing.assert_close(back.graph_module(model.weight, model.bias, x), want)
+    torch.testing.assert_close(fxir.load(tmp_path / "torch.pt2").to_fx()(x), want)
+
+
 class Shared(nn.Module):
     def __init__(self):
         super().__init__()
@@ -314,6 +345,31 @@ def test_ten_gigabytes_open_in_little_memory(linear, tmp_path, cli):
         resource.setrlimit(resource.RLIMIT_DATA, (200 << 20, 200 << 20))
 
     assert cli("diff", "--weights", linear, tmp_path / "large.pt2", preexec_fn=cap).stdout == ""
+
+
+def torchs_examples():
+    from torch._export.db.examples import all_examples
+
+    for case in all_examples().values():
+        if case.support_level.name == "SUPPORTED":
+            inputs = case.example_args, case.example_kwargs
+            yield (
+                case.name,
+                torch.export.export(case.model, *inputs, dynamic_shapes=case.dynamic_shapes),
+            )
+
+
+@pytest.mark.slow
+def test_torchs_own_examples(rewritten):
+    def results(module, inputs):
+        torch.manual_seed(0)
+        return module(*copy.deepcopy(inputs[0]), **inputs[1])
+
+    for name, program in torchs_examples():
+        want = results(program.module(), program.example_inputs)
+        for back in (rewritten(program), fxir.from_fx(program).to_exported_program()):
+            got = results(back.module(), program.example_inputs)
+            torch.testing.assert_close(got, want, rtol=0, atol=0, equal_nan=True, msg=name)
 
 
 @pytest.mark.slow

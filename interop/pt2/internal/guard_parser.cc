@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "fxir/interop/pt2/internal/guard_syntax.h"
 #include "fxir/interop/pt2/internal/guard_text.h"
@@ -236,10 +237,11 @@ class Parser {
            step = cursor_.Step()) {
         steps.push_back(*std::move(step));
         if (const auto found = indices_.find(steps); found != indices_.end()) return found->second;
-        if (steps.size() < 2 || !steps[1].starts_with('#')) continue;
-        // The items of `*args` are the parameters `args_0`, `args_1`...
+        if (steps.size() < 2 || parameters_.contains(steps[0])) continue;
+        // The items of `*args` are the parameters `args_0`, `args_1`..., and those of `**kwargs` go
+        // by their keys.
         std::vector<std::string> spread(steps.begin() + 1, steps.end());
-        spread[0] = Cat(steps[0], "_", steps[1].substr(1));
+        if (steps[1].starts_with('#')) spread[0] = Cat(steps[0], "_", steps[1].substr(1));
         if (const auto found = indices_.find(spread); found != indices_.end()) return found->second;
       }
     }
@@ -253,6 +255,7 @@ class Parser {
       path.Word();
       std::vector<std::string> steps;
       for (auto step = path.Step(); step; step = path.Step()) steps.push_back(*std::move(step));
+      if (!steps.empty()) parameters_.insert(steps[0]);
       if (path.rest().empty()) indices_.try_emplace(std::move(steps), i);
     }
   }
@@ -261,6 +264,7 @@ class Parser {
   Cursor cursor_;
   std::span<const std::string> paths_;
   absl::flat_hash_map<std::vector<std::string>, size_t> indices_;
+  absl::flat_hash_set<std::string> parameters_;  // The first step of each path.
   size_t depth_ = 0;
 };
 
