@@ -29,7 +29,15 @@ namespace {
 using internal::Cat;
 using internal::FoldPlan;
 
-// Adds buffers to one module, and the nodes that read them.
+// Such a tensor cannot be written to, as buffers are when they are loaded or synchronised.
+bool IsExpanded(const Tensor::Layout& layout) {
+  for (size_t i = 0; i < layout.sizes.size(); ++i) {
+    if (layout.sizes[i] > 1 && layout.strides[i] == 0) return true;
+  }
+  return false;
+}
+
+// Adds buffers to one module, and the nodes that read them. An expanded tensor becomes a constant.
 class BufferAdder {
  public:
   explicit BufferAdder(GraphModule& module) : module_(module) {
@@ -42,11 +50,16 @@ class BufferAdder {
   Node* Add(const std::string& name, const Tensor& tensor, bool is_persistent, Node* position,
             const Node* source) {
     const std::string path = module_.UniquePath(name);
-    module_.AddBuffer(path, tensor, is_persistent);
+    const InputKind kind = IsExpanded(tensor.layout()) ? InputKind::kConstant : InputKind::kBuffer;
+    if (kind == InputKind::kBuffer) {
+      module_.AddBuffer(path, tensor, is_persistent);
+    } else {
+      module_.AddSetting(path, tensor);
+    }
     Graph& graph = module_.graph();
     const InsertionScope scope = graph.InsertingBefore(position);
-    Node* read = is_lifted_ ? last_input_ = internal::AddLiftedInput(
-                                  graph, {InputKind::kBuffer, path}, last_input_)
+    Node*& last = kind == InputKind::kBuffer ? last_buffer_ : last_constant_;
+    Node* read = is_lifted_ ? last = internal::AddLiftedInput(graph, {kind, path}, last)
                             : graph.GetAttr(path);
     const Meta& meta = source->meta();
     read->SetMeta({.value = internal::HasRecord(meta) ? Value::Of(tensor) : Value(),
@@ -59,16 +72,9 @@ class BufferAdder {
  private:
   GraphModule& module_;
   bool is_lifted_ = false;
-  Node* last_input_ = nullptr;
+  Node* last_buffer_ = nullptr;
+  Node* last_constant_ = nullptr;
 };
-
-// `load_state_dict` cannot write to such a tensor.
-bool IsExpanded(const Tensor::Layout& layout) {
-  for (size_t i = 0; i < layout.sizes.size(); ++i) {
-    if (layout.sizes[i] > 1 && layout.strides[i] == 0) return true;
-  }
-  return false;
-}
 
 // Carries out the plan for one graph. Results that are equal become one buffer, so that CSE can
 // then merge the calls that use them.
@@ -114,9 +120,8 @@ class Folder {
     const Tensor buffer(layout, FirstWithSameBytes(tensor));
     Node*& read = by_view_[{buffer.storage().get(), Value::Of(buffer)}];
     if (read == nullptr) {
-      read =
-          adder_.Add(Cat("folded_", result.node->name()), buffer,
-                     result.is_from_saved_state && !IsExpanded(layout), result.node, result.node);
+      read = adder_.Add(Cat("folded_", result.node->name()), buffer, result.is_from_saved_state,
+                        result.node, result.node);
     }
     return read;
   }

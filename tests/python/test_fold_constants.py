@@ -127,7 +127,8 @@ def test_views_of_a_weight_share_its_memory_and_equal_results_are_one():
     m = fxir.from_fx(gm)
     assert fxir.fold_constants(m, max_bytes=16) == 8
     result = m.to_fx()
-    transposed, row, _ = (x for name, x in result.named_buffers() if name.startswith("folded"))
+    transposed, row = result.get_buffer("folded_t"), result.folded_expand
+    assert all(0 not in x.stride() for x in result.buffers())
     assert transposed.data_ptr() == gm.q.weight.data_ptr() == row.data_ptr() - 16
     assert row.stride() == (0, 1)
     result.load_state_dict(result.state_dict())
