@@ -187,7 +187,9 @@ def lost_by(done, gm):
     scatter of complex numbers has no derivative."""
     is_lowered = {"decompose", "functionalize"} & set(done)
     has_complex_write = "functionalize" in done and re.search("fft|complex", gm.code)
-    if has_complex_write or (is_lowered and "detach" in gm.code):
+    # ATen's own kernel for this gradient crashes on an empty batch.
+    has_bare_norm = "decompose" in done and re.search("norm|block", gm.code)
+    if has_complex_write or has_bare_norm or (is_lowered and "detach" in gm.code):
         return {"shared memory", "gradients", "requires_grad"}
     return {"shared memory"} if is_lowered else set()
 
