@@ -242,6 +242,7 @@ def test_a_custom_operator_is_wrapped_as_torch_wraps_it(front_end, tmp_path):
         (lambda m, x, y: x.reshape(-1).zero_(), "'zero_'.* whether 'reshape' copies"),
         (lambda m, x, y: (z := x * 2, z.unfold(1, 2, 1).add_(1))[0], "'add_'.*may overlap"),
         (lambda m, x, y: (z := x * 2, z.expand(2, 4, 4)[0].add_(1))[0], "'add_'.*one place"),
+        (lambda m, x, y: torch.sum(y, 0, out=x), "'sum_1': it resizes 'x'"),
         (lambda m, x, y: (x * 2).set_(y), "'set_'.*other memory"),
     ],
 )
@@ -328,3 +329,24 @@ def test_the_in_place_methods_of_torchs_operator_database(count):
             passed += 1
     print(passed, refused)
     assert passed > 20 * refused.total()
+
+
+def reshapes_a_view(m, x, y):
+    z = x + y
+    return z.narrow(0, 0, z.size(0)).t_() * 2, z * 2
+
+
+def reshapes_twice(m, x, y):
+    once = (z := x + y).unsqueeze_(0)
+    doubled = once * 2
+    z.unsqueeze_(0)
+    return doubled.view(-1, 2).view(doubled.shape)
+
+
+@pytest.mark.parametrize("body", [reshapes_a_view, reshapes_twice])
+@pytest.mark.parametrize("passes", ["decompose", "decompose,functionalize,decompose"])
+def test_a_change_of_sizes_in_place_may_be_decomposed_first(body, passes):
+    m = fxir.from_fx(fx.symbolic_trace(Model(body)))
+    fxir.record_shapes(m, inputs=[("n", 4), ("n", 4)])
+    m.run_passes(passes)
+    expect_same(outcome(m.to_fx(), inputs(3)), outcome(Model(body), inputs(3)))

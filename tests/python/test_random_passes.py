@@ -162,7 +162,7 @@ def without_values(module):
 
 
 def run_passes(module, passes):
-    """The names of those that changed something."""
+    """The names of those that changed something. None if a refusal is put off until the run."""
     changed = []
     for name in passes:
         try:
@@ -172,6 +172,8 @@ def run_passes(module, passes):
                 raise
         else:
             changed += [name] * any(report.changes for report in reports)
+        if name == "functionalize" and "cannot resize its `out`" in module.code:
+            return None
     return changed
 
 
@@ -226,6 +228,8 @@ def check_program(seed, changed, front_end=None):
         fxir.record_shapes(module, inputs=calls[0].make()[1])
     passes = [name for name in PASSES if rng.random() < SHARES.get(name, 0.8)]
     rng.shuffle(passes)
+    if front_end == "compile" and "lift" in passes:  # It has no weights to unlift.
+        passes.remove("lift")
     if "sort" in passes:
         misplace_a_weight(module)
         changed["sort"] += module.run_passes("sort")[0].changes > 0
@@ -237,6 +241,8 @@ def check_program(seed, changed, front_end=None):
                 node.meta.pop("val", None)
     try:
         done = run_passes(module, passes)
+        if done is None:
+            return
         changed.update([front_end, *done])
         result = (module if seed % 10 == 0 else without_values(module)).to_fx()
         for call, want in wanted.items():
@@ -257,12 +263,7 @@ def check_program(seed, changed, front_end=None):
                     got = behaviour(result, call, arrange)
             except (AssertionError, RuntimeError) as error:
                 is_narrowed = "decompose" in done and front_end == "trace"
-                checks = (
-                    "after fold",
-                    "after functionalize",
-                    "Guard failed",
-                    *["Tensor "] * is_narrowed,
-                )
+                checks = ("after fold", "Guard failed", *["Tensor "] * is_narrowed)
                 if not is_other or not str(error).startswith(checks):
                     raise
                 continue

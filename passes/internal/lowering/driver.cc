@@ -150,6 +150,10 @@ class Driver {
     const bool must_share = may_alias && observers_.SeesSharing(node);
     if (must_share && state.is_its_operand) return node->operand(0);
     return result.MapNodes([&](Node* part) -> Arg {
+      if (assumed_ != nullptr && !IsNew(part) && !state.is_its_operand &&
+          (assumed_->IsReshapedLater(node) || assumed_->IsReshapedLater(part))) {
+        GiveUp("it or its operand is reshaped in place; run functionalize first");
+      }
       if (!emitter_.ValueOf(part).is_tensor()) return part;
       const bool is_shared = OldBaseOf(part) != nullptr;
       if (must_share && !is_shared && (has_unproved_copy || state.is_proved_view)) {

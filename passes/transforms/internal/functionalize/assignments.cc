@@ -21,6 +21,14 @@ using lowering::FunctionalForm;
 using lowering::GiveUp;
 using lowering::Term;
 
+bool AreProvedUnlike(const Value& a, const Value& b) {
+  const auto may_be_equal = [](const Expr& x, const Expr& y) {
+    return !x.is_int() || !y.is_int() || x == y;
+  };
+  return a.is_tensor() && b.is_tensor() &&
+         !std::ranges::equal(a.tensor().sizes, b.tensor().sizes, may_be_equal);
+}
+
 class Separator {
  public:
   Separator(Graph& graph, const AssumedValues& values, Assignments& assignments)
@@ -190,7 +198,8 @@ class Separator {
     }
     const Value before = RecordedValue(out->meta());
     const Value after = RecordedValue(node->meta());
-    if (before.is_tensor() && after.is_tensor() && !HaveSameSizes(before, after)) {
+    if (AreProvedUnlike(emitter_.ValueOf(out), value.value()) ||
+        (before.is_tensor() && after.is_tensor() && !HaveSameSizes(before, after))) {
       GiveUp("it resizes '", out->name(), "', which is an input or a weight, or has views");
     }
     const auto sizes_of = [&](const Term& x) {
