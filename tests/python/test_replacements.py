@@ -171,6 +171,41 @@ def test_a_weight_that_cannot_be_carried_over_is_named(replacement, warning):
         fxir.replace_pattern(module, nn.LayerNorm, replacement)
 
 
+class Frozen(nn.Module):
+    def __init__(self, size):
+        super().__init__()
+        for name in "weight", "bias", "running_mean", "running_var":
+            self.register_buffer(name, torch.ones(size))
+
+    def forward(self, x, mask=None):
+        scale = self.weight * (self.running_var + 1e-5).rsqrt()
+        y = x * scale[:, None] + (self.bias - self.running_mean * scale)[:, None]
+        return y if mask is None else y * mask
+
+
+@pytest.mark.parametrize("front_end", ["trace", "export"])
+def test_buffers_take_the_trained_values_and_further_parameters_their_defaults(front_end):
+    model = trained(lambda: nn.BatchNorm1d(3))
+    model(X)
+    module = fxir.capture(model.eval(), (X,), front_end=front_end)
+    with warnings.catch_warnings(action="error"):
+        assert len(fxir.replace_pattern(module, nn.BatchNorm1d, Frozen(3))) == 2
+    torch.testing.assert_close(module.to_fx()(X), model(X))
+
+
+@pytest.mark.parametrize("front_end", ["trace", "export"])
+def test_a_callbacks_layer_takes_the_weights_that_it_lacks_or_says_so(front_end):
+    model = trained(lambda: nn.LayerNorm(4))
+    module = fxir.capture(model, (X,), front_end=front_end)
+    with pytest.warns(UserWarning, match="callback's layer keeps its own values"):
+        fxir.replace_pattern(
+            copy.deepcopy(module), nn.LayerNorm, make_replacement=lambda _: OwnNorm()
+        )
+    with warnings.catch_warnings(action="error"):
+        fxir.replace_pattern(module, nn.LayerNorm, make_replacement=lambda _: OwnNorm().to("meta"))
+    torch.testing.assert_close(module.to_fx()(X), model(X))
+
+
 def test_each_new_layer_has_its_own_further_weights():
     model = trained(lambda: nn.RMSNorm(4))
     module = traced(model)

@@ -125,11 +125,10 @@ Tensor CopyOf(const Tensor& tensor) {
   return Tensor(std::move(layout), Storage::FromBytes(tensor.ToBytes()));
 }
 
-}  // namespace
-
-WeightCarrier::WeightCarrier(const Plan& plan) : plan_(plan) {
+// The pattern's layers that a fixed replacement does not put others in the place of.
+absl::flat_hash_set<const Module*> FindKeptLayers(const Plan& plan) {
   const Pattern& replacement = plan.rule().replacement;
-  if (!replacement) return;
+  if (!replacement) return {};
   absl::flat_hash_set<const Module*> kept;
   for (const Node* use : replacement.module()->graph().nodes()) {
     if (use->op() != Op::kCallModule && use->op() != Op::kGetAttr) continue;
@@ -143,6 +142,13 @@ WeightCarrier::WeightCarrier(const Plan& plan) : plan_(plan) {
     const Module* theirs = replacement.module()->FindSubmodule(path);
     if (ours && theirs && ours->is_snapshot() && ours->type() == theirs->type()) kept.insert(ours);
   }
+  return kept;
+}
+
+}  // namespace
+
+WeightCarrier::WeightCarrier(const Plan& plan) : plan_(plan) {
+  const absl::flat_hash_set<const Module*> kept = FindKeptLayers(plan);
   for (const Node* node : plan.module().graph().nodes()) {
     if (plan.TestOf(node) == Plan::Test::kLayerClass && !kept.contains(SubmoduleOf(node))) {
       replaced_layers_.push_back(node);
@@ -161,17 +167,30 @@ CarriedWeights WeightCarrier::Carry(const Pattern& replacement, const Candidate&
   std::erase_if(paths, [&](const std::string& path) {
     return plan_.FindSharedLayer(replacement, SplitLastName(path).first) != nullptr;
   });
+  const bool is_fixed = static_cast<bool>(plan_.rule().replacement);
   std::vector<std::string> layers;
   for (const MatchedWeight& weight : weights) {
     layers.push_back(weight.layer);
     const std::string* path = FindNamesake(weight, weights, paths);
     if (path == nullptr) {
-      carried.dropped.push_back({weight, "the replacement has no one weight of that name"});
+      if (is_fixed) {
+        carried.dropped.push_back({weight, "the replacement has no one weight of that name"});
+      }
       continue;
     }
     const Tensor* tensor = TensorBehind(weight, owner);
+    const Tensor& namesake = carried.table->FindAttribute(*path)->as_tensor();
+    if (!is_fixed && namesake.has_data()) {
+      // In place of several layers, a weight is expected to be made from all of theirs.
+      if (replaced_layers_.size() == 1 && (tensor == nullptr || !SameValues(*tensor, namesake))) {
+        carried.dropped.push_back({weight,
+                                   "the callback's layer keeps its own values; one that is made "
+                                   "on the meta device takes the trained ones"});
+      }
+      continue;
+    }
     const Value trained = tensor != nullptr ? Value::Of(*tensor) : weight.node->value();
-    const Value own = Value::Of(carried.table->FindAttribute(*path)->as_tensor());
+    const Value own = Value::Of(namesake);
     if (trained.is_tensor() && trained.tensor().sizes != own.tensor().sizes) {
       carried.dropped.push_back(
           {weight, Cat("it is ", trained.ToString(), ", and the replacement's ", own.ToString())});
@@ -182,12 +201,12 @@ CarriedWeights WeightCarrier::Carry(const Pattern& replacement, const Candidate&
   if (carried.by_path.empty()) return carried;
 
   std::shared_ptr<const GraphModule>& table = tables_[layers];
-  if (table == nullptr) {
+  if (table == nullptr || !is_fixed) {
     const std::shared_ptr<GraphModule> copy = carried.table->Clone();
     for (const std::string& path : paths) {
       const auto found = carried.by_path.find(path);
       if (found == carried.by_path.end()) {
-        SetWeight(*copy, path, CopyOf(copy->FindAttribute(path)->as_tensor()));
+        if (is_fixed) SetWeight(*copy, path, CopyOf(copy->FindAttribute(path)->as_tensor()));
       } else if (const Tensor* tensor = TensorBehind(found->second, owner)) {
         SetWeight(*copy, path, *tensor);
       }

@@ -38,7 +38,8 @@ class WeightCarrier {
  public:
   explicit WeightCarrier(const Plan& plan);
 
-  // Carries nothing if the replacement comes from a callback, which has seen the weights itself.
+  // A callback may have computed its replacement's weights, so there only those without data are
+  // filled in.
   CarriedWeights Carry(const Pattern& replacement, const Candidate& candidate);
 
  private:

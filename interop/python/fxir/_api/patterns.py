@@ -8,7 +8,7 @@ import inspect
 import operator
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from fxir import _native
 from fxir._api.operators import resolve_call
@@ -21,22 +21,34 @@ _MOST_ARGUMENTS = 16
 
 def to_pattern(source: Any, replacement: Any) -> _native.Pattern:
     """One of torch's callables takes as many arguments as a replacement of the user's does."""
-    if isinstance(source, type):
-        return _chain_of([source])
-    if isinstance(source, (list, tuple)) and all(isinstance(item, type) for item in source):
-        return _chain_of(source)
+    if classes := _classes_of(source):
+        return _chain_of(classes)
     is_own = inspect.isfunction(replacement) and not is_torch_callable(replacement)
-    return _to_graph(source, len(_required_parameters(replacement)) if is_own else None)
+    return _to_graph(source, len(_required_parameters(replacement)) if is_own else None, _Tracing())
+
+
+def to_replacement(source: Any, pattern: Any, num_inputs: int) -> _native.Pattern | None:
+    if source is None:
+        return None
+    if isinstance(source, type):
+        source = _instance_of(source)
+    return _to_graph(source, num_inputs, _Tracing(num_inputs, bool(_classes_of(pattern))))
 
 
 def is_torch_callable(source: Any) -> bool:
     return not isinstance(source, GraphModule) and callable(source) and bool(_as_target(source))
 
 
-def to_replacement(source: Any, pattern: _native.Pattern) -> _native.Pattern | None:
-    if isinstance(source, type):
-        source = _instance_of(source)
-    return None if source is None else _to_graph(source, pattern.num_inputs)
+class _Tracing(NamedTuple):
+    # Parameters beyond these are fixed at their defaults.
+    num_inputs: int | None = None
+    # Whether buffers are read at each call, so that trained ones can take their place.
+    reads_buffers: bool = False
+
+
+def _classes_of(source: Any) -> Sequence[type]:
+    items = source if isinstance(source, (list, tuple)) else [source]
+    return items if all(isinstance(item, type) for item in items) else ()
 
 
 def _chain_of(classes: Sequence[type]) -> _native.Pattern:
@@ -61,15 +73,15 @@ def _instance_of(cls: type) -> Any:
     return cls()
 
 
-def _to_graph(source: Any, num_inputs: int | None) -> _native.Pattern:
+def _to_graph(source: Any, num_inputs: int | None, how: _Tracing) -> _native.Pattern:
     if isinstance(source, _native.Graph):
         return _native.Pattern(native_of(source.owning_module))
     if not isinstance(source, GraphModule):
-        source = _call_of(source, num_inputs) or from_fx(_trace(source))
+        source = _call_of(source, num_inputs) or from_fx(_trace(source, how))
     return _native.Pattern(native_of(source))
 
 
-def _trace(source: Any) -> Any:
+def _trace(source: Any, how: _Tracing) -> Any:
     from torch import fx, nn
 
     if isinstance(source, fx.GraphModule):
@@ -84,7 +96,23 @@ def _trace(source: Any) -> Any:
         if fx.Tracer().is_leaf_module(source, ""):
             source = nn.Sequential(OrderedDict({type(source).__name__.lower(): source}))
         source = copy.copy(source)  # Tracing leaves its constants on the module.
-    return fx.symbolic_trace(source)
+
+    from fxir._front_ends.tracing import drop_fixed_parameters
+
+    function = source.forward if isinstance(source, nn.Module) else source
+    parameters = [] if how.num_inputs is None else _parameters_of(function)
+    fixed = {p.name: p.default for p in parameters[how.num_inputs :] if p.default is not p.empty}
+    tracer = fx.Tracer()
+    tracer.proxy_buffer_attributes = how.reads_buffers
+    try:
+        graph = tracer.trace(source, fixed or None)
+    except fx.proxy.TraceError:
+        if not how.reads_buffers:
+            raise
+        return _trace(source, how._replace(reads_buffers=False))  # It may branch on one.
+    if fixed:
+        drop_fixed_parameters(graph, {p.name for p in parameters} - set(fixed))
+    return fx.GraphModule(tracer.root, graph)
 
 
 def _as_target(function: Any) -> tuple[str, Any] | None:
@@ -136,12 +164,16 @@ def _call_of(source: Any, num_inputs: int | None) -> GraphModule | None:
     return call_on(required or ["input"])
 
 
-def _required_parameters(function: Any) -> list[str]:
+def _parameters_of(function: Any) -> list[inspect.Parameter]:
     """Empty where Python cannot tell them, as for a builtin."""
     try:
-        parameters = inspect.signature(function).parameters.values()
+        return list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         return []
+
+
+def _required_parameters(function: Any) -> list[str]:
+    parameters = _parameters_of(function)
     if any(p.kind is p.VAR_POSITIONAL for p in parameters):
         return []
     names = [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]

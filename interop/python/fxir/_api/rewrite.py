@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import warnings
 from collections.abc import Callable
 from typing import Any, SupportsIndex
@@ -167,12 +168,13 @@ def _rule(
     expect_flags(in_place=in_place, ignore_constants=ignore_constants)
     name = getattr(pattern, "__name__", "")
     graph = to_pattern(pattern, replacement)
+    convert = functools.partial(to_replacement, pattern=pattern, num_inputs=graph.num_inputs)
     return _native.Rule.create(
         name if name.isidentifier() else "pattern",
         graph,
-        to_replacement(replacement, graph),
+        convert(replacement),
         None if accept is None else lambda match: bool(accept(match)),
-        None if make_replacement is None else lambda m: to_replacement(make_replacement(m), graph),
+        None if make_replacement is None else lambda m: convert(make_replacement(m)),
         in_place,
         ignore_constants,
         replacement is None and make_replacement is None and is_torch_callable(pattern),

@@ -62,7 +62,7 @@ def trace(model: _Model, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Graph
     with _refusing_changes(model), _refusing_random_draws():
         with training_flag.watching(readers), module_notes.marking_results(model):
             graph = tracer.trace(model, defaults)
-        _drop_fixed_parameters(graph, set(signature.parameters) - set(defaults))
+        drop_fixed_parameters(graph, set(signature.parameters) - set(defaults))
         _torch_private.forget_tracer(graph)
         gm = fx.GraphModule(tracer.root, graph, _name_of(model))
     inputs = inspect.signature(gm.forward).bind(*args, **kwargs)
@@ -152,7 +152,7 @@ def _as_module(function: _Model) -> nn.Module:
     return module
 
 
-def _drop_fixed_parameters(graph: fx.Graph, kept: set[str]) -> None:
+def drop_fixed_parameters(graph: fx.Graph, kept: set[str]) -> None:
     """FX keeps a renamed placeholder for a fixed parameter, and asserts that it has that value."""
     for placeholder in graph.find_nodes(op="placeholder"):
         if str(placeholder.target).lstrip("*") in kept:
