@@ -1,4 +1,5 @@
-// One reader for FX's printed form, as people paste it, and for fxir's exact form:
+// One reader for FX's Python source and printed form, as people paste or log them, and for fxir's
+// exact form:
 //
 //   graph():
 //     %x : float32[s0, 3, 8, 8] = placeholder[target=x]
@@ -26,25 +27,36 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "fxir/ir/graph_module.h"
 
 namespace fxir {
+
+inline constexpr size_t kMaxTextSize = size_t{1} << 30;  // In bytes.
 
 struct ParseOptions {
   // The number of the text's first line, where it is part of a larger file.
   size_t first_line = 1;
   // Which graph to read, from 0. Without it, text that holds several is refused.
   std::optional<size_t> index{};
+  // In place of the index: words of the graph's banner, such as "Forward graph 1".
+  std::string banner{};
 };
 
-// Takes linear time. Throws kMalformed or kLimitExceeded, with a message that starts with the
-// source's name, the line and the column:
+struct ParseReport {
+  // What was cut off or not shown, and what was done about it. Each starts as an error does.
+  std::vector<std::string> warnings{};
+};
+
+// Runs nothing, and takes linear time. Throws kMalformed or kLimitExceeded, with a message that
+// starts with the source's name, the line and the column:
 //
 //   model.txt:7:41: '%relu_2' is not defined; did you mean '%relu_1'?
 std::shared_ptr<GraphModule> Parse(std::string_view text, std::string_view source_name = "<text>",
-                                   const ParseOptions& options = {});
+                                   const ParseOptions& options = {}, ParseReport* report = nullptr);
 
 }  // namespace fxir
 

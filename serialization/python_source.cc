@@ -12,11 +12,15 @@
 #include "absl/strings/str_join.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/lifting.h"
+#include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/node_map.h"
+#include "fxir/serialization/internal/source/annotations.h"
 #include "fxir/serialization/internal/text/literals.h"
 #include "fxir/serialization/internal/text/printed_names.h"
+#include "fxir/serialization/internal/text/python_operators.h"
 #include "fxir/serialization/internal/text/python_scope.h"
+#include "fxir/serialization/internal/text/readable.h"
 
 namespace fxir {
 namespace internal::text {
@@ -24,24 +28,6 @@ namespace {
 
 using Kind = Arg::Kind;
 using Convention = CallingConvention::Kind;
-
-struct Operator {
-  std::string_view function;
-  size_t arity;
-  std::string_view symbol;
-};
-
-// The in-place operators stay calls: `x += 1` would rebind an `x` that is a number.
-constexpr Operator kOperators[] = {
-    {"operator.add", 2, "+"},       {"operator.sub", 2, "-"},     {"operator.mul", 2, "*"},
-    {"operator.truediv", 2, "/"},   {"operator.mod", 2, "%"},     {"operator.pow", 2, "**"},
-    {"operator.floordiv", 2, "//"}, {"operator.lshift", 2, "<<"}, {"operator.rshift", 2, ">>"},
-    {"operator.and_", 2, "&"},      {"operator.or_", 2, "|"},     {"operator.xor", 2, "^"},
-    {"operator.matmul", 2, "@"},    {"operator.eq", 2, "=="},     {"operator.ne", 2, "!="},
-    {"operator.lt", 2, "<"},        {"operator.le", 2, "<="},     {"operator.gt", 2, ">"},
-    {"operator.ge", 2, ">="},       {"operator.neg", 1, "-"},     {"operator.pos", 1, "+"},
-    {"operator.invert", 1, "~"},
-};
 
 struct Parameter {
   size_t stars = 0;
@@ -79,15 +65,24 @@ bool SplitsKeywords(const TreeSpec& spec, const std::vector<std::string>& names)
 
 class SourceWriter {
  public:
-  SourceWriter(const GraphModule& module, bool bound)
+  // With `records`, nodes get their values as annotations and their stack traces as comments.
+  SourceWriter(const GraphModule& module, bool bound, const StaleRecords* records = nullptr)
       : graph_(module.graph()),
         convention_(internal::ConventionInForce(module)),
         bound_(bound),
+        records_(records),
         scope_(bound),
         variables_(graph_),
         last_users_(graph_) {}
 
   BoundSource Write() {
+    const std::string function = WriteFunction();
+    return {scope_.Preamble() + function, scope_.TakeGlobals()};
+  }
+
+  const PythonScope& scope() const { return scope_; }
+
+  std::string WriteFunction() {
     ClaimNames();
     const std::string signature = Signature();
     WriteUnpacking();
@@ -97,8 +92,7 @@ class SourceWriter {
     for (const Node* node : graph_.nodes()) WriteNode(*node);
     if (body_.empty()) body_ = "    pass\n";
     const std::string result = Annotated("", graph_.output_node(), " -> ");
-    return {Cat(scope_.Preamble(), "def forward(", signature, ")", result, ":\n", body_),
-            scope_.TakeGlobals()};
+    return Cat("def forward(", signature, ")", result, ":\n", body_);
   }
 
  private:
@@ -176,8 +170,13 @@ class SourceWriter {
     return Join(parts);
   }
 
-  // `text` with the type of `node`, if the host holds that. A type's text is never pasted.
+  // `text` with the value of `node`, or its type if the host holds that. A type's text is never
+  // pasted.
   std::string Annotated(const std::string& text, const Node* node, std::string_view separator) {
+    if (records_ != nullptr && node != nullptr && node->op() != Op::kOutput) {
+      const std::string annotation = AnnotationOf(records_->ValueOf(node));
+      return annotation.empty() ? text : Cat(text, separator, annotation);
+    }
     if (!bound_ || node == nullptr || node->meta().type.origin == nullptr) return text;
     return Cat(text, separator, scope_.Constant(node->meta().type.origin));
   }
@@ -203,7 +202,12 @@ class SourceWriter {
 
     std::vector<std::string> variables;
     if (convention_.kind == Convention::kPytree && HasSelf()) variables.emplace_back("self");
-    for (const Node* node : placeholders_) variables.push_back(variables_[node]);
+    for (const Node* node : placeholders_) {
+      variables.push_back(variables_[node]);
+      if (records_ == nullptr) continue;
+      const std::string declared = Annotated(variables.back(), node, ": ");
+      if (declared != variables.back()) Append(body_, "    ", declared, "\n");
+    }
     Append(body_, "    ", Join(variables), ", = ");
     if (convention_.kind == Convention::kBoxed) {
       body_ += "args_list\n    args_list.clear()\n";
@@ -235,6 +239,7 @@ class SourceWriter {
   void WriteNode(const Node& node) {
     if (node.op() == Op::kPlaceholder) return;
     if (node.op() == Op::kOutput) return Append(body_, "    return ", Result(node), "\n");
+    if (records_ != nullptr) WriteComment(node);
     const std::string variable = Annotated(variables_[&node], &node, ": ");
     Append(body_, "    ", variable, " = ", Computation(node));
     std::string freed;
@@ -244,6 +249,14 @@ class SourceWriter {
     }
     if (!node.has_users()) Append(freed, variables_[&node], " = ");
     body_ += freed.empty() ? "\n" : Cat(";  ", freed, "None\n");
+  }
+
+  // A comment holds until the next one.
+  void WriteComment(const Node& node) {
+    std::string comment = TraceComment(node.meta().stack_trace.view());
+    if (comment == last_comment_) return;
+    Append(body_, body_.empty() ? "" : "\n", "    # ", comment, "\n");
+    last_comment_ = std::move(comment);
   }
 
   std::string Result(const Node& output) {
@@ -285,10 +298,11 @@ class SourceWriter {
     return Cat(callee, "(", Join(parts), ")");
   }
 
-  // A call that Python has syntax for.
+  // A call that Python has syntax for. The in-place operators stay calls: `x += 1` would rebind an
+  // `x` that is a number.
   std::optional<std::string> WithSyntax(std::string_view function, std::span<const Arg> args) {
-    const auto* known = std::ranges::find(kOperators, function, &Operator::function);
-    if (known != std::end(kOperators) && known->arity == args.size()) {
+    const auto* known = std::ranges::find(kPythonOperators, function, &PythonOperator::function);
+    if (known != std::end(kPythonOperators) && known->arity == args.size()) {
       const std::string first = Operand(args[0]);
       if (args.size() == 1) return Cat(known->symbol, first);
       return Cat(first, " ", known->symbol, " ", Operand(args[1]));
@@ -320,6 +334,7 @@ class SourceWriter {
   }
 
   std::string Subscript(const Arg& item) {
+    if (item.kind() == Kind::kEllipsis) return "...";
     if (item.kind() != Kind::kSlice) return Expression(item);
     std::vector<std::string> bounds;
     for (const Arg& bound : item) bounds.push_back(bound.is_none() ? "" : Expression(bound));
@@ -381,6 +396,7 @@ class SourceWriter {
   const Graph& graph_;
   const CallingConvention& convention_;
   const bool bound_;
+  const StaleRecords* const records_;
   PythonScope scope_;
   std::vector<Node*> placeholders_;
   std::vector<Parameter> parameters_;
@@ -388,6 +404,7 @@ class SourceWriter {
   NodeMap<std::string> variables_;
   NodeMap<const Node*> last_users_;
   std::string body_;
+  std::string last_comment_;
 };
 
 }  // namespace
@@ -395,6 +412,17 @@ class SourceWriter {
 
 std::string ToPython(const GraphModule& module) {
   return internal::text::SourceWriter(module, /*bound=*/false).Write().source;
+}
+
+std::string ToReadable(const GraphModule& module) {
+  const internal::StaleRecords records(module);
+  internal::text::ReadableWriter classes;
+  module.ForEachGraph([&](const std::string& path, const GraphModule& each) {
+    internal::text::SourceWriter writer(each, /*bound=*/false, &records);
+    const std::string function = writer.WriteFunction();
+    classes.Add(path, each.name(), function, writer.scope());
+  });
+  return classes.Finish();
 }
 
 BoundSource ToBoundPython(const GraphModule& module) {

@@ -17,6 +17,11 @@ namespace fxir {
 // cannot spell, such as a closure, becomes a call that raises and says what stood there.
 std::string ToPython(const GraphModule& module);
 
+// The form of FX's `print_readable()`: a class for the module, with one inside it for each nested
+// graph. Nodes have their shapes, strides and devices as annotations, and the last frames of their
+// stack traces as comments. Parse reads it back.
+std::string ToReadable(const GraphModule& module);
+
 struct BoundSource {
   std::string source;
   // The names that `source` reads besides Python's builtins, and the constant that each stands for.

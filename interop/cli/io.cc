@@ -5,11 +5,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <iostream>
-#include <sstream>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
@@ -30,29 +31,57 @@ namespace fs = std::filesystem;
 using internal::Cat;
 using internal::FileKind;
 
+constexpr size_t kChunk = size_t{1} << 20;
+
 bool IsStandardStream(const std::string& path) { return path.empty() || path == "-"; }
 
 bool IsSavedModule(const fs::path& path) { return internal::KindOfFile(path) == FileKind::kFxir; }
 
-std::shared_ptr<GraphModule> ReadStream(const Input& input, LoadReport& report) {
-  const std::string contents = ReadAll(input.path);
-  const std::string name = input.path == "-" ? "<stdin>" : input.path;
-  if (contents.empty()) throw Error(ErrorCode::kMalformed, Cat(name, " is empty"));
-  if (IsFxirFile(contents) || internal::KindOfBytes(contents) == FileKind::kZip) {
-    return FromBytes(contents, ".", &report);
-  }
-  // FromBytes knows the other kinds of file that a model comes in, and says what to do with each.
-  const bool is_utf16 = contents.starts_with("\xff\xfe") || contents.starts_with("\xfe\xff");
-  const bool is_binary = !is_utf16 && contents.find('\0') != contents.npos;
-  if (is_binary && contents.find("[target=") == contents.npos) {
-    return fs::is_regular_file(input.path) ? Load(input.path) : FromBytes(contents);
-  }
+bool StartsSavedModule(std::string_view head) {
+  return IsFxirFile(head) || internal::KindOfBytes(head) == FileKind::kZip;
+}
 
-  if (input.index.value_or(0) < 0)
-    throw Error(ErrorCode::kInvalidArgument, "--graph counts from 0");
-  ParseOptions options;
-  if (input.index) options.index = static_cast<size_t>(*input.index);
-  std::shared_ptr<GraphModule> module = Parse(contents, name, options);
+internal::OpenFile Open(const std::string& path) {
+  return path == "-" ? internal::OpenFile::StandardInput() : internal::OpenFile(path, O_RDONLY);
+}
+
+// Refuses a file of another kind, or too long a text, before it has read much.
+std::string ReadContents(const std::string& path, const std::string& name) {
+  internal::OpenFile file = Open(path);
+  std::string contents;
+  bool has_more = file.ReadInto(contents, internal::kHeadSize);
+  if (contents.empty()) throw Error(ErrorCode::kMalformed, Cat(name, " is empty"));
+  const bool is_text = !StartsSavedModule(contents);
+  const std::string_view kind = internal::DescribeForeignFile(contents);
+  if (is_text && (!kind.empty() || internal::IsBinary(contents))) {
+    throw Error(ErrorCode::kMalformed, Cat("cannot load '", name, "': it is not a .fxir file",
+                                           kind.empty() ? ", a .pt2 file or text" : " but ", kind));
+  }
+  while (has_more) {
+    if (is_text &&
+        std::max<uint64_t>(file.RegularSize().value_or(0), contents.size()) > kMaxTextSize) {
+      throw Error(ErrorCode::kLimitExceeded, Cat(name, ": a text may have 1 GiB"));
+    }
+    has_more = file.ReadInto(contents, kChunk);
+  }
+  return contents;
+}
+
+ParseOptions OptionsFor(const std::string& graph) {
+  int64_t index = 0;
+  if (!absl::SimpleAtoi(graph, &index)) return {.banner = graph};
+  if (index < 0) throw Error(ErrorCode::kInvalidArgument, "--graph counts from 0");
+  return {.index = static_cast<size_t>(index)};
+}
+
+std::shared_ptr<GraphModule> ReadStream(const Input& input, LoadReport& report) {
+  const std::string name = input.path == "-" ? "<stdin>" : input.path;
+  const std::string contents = ReadContents(input.path, name);
+  if (StartsSavedModule(contents)) return FromBytes(contents, ".", &report);
+
+  ParseReport parsed;
+  std::shared_ptr<GraphModule> module = Parse(contents, name, OptionsFor(input.graph), &parsed);
+  for (const std::string& warning : parsed.warnings) Warn(warning);
   try {
     module->Lint();
   } catch (const Error& error) {
@@ -127,7 +156,9 @@ void Input::AddTo(Usage& usage, bool required) {
        .value = &path,
        .help = "A .fxir or .pt2 file, or a graph as text; '-' for standard input",
        .required = required});
-  usage.options.push_back({"--graph", &index, "Which graph of a text with several, from 0", "N"});
+  usage.options.push_back({"--graph", &graph,
+                           "Which graph of a text with several: its index from 0, or its banner",
+                           "N"});
 }
 
 std::shared_ptr<GraphModule> Input::Read() const {
@@ -193,19 +224,14 @@ void Output::Write(const GraphModule& module) const {
 std::string Render(const GraphModule& module, std::string_view format) {
   if (format == "exact") return ToText(module);
   if (format == "python") return ToPython(module);
+  if (format == "readable") return ToReadable(module);
   if (format == "signature") return module.signature().ToString();
   if (format == "table") return ToTable(module.graph());
   return ToString(module.graph()) + "\n";
 }
 
 std::string ReadAll(const std::string& path) {
-  constexpr size_t kChunk = size_t{1} << 20;
-  if (path == "-") {
-    std::ostringstream contents;
-    contents << std::cin.rdbuf();
-    return std::move(contents).str();
-  }
-  internal::OpenFile file(path, O_RDONLY);
+  internal::OpenFile file = Open(path);
   std::string contents;
   while (file.ReadInto(contents, kChunk)) {
   }

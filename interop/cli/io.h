@@ -3,9 +3,7 @@
 #ifndef FXIR_INTEROP_CLI_IO_H_
 #define FXIR_INTEROP_CLI_IO_H_
 
-#include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,7 +15,7 @@ namespace fxir::cli {
 // A graph to read: a .fxir file, a .pt2 archive or text, told apart by content, from a path or `-`.
 struct Input {
   std::string path;
-  std::optional<int64_t> index;  // Among the graphs of a text.
+  std::string graph;  // Among those of a text: an index or a banner.
 
   // Adds the positional INPUT, and --graph. Read refuses an INPUT that was optional and left out.
   void AddTo(Usage& usage, bool required = true);
@@ -40,7 +38,7 @@ struct Output {
   void Write(const GraphModule& module) const;
 };
 
-// The module as "fx", "exact", "table" or "python" text.
+// The module as "fx", "exact", "table", "python", "readable" or "signature" text.
 std::string Render(const GraphModule& module, std::string_view format);
 
 // All of a file, or of standard input for `-`.

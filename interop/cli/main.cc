@@ -61,8 +61,9 @@ int Main(int argc, char** argv) {
     names.push_back(usage.name);
   }
   app.footer(
-      "A graph is a .fxir file, or text in FX's printed form or fxir's exact one; '-' is\n"
-      "standard input. `fxir COMMAND --help` describes a command.");
+      "A graph is a .fxir or .pt2 file, or text: FX's source or printed form, also within a\n"
+      "log, or fxir's exact form. '-' is standard input.\n"
+      "`fxir COMMAND --help` describes a command.");
 
   try {
     app.parse(argc, argv);

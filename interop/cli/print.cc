@@ -24,13 +24,14 @@ class PrintCommand final : public Command {
             "  brief      exact, without scopes, traces and other metadata\n"
             "  table      as gm.graph.print_tabular()\n"
             "  python     the source of forward(self, ...), with its imports\n"
+            "  readable   as gm.print_readable(), with shapes and nested graphs; reads back\n"
             "  signature  what each input and result is"};
     input_.AddTo(usage);
     usage.options.push_back({"--format",
                              &format_,
                              "fx by default",
                              "",
-                             {"fx", "exact", "brief", "table", "python", "signature"}});
+                             {"fx", "exact", "brief", "table", "python", "readable", "signature"}});
     return usage;
   }
 

@@ -108,7 +108,11 @@ class RulesReader {
   }
 
   Pattern ReadGraph(const Section& section) const {
-    const auto module = Parse(section.text, source_name_, {.first_line = section.line + 1});
+    ParseReport report;
+    const auto module =
+        Parse(section.text, source_name_, {.first_line = section.line + 1}, &report);
+    // A rule is never a fragment.
+    if (!report.warnings.empty()) throw Error(ErrorCode::kMalformed, report.warnings[0]);
     try {
       return *module;
     } catch (const Error& error) {

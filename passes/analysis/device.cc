@@ -125,8 +125,19 @@ void ReadFamilies(const Json& json, Profile& profile) {
   }
 }
 
+Json ParseProfile(std::string_view text) {
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    // After its id, the message is "parse error at line 3, column 7: syntax error while...".
+    const std::string_view message = error.what();
+    throw Error(ErrorCode::kMalformed, Cat("a device profile must be a small JSON object: ",
+                                           message.substr(message.find(' ') + 1)));
+  }
+}
+
 Profile ReadProfile(std::string_view text) {
-  const Json json = text.size() <= kMaxJsonBytes ? Json::parse(text, nullptr, false) : Json();
+  const Json json = text.size() <= kMaxJsonBytes ? ParseProfile(text) : Json();
   if (!json.is_object())
     throw Error(ErrorCode::kMalformed, "a device profile must be a small JSON object");
   Profile profile{.name = "device"};

@@ -39,6 +39,12 @@ OpenFile::OpenFile(const fs::path& path, int flags) : path_(path) {
   if (descriptor_ < 0) ThrowErrno("opening", path);
 }
 
+OpenFile OpenFile::StandardInput() {
+  const int descriptor = dup(STDIN_FILENO);
+  if (descriptor < 0) ThrowErrno("opening", "<stdin>");
+  return OpenFile(descriptor);
+}
+
 OpenFile::~OpenFile() {
   if (descriptor_ >= 0) close(descriptor_);
 }

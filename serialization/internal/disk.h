@@ -18,6 +18,7 @@ class OpenFile {
  public:
   // `flags` are open(2)'s.
   OpenFile(const std::filesystem::path& path, int flags);
+  static OpenFile StandardInput();
   OpenFile(const OpenFile&) = delete;
   OpenFile& operator=(const OpenFile&) = delete;
   ~OpenFile();
@@ -52,6 +53,7 @@ class OpenFile {
   friend class PendingFile;
 
   OpenFile() = default;
+  explicit OpenFile(int descriptor) : path_("<stdin>"), descriptor_(descriptor) {}
 
   std::filesystem::path path_;
   int descriptor_ = -1;

@@ -3,6 +3,7 @@
 #ifndef FXIR_SERIALIZATION_INTERNAL_FILE_KIND_H_
 #define FXIR_SERIALIZATION_INTERNAL_FILE_KIND_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
@@ -25,6 +26,16 @@ enum class FileKind : uint8_t {
 };
 
 FileKind KindOfBytes(std::string_view head);
+
+// How many bytes tell a file's kind.
+inline constexpr size_t kHeadSize = size_t{4} << 10;
+
+// What a file is that holds no graph which fxir reads, and what to do about it: "a gzip file;
+// unpack it first". Empty if that is not known.
+std::string_view DescribeForeignFile(std::string_view head);
+
+// Whether these are not the first bytes of a text.
+bool IsBinary(std::string_view head);
 
 // kOther for what is missing, or no regular file.
 FileKind KindOfFile(const std::filesystem::path& path);

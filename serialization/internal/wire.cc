@@ -257,15 +257,10 @@ void CheckFileKind(std::string_view head) {
   if (head.starts_with(kMagic)) return;
   if (head.empty()) ThrowMalformed("it is empty, or cut short before its first byte");
   if (kMagic.starts_with(head)) ThrowMalformed(kCutShort);
-  std::string_view hint;
-  if (head.starts_with("version https://git-lfs")) {
-    hint = " but a Git LFS pointer; fetch the file itself";
-  } else if (KindOfBytes(head) == FileKind::kSafetensors) {
-    hint = " but a safetensors file; load the .fxir file beside it";
-  } else if (head.starts_with("graph(")) {
-    hint = " but a graph as text; parse it instead";
-  }
-  ThrowMalformed(Cat("it is not a .fxir file", hint));
+  std::string_view kind = DescribeForeignFile(head);
+  if (kind.empty() && KindOfBytes(head) == FileKind::kGraphText)
+    kind = "a graph as text; parse it instead";
+  ThrowMalformed(Cat("it is not a .fxir file", kind.empty() ? "" : " but ", kind));
 }
 
 void CheckFileSize(uint64_t size) {

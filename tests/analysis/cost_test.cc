@@ -159,6 +159,7 @@ TEST(Latency, SaysWhatBoundsEachNode) {
 TEST(Latency, AMalformedProfileIsRefusedByField) {
   for (const auto& [json, message] : std::vector<std::pair<std::string, std::string>>{
            {"[", "must be a small JSON object"},
+           {"{\n  \"name\" 1}", "at line 2, column 10"},
            {R"({"bandwith": 1})", "did you mean 'bandwidth'"},
            {R"({"bandwidth": -1})", "'bandwidth' must be a number of at least 0"},
            {R"({"version": 2})", "'version' must be 1"},

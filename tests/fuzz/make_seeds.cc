@@ -5,6 +5,7 @@
 #include <fstream>
 #include <functional>
 #include <iterator>
+#include <sstream>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,7 @@ void KeepModule(const fs::path& corpora, const fxir::GraphModule& gm) {
   Keep(corpora / "file", bundle.graph);
   Keep(corpora / "weights", bundle.weights);
   Keep(corpora / "text", fxir::ToText(gm));
+  Keep(corpora / "source", fxir::ToReadable(gm));
 }
 
 // Whole, and as the lines of JSON that archive_fuzzer.cc packs.
@@ -39,6 +41,19 @@ void KeepArchive(const fs::path& corpora, const fs::path& path) {
                                 zip.TakeText("data/constants/model_constants_config.json"));
 }
 
+// Alone, and twice in a log of two ranks.
+void KeepSource(const fs::path& corpora, const std::string& text) {
+  Keep(corpora / "source", text);
+  std::string log;
+  std::istringstream lines(" ===== Forward graph 0 =====\n" + text);
+  for (std::string line; std::getline(lines, line);) {
+    for (const char* rank : {"[rank0]:", "[rank1]:V1225 06:01:02.1 42 a.py:7] [0/0] "}) {
+      log.append(rank).append(line).append("\n");
+    }
+  }
+  Keep(corpora / "source", log);
+}
+
 void KeepGraphsOfTest(const fs::path& corpora, const fs::path& test) {
   std::ifstream in(test);
   const std::string source(std::istreambuf_iterator<char>(in), {});
@@ -46,6 +61,9 @@ void KeepGraphsOfTest(const fs::path& corpora, const fs::path& test) {
        start = source.find("R\"(", start)) {
     start += 3;
     const std::string text = source.substr(start, source.find(")\"", start) - start);
+    for (const char* mark : {"def forward(", "lowered graph():", "Graph fragment:"}) {
+      if (text.find(mark) != text.npos) KeepSource(corpora, text);
+    }
     if (text.find("target=") == text.npos) continue;
     Keep(corpora / "text", text);
     try {

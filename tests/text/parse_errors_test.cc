@@ -80,7 +80,7 @@ TEST(ParseErrors, RefuseCycles) {
 }
 
 TEST(ParseErrors, SayWhatElseWasPasted) {
-  EXPECT_THAT(Refusal("def forward(self, x):\n  return x").what(), HasSubstr("Python source"));
+  EXPECT_THAT(Refusal("opcode  name\nplaceholder  x").what(), HasSubstr("FX's table"));
   EXPECT_THAT(
       Refusal("graph(%x : Tensor):\n  %1 : int = prim::Constant[value=1]()\n  return (%1)").what(),
       HasSubstr("TorchScript"));

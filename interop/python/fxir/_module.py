@@ -303,11 +303,14 @@ def _unpickle(graph: bytes, weights: bytes) -> GraphModule:
 
 
 def _refuse_unknown_paths(native: _native.GraphModule) -> None:
+    for _, child in native.children:
+        if isinstance(child, _native.GraphModule) and child.is_bare:
+            _refuse_unknown_paths(child)
     native.is_bare = False
     try:
         native.graph.lint()
     except Error as error:
-        message = f"{error}: a graph in FX's printed form has no layers or weights of its own"
+        message = f"{error}: the text that this graph was read from does not hold it"
         raise Error(message, error.code, error.node) from None
     finally:
         native.is_bare = True

@@ -98,11 +98,16 @@ void BindSerialization(nb::module_& m) {
 
   m.def(
       "parse",
-      [](std::string_view text, std::optional<size_t> index) {
-        const WithoutGil unlocked(kOwnData);
-        return Parse(text, "<text>", {.index = index});
+      [](std::string_view text, std::optional<size_t> index, const std::string& banner) {
+        ParseReport report;
+        std::shared_ptr<GraphModule> module;
+        {
+          const WithoutGil unlocked(kOwnData);
+          module = Parse(text, "<text>", {.index = index, .banner = banner}, &report);
+        }
+        return std::pair(std::move(module), ToMessages(report.warnings));
       },
-      "text"_a, "index"_a.none());
+      "text"_a, "index"_a.none(), "banner"_a);
   m.def("to_text", [](const GraphModule& module, bool values, bool metadata) {
     const WithoutGil unlocked;
     return ToText(module, {.values = values, .metadata = metadata});

@@ -13,6 +13,7 @@
 #include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/internal/text/literals.h"
+#include "fxir/serialization/internal/text/new_nodes.h"
 #include "fxir/serialization/internal/text/printed_names.h"
 
 namespace fxir::internal::text {
@@ -66,10 +67,34 @@ std::string ConsumeTarget(std::string_view& rest, Op op, PieceReader& reader, Ar
 // Its equation is one string, even where it looks like several: `ij, jk`.
 bool IsEinsum(std::string_view target) { return target.find("einsum") != npos; }
 
-void AddOperands(const Arg& arg, std::vector<Node*>& operands) {
-  if (arg.is_node()) operands.push_back(arg.as_node());
-  if (arg.node_count() == 0) return;
-  for (const Arg& item : arg) AddOperands(item, operands);
+// Inductor lists what a kernel reads under this opcode, even where the kernel also computes it.
+constexpr std::string_view kKernelInput = "PlaceHolder";
+
+std::vector<Statement> WithoutRepeatedInputs(std::span<const Statement> statements) {
+  const auto is_input = [](std::string_view text) {
+    return text.find(Cat(kKernelInput, "[")) != npos;
+  };
+  absl::flat_hash_set<std::string_view> defined;
+  for (auto [kind, text] : statements) {
+    if (kind == Statement::Kind::kNode && !is_input(text)) defined.insert(ConsumeNodeName(text));
+  }
+  std::vector<Statement> kept;
+  for (const Statement& statement : statements) {
+    std::string_view text = statement.text;
+    if (!is_input(text) || defined.insert(ConsumeNodeName(text)).second) kept.push_back(statement);
+  }
+  return kept;
+}
+
+// `return add` may be all that is left of `return add_1`. FX's user count then gives it away.
+void RefuseCutResult(std::span<const Statement> last_two) {
+  std::string_view node = last_two[0].text;
+  std::string_view result = last_two[1].text;
+  if (!Consume(result, "return ") || !HasUserCount(node) || node.find("users=0]") != npos) return;
+  const std::string_view name = ConsumeNodeName(node);
+  if (name.starts_with(result) && name != result) {
+    Fail(result, Cat("this line is cut short: FX counts a user of '", name, "', which has none"));
+  }
 }
 
 // `(path, class)` or `(key, path, class)`.
@@ -119,18 +144,56 @@ void GraphReader::DeclareFunction(const std::string& name, std::string_view rest
 }
 
 void GraphReader::Read(std::span<const Statement> statements, Graph& graph) {
+  std::vector<Statement> kernel;
+  if (listing_.is_kernel) statements = kernel = WithoutRepeatedInputs(statements);
   names_.nodes.clear();
   names_.nodes.reserve(statements.size());
   for (auto [kind, text] : statements) {
     if (kind == Statement::Kind::kNode) names_.nodes.emplace(ConsumeNodeName(text), nullptr);
   }
+  // A line that FX printed has no slips, so what it names and no line defines was cut off.
+  MissingInputs missing;
+  const auto add_input = [&](std::string_view name) { return missing.Add(graph, name, name); };
+  bool is_printed = false;
   for (const Statement& statement : statements) {
+    const bool is_node = statement.kind == Statement::Kind::kNode;
+    const bool is_cut = !listing_.has_header || !listing_.gap.empty() || !missing.empty();
+    const bool has_count = is_node && HasUserCount(statement.text);
+    is_printed |= has_count;
+    names_.add_input = nullptr;
+    if (has_count || (!is_node && is_printed && is_cut)) names_.add_input = add_input;
     Located(statement.text, [&] {
-      const bool is_node = statement.kind == Statement::Kind::kNode;
-      Append(is_node ? ReadNode(statement.text) : ReadReturn(statement.text), graph);
+      Append(is_node              ? ReadNode(statement.text)
+             : listing_.is_kernel ? ReadKernelResults(statement.text)
+                                  : ReadReturn(statement.text),
+             graph);
     });
   }
+  if (is_printed) {
+    if (statements.size() > 1) RefuseCutResult(statements.last(2));
+    const bool is_root = statements.data() == listing_.statements.data();
+    WarnOfCuts(graph, statements[0].text, is_root ? listing_.gap : "", missing, warnings_);
+  }
+  names_.add_input = nullptr;
   names_.nodes.clear();
+}
+
+// `return %add,%buf1`. A buffer that no node of the kernel is known by is left out.
+GraphReader::ParsedNode GraphReader::ReadKernelResults(std::string_view text) {
+  Expect(text, "return");
+  std::vector<Arg> results;
+  while (Consume(text, "%")) {
+    const std::string_view name = ConsumeWord(text);
+    if (const auto found = names_.nodes.find(name); found != names_.nodes.end()) {
+      results.emplace_back(found->second);
+    } else {
+      warnings_.push_back(
+          {name.data(), Cat("the result '", name, "' is no node, and is left out")});
+    }
+    Consume(text, ",");
+  }
+  ExpectEnd(text);
+  return {.args = {Tuple(results)}};
 }
 
 GraphReader::ParsedNode GraphReader::ReadNode(std::string_view text) {
@@ -142,7 +205,11 @@ GraphReader::ParsedNode GraphReader::ReadNode(std::string_view text) {
     const size_t end = reader.scanner().Find(rest, "=");
     if (end == npos) FailExpecting("'= opcode[target=...]'", rest.substr(rest.size()));
     const std::string_view type = WithoutUserCount(Trim(rest.substr(0, end)));
-    if (!type.empty() && reader.IsValue(type)) {
+    if (std::string_view value = type; Consume(value, "Tensor \"")) {
+      annotations_.Read(type.substr(type.find('"')), parsed.meta);
+    } else if (listing_.is_kernel && type == "Tensor") {
+      // Inductor writes that where it knows no layout.
+    } else if (!type.empty() && reader.IsValue(type)) {
       parsed.meta.value = reader.ReadValue(type);
     } else {
       parsed.meta.type.text = std::string(type);
@@ -150,7 +217,9 @@ GraphReader::ParsedNode GraphReader::ReadNode(std::string_view text) {
     rest.remove_prefix(end);
   }
   Expect(rest, "=");
-  parsed.op = static_cast<Op>(PieceReader::ReadChoice(ConsumeWord(rest), kOpNames));
+  const std::string_view op = ConsumeWord(rest);
+  parsed.op = op == kKernelInput ? Op::kPlaceholder
+                                 : static_cast<Op>(PieceReader::ReadChoice(op, kOpNames));
   parsed.target = ConsumeTarget(rest, parsed.op, reader, parsed.details.callable);
   if (printed && ReadPrintedArguments(rest, parsed)) return parsed;
 
@@ -275,12 +344,8 @@ void GraphReader::Append(ParsedNode parsed, Graph& graph) {
     const auto declared = functions_.find(parsed.target);
     if (declared != functions_.end()) parsed.details = declared->second;
   }
-  std::vector<Node*> operands;
-  for (const Arg& arg : parsed.args) AddOperands(arg, operands);
-  for (const Kwarg& kwarg : parsed.kwargs) AddOperands(kwarg.value, operands);
-
-  Node* node = AppendNode(graph, parsed.op, graph.Intern(parsed.target, std::move(parsed.details)),
-                          InternSkeleton(graph, parsed.args, parsed.kwargs), operands, name);
+  const Target target = graph.Intern(parsed.target, std::move(parsed.details));
+  Node* node = AppendWithArguments(graph, parsed.op, target, parsed.args, parsed.kwargs, name);
   if (parsed.meta != Meta()) ShareMeta(node, std::make_shared<const Meta>(std::move(parsed.meta)));
   if (name) names_.nodes[parsed.name] = node;
   if (parsed.contract) {

@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/graph.h"
+#include "fxir/serialization/internal/source/annotations.h"
 #include "fxir/serialization/internal/text/piece_reader.h"
 #include "fxir/serialization/internal/text/statements.h"
 
@@ -18,7 +19,8 @@ namespace fxir::internal::text {
 // One reader serves all the graphs of a listing, so that they share their scopes and traces.
 class GraphReader {
  public:
-  explicit GraphReader(Names& names) : names_(names) {}
+  GraphReader(Names& names, const Listing& listing, Warnings& warnings)
+      : names_(names), listing_(listing), warnings_(warnings), annotations_(warnings) {}
 
   // Reads the options of `&name = function {module=..., schema=...}`.
   void DeclareFunction(const std::string& name, std::string_view rest);
@@ -37,6 +39,7 @@ class GraphReader {
 
   ParsedNode ReadNode(std::string_view text);
   ParsedNode ReadReturn(std::string_view text);
+  ParsedNode ReadKernelResults(std::string_view text);
   void ReadArguments(std::string_view& rest, PieceReader& reader, ParsedNode& parsed);
   bool ReadPrintedArguments(std::string_view rest, ParsedNode& parsed);
   void ReadOptions(Options& options, PieceReader& reader, ParsedNode& parsed);
@@ -45,6 +48,9 @@ class GraphReader {
   void Append(ParsedNode parsed, Graph& graph);
 
   Names& names_;
+  const Listing& listing_;
+  Warnings& warnings_;
+  AnnotationReader annotations_;
   absl::flat_hash_set<const Node*> stated_contracts_;
   absl::flat_hash_set<const Node*> stated_specs_;
   absl::flat_hash_map<std::string, TargetDetails> functions_;

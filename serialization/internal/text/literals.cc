@@ -189,6 +189,13 @@ std::optional<Arg> ParseNumber(std::string_view text) {
   return ParseComplex(text);
 }
 
+Arg MakeInterval(Arg::Kind kind, std::vector<Arg> items) {
+  const bool is_range = kind == Arg::Kind::kRange;
+  if (items.size() == 1) items.insert(items.begin(), is_range ? Arg(0) : Arg());
+  if (items.size() == 2) items.push_back(is_range ? Arg(1) : Arg());
+  return Arg::Container(kind, items);
+}
+
 bool IsDottedName(std::string_view text) {
   for (const absl::string_view part : absl::StrSplit(Piece(text), '.')) {
     if (!IsIdentifier({part.data(), part.size()})) return false;

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "fxir/ir/arg.h"
 
@@ -28,6 +29,9 @@ std::string ComplexRepr(std::complex<double> value);
 
 // An int, float or complex, if that is all of `text`. As in Python, "007" is no number.
 std::optional<Arg> ParseNumber(std::string_view text);
+
+// Python's slice(stop), range(start, stop) and the like.
+Arg MakeInterval(Arg::Kind kind, std::vector<Arg> items);
 
 // Identifiers with dots between them.
 bool IsDottedName(std::string_view text);

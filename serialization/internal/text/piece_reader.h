@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -31,6 +32,8 @@ struct Names {
   absl::flat_hash_map<std::string, Arg> stand_ins;
   // Of the graph that is being read. A node that is defined further down is null.
   absl::flat_hash_map<std::string_view, Node*> nodes;
+  // If set, it makes an input of a name that no line defines.
+  std::function<Node*(std::string_view)> add_input;
 };
 
 // What a word without quotes or `%` is.

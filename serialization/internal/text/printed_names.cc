@@ -35,11 +35,6 @@ constexpr std::pair<std::string_view, std::string_view> kBuiltInFunctions[] = {
      " scaled_dot_product_attention softplus softshrink "},
 };
 
-// `words` has a space on both sides of each.
-bool IsAmong(std::string_view word, std::string_view words) {
-  return IsIdentifier(word) && words.find(Cat(" ", word, " ")) != words.npos;
-}
-
 // The module of a function that prints as `<built-in function NAME>`; empty if it is not known.
 std::string_view BuiltInModule(std::string_view name) {
   for (const auto& [module, names] : kBuiltInFunctions) {
@@ -91,6 +86,10 @@ class Described final : public Opaque {
 };
 
 }  // namespace
+
+bool IsAmong(std::string_view word, std::string_view words) {
+  return IsIdentifier(word) && words.find(Cat(" ", word, " ")) != words.npos;
+}
 
 std::string DescribeReference(const Arg& reference, bool repr) {
   const std::string_view name = reference.reference().str();
@@ -156,6 +155,14 @@ bool IsMemoryFormat(std::string_view name) {
 bool IsLayout(std::string_view name) {
   return IsAmong(name,
                  " strided sparse_coo sparse_csr sparse_csc sparse_bsr sparse_bsc _mkldnn jagged ");
+}
+
+std::optional<Arg> TorchConstant(std::string_view name) {
+  if (!internal::Consume(name, "torch.")) return std::nullopt;
+  if (const std::optional<DType> dtype = ParseDType(name)) return Arg(*dtype);
+  if (IsLayout(name)) return Arg::Layout(name);
+  if (IsMemoryFormat(name)) return Arg::MemoryFormat(name);
+  return std::nullopt;
 }
 
 bool IsConstantWord(std::string_view word) {

@@ -13,6 +13,9 @@
 
 namespace fxir::internal::text {
 
+// Whether `word` is in a list of `words` that has a space on both sides of each.
+bool IsAmong(std::string_view word, std::string_view words);
+
 // Python's `repr` or `str` of a kFunction or kClass, as far as its name tells.
 std::string DescribeReference(const Arg& reference, bool repr);
 
@@ -43,6 +46,9 @@ std::optional<NamedTupleParts> AsNamedTuple(const Arg& arg);
 // Whether `torch.NAME` is a memory format, or a layout.
 bool IsMemoryFormat(std::string_view name);
 bool IsLayout(std::string_view name);
+
+// The dtype, layout or memory format of a name such as `torch.float32`.
+std::optional<Arg> TorchConstant(std::string_view name);
 
 // Whether a bare word is a constant, such as `None` or `inf`, and so names no node or symbol.
 bool IsConstantWord(std::string_view word);

@@ -70,8 +70,8 @@ std::string PythonScope::Constant(const Arg& arg) {
     case Kind::kString:
     case Kind::kBytes:
       return Repr(arg);
-    case Kind::kEllipsis:
-      return "...";
+    case Kind::kEllipsis:  // Among a call's arguments, `...` would read as a cut.
+      return Builtin("Ellipsis");
     case Kind::kFloat:
       return Float(arg.as_float());
     case Kind::kComplex: {
@@ -178,6 +178,11 @@ void PythonScope::Require(std::string_view module) {
 std::string PythonScope::Unspellable(const Arg& arg) {
   if (unspellable_.empty()) unspellable_ = Claim("_unspellable");
   return Cat(unspellable_, "(", Quote(Repr(arg)), ")");
+}
+
+void PythonScope::AddImportsOf(const PythonScope& other) {
+  imports_.insert(other.imports_.begin(), other.imports_.end());
+  if (unspellable_.empty()) unspellable_ = other.unspellable_;
 }
 
 std::string PythonScope::Preamble() const {

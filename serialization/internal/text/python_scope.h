@@ -41,6 +41,9 @@ class PythonScope {
   // Imports `module` for its effects, if it has a plain name and the scope is not bound.
   void Require(std::string_view module);
 
+  // For a preamble that several functions share.
+  void AddImportsOf(const PythonScope& other);
+
   // The imports and helpers that the expressions so far need.
   std::string Preamble() const;
   std::vector<std::pair<std::string, Arg>> TakeGlobals() { return std::move(globals_); }

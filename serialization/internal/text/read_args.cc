@@ -32,11 +32,7 @@ std::optional<Arg> TryWord(std::string_view text) {
   if (text == "None") return Arg();
   if (text == "True" || text == "False") return Arg(text == "True");
   if (text == "Ellipsis" || text == "...") return Arg::Ellipsis();
-  if (std::string_view name = text; Consume(name, "torch.")) {
-    if (const std::optional<DType> dtype = ParseDType(name)) return Arg(*dtype);
-    if (IsLayout(name)) return Arg::Layout(name);
-    if (IsMemoryFormat(name)) return Arg::MemoryFormat(name);
-  }
+  if (std::optional<Arg> constant = TorchConstant(text)) return constant;
   if (IsIndexedDevice(text)) return Arg::Device(text);
   return ParseNumber(text);
 }
@@ -58,14 +54,6 @@ std::optional<Arg> TryFloatBits(std::string_view text) {
 
 double AsReal(const Arg& arg) {
   return arg.is_int() ? static_cast<double>(arg.as_int()) : arg.as_float();
-}
-
-// Python's slice(stop), range(start, stop) and the like.
-Arg MakeInterval(Kind kind, std::vector<Arg> items) {
-  const bool is_range = kind == Kind::kRange;
-  if (items.size() == 1) items.insert(items.begin(), is_range ? Arg(0) : Arg());
-  if (items.size() == 2) items.push_back(is_range ? Arg(1) : Arg());
-  return Arg::Container(kind, items);
 }
 
 // An unquoted string with one of these is a sentence or a formula, and may well have commas too.
@@ -245,6 +233,8 @@ Node* PieceReader::ReadNode(std::string_view text) {
     if (found->second != nullptr) return found->second;
     Fail(text, Cat("'", text, "' is used before it is defined"));
   }
+  const std::string_view missing = text.substr(sigil.size());
+  if (names_.add_input) return names_.nodes[missing] = names_.add_input(missing);
   std::vector<std::string> defined;
   for (const auto& [name, node] : names_.nodes) {
     if (node != nullptr) defined.push_back(Cat(sigil, name));

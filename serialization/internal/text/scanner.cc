@@ -55,11 +55,16 @@ void Fail(std::string_view at, const std::string& message, ErrorCode code) {
   throw SyntaxError(at.data(), code, message);
 }
 
-void FailExpecting(std::string_view what, std::string_view found) {
+SyntaxError ErrorExpecting(std::string_view what, std::string_view found) {
   constexpr size_t kLongestExcerpt = 32;
   found = Trim(found);
   const std::string_view excerpt = found.substr(0, std::min(found.find('\n'), kLongestExcerpt));
-  Fail(found, Cat("expected ", what, ", but found ", found.empty() ? "nothing" : Quote(excerpt)));
+  return {found.data(), ErrorCode::kMalformed,
+          Cat("expected ", what, ", but found ", found.empty() ? "nothing" : Quote(excerpt))};
+}
+
+void FailExpecting(std::string_view what, std::string_view found) {
+  throw ErrorExpecting(what, found);
 }
 
 std::string_view Trim(std::string_view text) {

@@ -27,10 +27,18 @@ class SyntaxError : public Error {
   const char* position_;
 };
 
+// What a reader mended or had to leave out. Parse gives it a line and a column too.
+struct Warning {
+  const char* position;
+  std::string message;
+};
+using Warnings = std::vector<Warning>;
+
 [[noreturn]] void Fail(std::string_view at, const std::string& message,
                        ErrorCode code = ErrorCode::kMalformed);
 
 // "expected ']', but found 'x'"
+SyntaxError ErrorExpecting(std::string_view what, std::string_view found);
 [[noreturn]] void FailExpecting(std::string_view what, std::string_view found);
 
 // Runs `action`. If the IR refuses what it builds, that becomes a SyntaxError at `at`.

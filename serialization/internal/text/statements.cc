@@ -1,6 +1,6 @@
-// Pasted text is first cleaned of encodings, colours and line wrapping. A state machine then reads
-// it line by line: a line starts a statement, continues one whose brackets are still open, starts a
-// new graph, or is prose. Prose between two nodes is an error, since it may be a mistyped node.
+// A state machine reads the text line by line: a line starts a statement, continues one whose
+// brackets are still open, starts a new graph, or is prose. Prose between two nodes is an error,
+// since it may be a mistyped node.
 
 #include "fxir/serialization/internal/text/statements.h"
 
@@ -10,9 +10,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
-#include "fxir/serialization/internal/text/literals.h"
+#include "fxir/serialization/internal/text/lines.h"
 #include "fxir/serialization/internal/text/scanner.h"
 
 namespace fxir::internal::text {
@@ -22,34 +20,6 @@ using Kind = Statement::Kind;
 
 constexpr size_t npos = std::string_view::npos;
 constexpr std::string_view kHeader = "graph():";
-
-// What Windows PowerShell's `>` writes.
-std::string FromUtf16(std::string_view bytes) {
-  const size_t high = bytes.starts_with("\xfe\xff") ? 0 : 1;
-  const auto unit = [&](size_t i) -> char32_t {
-    return static_cast<uint8_t>(bytes[i + high]) << 8 | static_cast<uint8_t>(bytes[i + 1 - high]);
-  };
-  std::string out;
-  for (size_t i = 2; i + 1 < bytes.size(); i += 2) {
-    char32_t code = unit(i);
-    if (code >> 10 == 0x36 && i + 3 < bytes.size() && unit(i + 2) >> 10 == 0x37) {  // Surrogates.
-      i += 2;
-      code = 0x10000 + ((code & 0x3ff) << 10 | (unit(i) & 0x3ff));
-    }
-    AppendUtf8(out, code);
-  }
-  return out;
-}
-
-std::string WithoutColours(std::string_view text) {
-  std::string out;
-  for (size_t start = text.find("\x1b["); start != npos; start = text.find("\x1b[")) {
-    out += text.substr(0, start);
-    const size_t last = text.find_first_not_of("0123456789;", start + 2);
-    text.remove_prefix(last == npos ? text.size() : last + absl::ascii_isalpha(text[last]));
-  }
-  return out += text;
-}
 
 bool IsComment(std::string_view line) { return line.starts_with('#') || line.starts_with("//"); }
 
@@ -67,11 +37,16 @@ bool StartsNode(std::string_view text) {
 
 bool StartsDefinition(std::string_view text) {
   if (text.empty() || std::string_view("@$&!").find(text[0]) == npos) return false;
-  const bool may_be_nameless = text[0] == '@';
+  const char sigil = text[0];
   text.remove_prefix(1);
   const std::optional<std::string> name = ConsumePath(text);
   const bool is_named = name && (!name->empty() || text.data()[-1] == '\'');
-  return (is_named || may_be_nameless) && Consume(text, "=") && !text.starts_with('=');
+  const bool is_glued = text.starts_with('=') && !text.starts_with("= ");
+  if ((!is_named && sigil != '@') || !Consume(text, "=") || text.starts_with('=')) return false;
+  // A shell's `$NAME=value command` or `$env = "value"`, and a notebook's `!NAME=value command`.
+  const std::string_view word = ConsumeWord(text);
+  if (sigil == '$') return word == "symbol" || (!is_glued && !word.empty());
+  return sigil != '!' || !is_glued || !absl::ascii_isupper(name->empty() ? ' ' : name->front());
 }
 
 std::optional<Kind> KindAtFront(std::string_view text) {
@@ -91,37 +66,13 @@ bool EndsWithHeader(std::string_view line) {
   return !continues_word && !line.ends_with("def ");
 }
 
-// A terminal breaks long lines at its width, even within a word. That is taken to have happened if
-// several of FX's lines go on below, and are just as long as the longest line. Blank lines make up
-// for those that are joined.
-std::string Unwrapped(std::string text) {
-  if (text.find("users=") == npos) return text;
-  const std::vector<absl::string_view> lines = absl::StrSplit(text, '\n');
-  const auto line_at = [&lines](size_t i) {
-    return i < lines.size() ? std::string_view(lines[i].data(), lines[i].size()) : "";
-  };
-  size_t width = 0;
-  for (const absl::string_view line : lines) width = std::max(width, line.size());
-
-  std::vector<bool> is_cut(lines.size());
-  bool past_first_node = false;
-  for (size_t i = 0; i < lines.size(); ++i) {
-    const std::string_view line = Trim(line_at(i));
-    past_first_node |= line.starts_with('%');
-    if (!past_first_node || lines[i].size() != width || line.ends_with("})")) continue;
-    const std::string_view below = line_at(i + 1);
-    is_cut[i] = !below.empty() && !below.starts_with("  ") && !KindAtFront(Trim(below));
-  }
-  if (std::count(is_cut.begin(), is_cut.end(), true) < 2) return text;
-
-  std::string out;
-  size_t line_ends = 0;
-  for (size_t i = 0; i < lines.size(); ++i) {
-    out += line_at(i);
-    ++line_ends;
-    if (!is_cut[i]) out.append(std::exchange(line_ends, 0), '\n');
-  }
-  return out;
+// `lowered_module_0`, if the statement is a get_attr of that.
+std::string_view AttributeOf(std::string_view statement) {
+  constexpr std::string_view kOpener = "get_attr[target=";
+  const size_t start = statement.find(kOpener);
+  if (start == npos) return {};
+  statement.remove_prefix(start + kOpener.size());
+  return statement.substr(0, statement.find(']'));
 }
 
 class ListingFinder {
@@ -129,10 +80,9 @@ class ListingFinder {
   explicit ListingFinder(std::string& text) : text_(text) {}
 
   std::vector<Listing> Find() {
-    for (std::string_view rest = text_; !rest.empty();) {
-      const size_t end = std::min(rest.find('\n'), rest.size());
-      ReadLine(Trim(rest.substr(0, end)));
-      rest.remove_prefix(std::min(end + 1, rest.size()));
+    for (const std::string_view line : SplitLines(text_)) {
+      indent_ = IndentOf(line);
+      ReadLine(Trim(line));
     }
     CloseGraph();
     return std::move(listings_);
@@ -140,32 +90,75 @@ class ListingFinder {
 
  private:
   void ReadLine(std::string_view line) {
-    if (line.empty()) return;
-    if (IsComment(line) && !commented_ && !EndsWithHeader(line)) return Blank(line);
-    if (const std::optional<Statement> statement = FindStatement(line)) {
-      Add(*statement, /*prefixed=*/statement->text.data() != line.data());
-    } else if (EndsWithHeader(line) || (line.starts_with(kHeader) && !in_graph_)) {
+    if (line.empty() || ReadDelegateLine(line)) return;
+    if (IsComment(line) && !commented_ && !EndsWithHeader(line)) {
+      if (may_continue_ || !unfinished_.empty()) Blank(line);
+    } else if (const std::optional<Statement> statement = FindStatement(line)) {
+      prefix_size_ = static_cast<size_t>(statement->text.data() - line.data());
+      Add(*statement, /*prefixed=*/prefix_size_ > 0);
+    } else if (EndsWithHeader(line) || (line.starts_with(kHeader) && !in_graph_) ||
+               line == kKernelHeader) {
       StartListing(line);
-      prefixed_ = !line.starts_with(kHeader);
+      listings_.back().has_header = true;
+      listings_.back().is_kernel = line == kKernelHeader;
+      prefixed_ = !line.starts_with(kHeader) && line != kKernelHeader;
       commented_ = IsComment(line);
+    } else if (EndsGraph(line)) {
+      CloseGraph();
+      may_continue_ = prefixed_ = false;
+      unfinished_ = {};
     } else if (!unfinished_.empty() || (may_continue_ && (line[0] == '{' || line[0] == '('))) {
       Continue(line);
-    } else if (line.find("[target=") != npos && (in_graph_ || line[0] == '%')) {
-      FailExpecting("a node such as `%x = placeholder[target=x]`", line);
     } else {
-      may_continue_ = false;
-      if (in_graph_ && !prefixed_ && unparsed_line_.empty() && !IsDecoration(line))
-        unparsed_line_ = line;
+      ReadOtherText(line);
     }
   }
 
+  bool EndsGraph(std::string_view line) const {
+    const bool in_kernel = in_graph_ && listings_.back().is_kernel;
+    return in_kernel || line == kBreakLine || FindForward(line) != npos;
+  }
+
+  void ReadOtherText(std::string_view line) {
+    may_continue_ = false;
+    if (line.find("[target=") != npos && (in_graph_ || line[0] == '%')) {
+      if (!in_graph_) StartListing(line);
+      Refuse("a node such as `%x = placeholder[target=x]`", line);
+    } else if (in_graph_ && IsGap(line)) {
+      if (listings_.back().gap.empty()) listings_.back().gap = line;
+    } else if (in_graph_ && unparsed_line_.empty() && !IsDecoration(line)) {
+      // Behind a prefix that is not known, an empty line looks like this too.
+      const bool is_only_prefix = prefixed_ && line.size() <= prefix_size_;
+      if (!is_only_prefix) unparsed_line_ = line;
+    }
+  }
+
+  // ExecuTorch follows a get_attr with `backend_id: X`, `lowered graph():` and that graph's nodes.
+  bool ReadDelegateLine(std::string_view line) {
+    if (last_attribute_.empty() || !in_graph_) return false;
+    if (Consume(line, "backend_id:")) {
+      backend_ = Trim(line);
+      return true;
+    }
+    if (!Consume(line, "lowered graph():")) return false;
+    listings_.back().delegates.push_back({std::exchange(last_attribute_, {}), backend_});
+    in_delegate_ = true;
+    is_delegate_indented_ = indent_ > attribute_indent_;
+    ReadLine(Trim(line));  // Older releases put the first node on this line.
+    return true;
+  }
+
   // A whole node is known behind any prefix. Other statements could be prose, and are looked for
-  // behind one only if the statement before them had one.
+  // behind one only if the statement before them had one. In a graph that has no prefixes, a node
+  // behind other words is being quoted.
   std::optional<Statement> FindStatement(std::string_view line) const {
-    const size_t target = line.find("[target=");
+    const bool is_quoted = in_graph_ && has_nodes_ && !prefixed_;
+    const size_t target = is_quoted ? npos : line.find("[target=");
     const size_t last_start = prefixed_ ? line.size() : target == npos ? 0 : target;
     for (size_t i = 0; i <= last_start && i < line.size(); ++i) {
       if (i > 0 && absl::ascii_isalnum(line[i - 1])) continue;
+      if (i > 1 && (line[i - 1] == '\'' || line[i - 1] == '"') && QuotedLength(line, i - 1) > 0)
+        break;
       const std::optional<Kind> kind = KindAtFront(line.substr(i));
       if (!kind || (kind == Kind::kReturn && !in_graph_)) continue;
       if (i == 0 || (kind == Kind::kNode ? target != npos && i < target : prefixed_)) {
@@ -178,21 +171,26 @@ class ListingFinder {
   void StartListing(std::string_view line) {
     CloseGraph();
     // Definitions may also stand above their graph.
-    if (listings_.empty() || has_root_) listings_.push_back({line, {}});
+    if (listings_.empty() || has_root_) listings_.push_back({line});
     has_root_ = in_graph_ = true;
     may_continue_ = false;
     unfinished_ = {};
   }
 
-  // Throws if a line of the graph that is being read was not understood.
-  void FailOnUnparsedLine() const {
-    if (!unparsed_line_.empty()) FailExpecting("a node or 'return'", unparsed_line_);
+  void Refuse(std::string_view expected, std::string_view line) {
+    if (!listings_.back().error) listings_.back().error = ErrorExpecting(expected, line);
   }
 
+  void RefuseUnparsedLine() {
+    if (!unparsed_line_.empty()) Refuse("a node or 'return'", unparsed_line_);
+  }
+
+  // Other text may follow a graph that FX printed and that was cut off. After nodes that were
+  // written by hand, it is more likely a slip.
   void CloseGraph() {
-    if (in_graph_ && has_nodes_) FailOnUnparsedLine();
-    in_graph_ = has_nodes_ = false;
-    unparsed_line_ = {};
+    if (in_graph_ && has_nodes_ && !is_fx_printed_) RefuseUnparsedLine();
+    in_graph_ = has_nodes_ = in_delegate_ = is_fx_printed_ = false;
+    unparsed_line_ = last_attribute_ = {};
   }
 
   void Add(Statement statement, bool prefixed) {
@@ -202,26 +200,40 @@ class ListingFinder {
       if (statement.text.find("[target=") == npos) return;
       StartListing(statement.text);
     }
-    if (is_node || statement.kind == Kind::kReturn) FailOnUnparsedLine();
-    if (!is_node) CloseGraph();
-    if (listings_.empty()) listings_.push_back({statement.text, {}});
-    in_graph_ = is_node || statement.kind == Kind::kNestedGraph;
-    has_nodes_ = is_node;
+    printed_ = is_node && HasUserCount(statement.text);
+    // A logger's other lines cannot be taken for printed nodes, but their `return` could be.
+    if (printed_ && (is_fx_printed_ || prefixed)) unparsed_line_ = {};
+    if (is_node || statement.kind == Kind::kReturn) RefuseUnparsedLine();
+    // A cut may have taken a delegate's `return`.
+    if (in_delegate_ && is_delegate_indented_ && indent_ <= attribute_indent_) in_delegate_ = false;
+    const bool is_delegates = in_delegate_ && !statement.is_definition();
+    if (!is_node && !is_delegates) CloseGraph();
+    if (listings_.empty()) listings_.push_back({statement.text});
+    in_delegate_ = is_delegates && is_node;
+    in_graph_ = is_node || is_delegates || statement.kind == Kind::kNestedGraph;
+    has_nodes_ = is_node || is_delegates;
+    is_fx_printed_ |= printed_;
     has_root_ |= statement.kind == Kind::kNestedGraph;
     prefixed_ = prefixed;
+    if (!is_delegates) {
+      last_attribute_ = is_node ? AttributeOf(statement.text) : "";
+      attribute_indent_ = indent_;
+      backend_ = {};
+    }
 
-    printed_ = is_node && HasUserCount(statement.text);
     awaits_target_ = is_node;
     depth_ = 0;
     const bool finished = Scan(statement.text);
-    listings_.back().statements.push_back(statement);
+    Listing& listing = listings_.back();
+    last_statement_ = &(is_delegates ? listing.delegates.back().statements : listing.statements)
+                           .emplace_back(statement);
     may_continue_ = is_node && !prefixed;
     unfinished_ = finished || prefixed ? std::string_view() : statement.text;
   }
 
   // A statement takes the lines below it only if they do finish it.
   void Continue(std::string_view line) {
-    std::string_view& statement = listings_.back().statements.back().text;
+    std::string_view& statement = last_statement_->text;
     unfinished_ = statement;
     if (!Scan(line)) return;
     statement = Spanning(statement, line);
@@ -256,14 +268,25 @@ class ListingFinder {
 
   std::string& text_;
   std::vector<Listing> listings_;
+  size_t indent_ = 0;  // Of the line that is being read.
 
   bool has_root_ = false;           // The last listing has begun its graph.
   bool in_graph_ = false;           // A graph has begun and not yet returned.
   bool has_nodes_ = false;          // That graph has a node.
+  bool is_fx_printed_ = false;      // One of them has a user count.
   bool commented_ = false;          // Its header stood in a comment.
   std::string_view unparsed_line_;  // Its first line that is no statement.
 
+  // Of the last node outside a delegate.
+  std::string_view last_attribute_;  // Its target, if it is a get_attr.
+  size_t attribute_indent_ = 0;
+  std::string_view backend_;
+  bool in_delegate_ = false;  // Its lowered graph has begun and not yet returned.
+  bool is_delegate_indented_ = false;
+
   // Of the last statement.
+  Statement* last_statement_ = nullptr;
+  size_t prefix_size_ = 0;
   bool prefixed_ = false;
   bool printed_ = false;
   bool awaits_target_ = false;
@@ -274,20 +297,9 @@ class ListingFinder {
 
 }  // namespace
 
-std::string CleanText(std::string_view text) {
-  const bool is_utf16 = text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff");
-  return Unwrapped(
-      absl::StrReplaceAll(WithoutColours(is_utf16 ? FromUtf16(text) : text), {{"\r\r\n", "\n"},
-                                                                              {"\r\n", "\n"},
-                                                                              {"\r", "\n"},
-                                                                              {"\ufeff", ""},
-                                                                              {"\u200b", ""},
-                                                                              {"\u00a0", " "},
-                                                                              {"\u202f", " "},
-                                                                              {"\u3000", " "}}));
-}
-
 std::vector<Listing> FindListings(std::string& text) { return ListingFinder(text).Find(); }
+
+bool StartsStatement(std::string_view line) { return KindAtFront(line).has_value(); }
 
 bool HasUserCount(std::string_view statement) {
   for (size_t i = 0; i < statement.size(); i += std::max<size_t>(QuotedLength(statement, i), 1)) {

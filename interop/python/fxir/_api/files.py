@@ -49,11 +49,18 @@ def from_bytes(data: bytes | bytearray | memoryview) -> GraphModule:
     return GraphModule._wrap(_native.from_bytes(bytes(view)))
 
 
-def parse(text: str, index: int | None = None) -> GraphModule:
-    """Reads what `print(gm.graph)` or `to_text()` gave. `index` picks one of several graphs."""
+def parse(text: str, index: int | str | None = None) -> GraphModule:
+    """Reads a graph that torch printed or logged, or what `to_text()` gave. It runs nothing.
+
+    `index` picks one of several graphs: by its number from 0, or by words of its banner, such as
+    "Forward graph 1". What the text has lost, as a fragment has its inputs, gives a warning.
+    """
     expect(str, "a str", text=text)
-    expect(SupportsIndex | None, "an int", index=index)
-    return GraphModule._wrap(_native.parse(text, index))
+    expect(SupportsIndex | str | None, "an int or a str", index=index)
+    number, banner = (None, index) if isinstance(index, str) else (index, "")
+    native, lost = _native.parse(text, number, banner)
+    _report_missing(lost)
+    return GraphModule._wrap(native)
 
 
 def _report_missing(sentences: list[str]) -> None:

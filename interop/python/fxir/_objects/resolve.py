@@ -71,9 +71,21 @@ class Resolver:
         for candidate in [] if found is not MISSING else self._modules_to_try(name, module):
             if self._try_import(candidate) and (found := self.find(name)) is not MISSING:
                 break
+        if found is MISSING and "." not in name:
+            found = self._find_flattened(name)
         if found is MISSING:
             raise Error(self._advice(name, module), "not_found")
         return found
+
+    def _find_flattened(self, name: str) -> Any:
+        """What FX's source means by `my_lib_scale`, if only one imported module has it."""
+        names = [
+            f"{module}.{name[len(module) + 1 :]}"
+            for module in list(sys.modules)
+            if name.startswith(module.replace(".", "_") + "_")
+        ]
+        found = {id(each): each for each in map(self.find, names) if each is not MISSING}
+        return found.popitem()[1] if len(found) == 1 else MISSING
 
     def _attribute(self, owner: Any, name: str) -> Any:
         """Never asks an arbitrary object, nor lets a lazy package import what is not allowed."""
@@ -112,6 +124,11 @@ class Resolver:
         if is_operator and module.partition(".")[0] in ("", "torch"):
             return f"the operator {name} is not registered; import the library that defines it"
         module = module or name.rpartition(".")[0]
+        if not module:
+            return (
+                f"{name} does not say which module it is from; import that module first, "
+                "or give the node the function itself as its target"
+            )
         if module == "__main__":
             return f"{name} was defined in the script that saved it; define it in this one too"
         if module in sys.modules:

@@ -160,6 +160,7 @@ std::string NormalFunctionName(std::string_view name) {
       {"torch._C._VariableFunctionsClass.", "torch._VF."},
       {"torch._VariableFunctionsClass.", "torch._VF."},
       {"torch.functional.", "torch."},
+      {"executorch.exir.dialects.edge._ops.", "torch.ops."},
       {"torch._C._fft.fft_", "torch.fft."},
       {"torch._C._linalg.linalg_", "torch.linalg."},
       {"torch._C._special.special_", "torch.special."},
