@@ -107,8 +107,9 @@ std::vector<Token> Tokenize(std::string_view text) {
 
 ptrdiff_t BracketBalance(std::string_view line) {
   ptrdiff_t balance = 0;
-  for (size_t i = 0; i < line.size() && line[i] != '#'; ++i) {
+  for (size_t i = 0; i < line.size(); ++i) {
     const char c = line[i];
+    if (c == '#') i = std::min(line.find('\n', i), line.size());
     if (IsQuote(c)) {
       const size_t length = StringLength(line.substr(i));
       if (length == npos) break;

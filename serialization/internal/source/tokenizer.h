@@ -29,7 +29,7 @@ struct Token {
 // Skips white space and comments, and ends the list with kEnd. Throws SyntaxError.
 std::vector<Token> Tokenize(std::string_view text);
 
-// How many more brackets a line opens than it closes, outside its strings and its comment.
+// How many more brackets a line opens than it closes, outside its strings and comments.
 ptrdiff_t BracketBalance(std::string_view line);
 
 }  // namespace fxir::internal::text

@@ -86,14 +86,19 @@ std::vector<Statement> WithoutRepeatedInputs(std::span<const Statement> statemen
   return kept;
 }
 
-// `return add` may be all that is left of `return add_1`. FX's user count then gives it away.
-void RefuseCutResult(std::span<const Statement> last_two) {
-  std::string_view node = last_two[0].text;
-  std::string_view result = last_two[1].text;
-  if (!Consume(result, "return ") || !HasUserCount(node) || node.find("users=0]") != npos) return;
+// A text that FX printed may stop where its last line still reads well: before a call's arguments,
+// or at `return add` where the result is `add_1`, which the user count gives away.
+void RefuseCutEnd(std::span<const Statement> statements) {
+  std::string_view last = statements.back().text;
+  if (HasUserCount(last) && last.find("= call_") != npos && last.ends_with(']')) {
+    Fail(last.substr(last.size()), "this line is cut short before its arguments");
+  }
+  if (statements.size() < 2 || !Consume(last, "return ")) return;
+  std::string_view node = statements[statements.size() - 2].text;
+  if (!HasUserCount(node) || node.find("users=0]") != npos) return;
   const std::string_view name = ConsumeNodeName(node);
-  if (name.starts_with(result) && name != result) {
-    Fail(result, Cat("this line is cut short: FX counts a user of '", name, "', which has none"));
+  if (name.starts_with(last) && name != last) {
+    Fail(last, Cat("this line may be cut short: FX counts a user of '", name, "', which has none"));
   }
 }
 
@@ -170,7 +175,7 @@ void GraphReader::Read(std::span<const Statement> statements, Graph& graph) {
     });
   }
   if (is_printed) {
-    if (statements.size() > 1) RefuseCutResult(statements.last(2));
+    RefuseCutEnd(statements);
     const bool is_root = statements.data() == listing_.statements.data();
     WarnOfCuts(graph, statements[0].text, is_root ? listing_.gap : "", missing, warnings_);
   }
