@@ -345,3 +345,11 @@ def test_cpp_example(run_example, saved, tmp_path):
     assert "act is a torch.nn.ReLU" in run_example("layer_graph.cc", saved, "block@1", "part.fxir")
     got = fxir.load(tmp_path / "part.fxir").to_fx()(X)
     torch.testing.assert_close(got, {"block@1": MODEL.block(MODEL.block(X))})
+
+
+@pytest.mark.skipif(shutil.which("dot") is None, reason="needs Graphviz")
+def test_a_tooltip_shows_a_backslash_as_it_is():
+    m = fxir.parse(r"%y = get_attr[target='a\\Near']")
+    svg = ElementTree.fromstring(fxir.draw(m, nodes=True, format="svg"))
+    tips = [link.get("{http://www.w3.org/1999/xlink}title") for link in svg.iterfind(".//{*}a")]
+    assert r"%y = get_attr a\Near" in tips

@@ -1,8 +1,9 @@
 """Reading the source that the installed torch prints and logs."""
 
 import json
-import logging
 import math
+import os
+import sys
 import textwrap
 
 import pytest
@@ -173,25 +174,15 @@ def test_edge_operators_are_atens():
 
 
 @pytest.fixture(scope="module")
-def log(tmp_path_factory):
-    """What TORCH_LOGS=graph_code,aot_graphs gives for one step of training."""
-    from torch._logging._internal import TorchLogsFormatter
-
+def log(tmp_path_factory, run):
+    """What torch logs for one step of training."""
+    script = (
+        "import torch; model = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.GELU());"
+        "torch.compile(model, backend='aot_eager')(torch.randn(3, 4)).sum().backward()"
+    )
+    variables = {**os.environ, "TORCH_LOGS": "graph_code,aot_graphs"}
     path = tmp_path_factory.mktemp("log") / "train.log"
-    handler = logging.FileHandler(path)
-    handler.setFormatter(TorchLogsFormatter())
-    loggers = [logging.getLogger(name) for name in ("torch._dynamo", "torch._functorch")]
-    torch._logging.set_logs(graph_code=True, aot_graphs=True)
-    try:
-        for logger in loggers:
-            logger.addHandler(handler)
-        model = nn.Sequential(nn.Linear(4, 8), nn.GELU())
-        torch.compile(model, backend="aot_eager")(torch.randn(3, 4)).sum().backward()
-    finally:
-        for logger in loggers:
-            logger.removeHandler(handler)
-        handler.close()
-        torch._logging.set_logs()
+    path.write_text(run(sys.executable, "-c", script, env=variables).stderr)
     return path
 
 

@@ -28,7 +28,7 @@ constexpr uint64_t kDeflated = 8;
 void Require(bool holds) {
   if (holds) return;
   throw Error(ErrorCode::kMalformed,
-              "the archive is cut short or damaged: its directory cannot be read");
+              "the zip archive is cut short or damaged: its directory cannot be read");
 }
 
 // The little-endian number of `size` bytes at `offset`.

@@ -310,6 +310,8 @@ def _refuse_unknown_paths(native: _native.GraphModule) -> None:
     try:
         native.graph.lint()
     except Error as error:
+        if any(node.name == error.node for node in native.graph.find_nodes(op="placeholder")):
+            return  # The caller passes a lifted weight.
         message = f"{error}: the text that this graph was read from does not hold it"
         raise Error(message, error.code, error.node) from None
     finally:

@@ -18,15 +18,14 @@ constexpr std::string_view kMathFunctions =
 
 // An overload's name starts with a capital, or is one of these. Each comes before its own ends.
 constexpr std::string_view kLowerCaseOverloads[] = {
-    "default",      "dim_IntList", "dim_DimnameList",
-    "dtype_layout", "start_step",  "no_stats",
-    "correction",   "dim_max",     "dim_min",
-    "dim_int",      "using_ints",  "value_reduce",
-    "start",        "dim",         "dims",
-    "int",          "self",        "vec",
-    "dtype",        "value",       "src",
-    "two",          "stable",      "tensor",
-    "out",          "input",       "reduce",
+    "default",      "dim_IntList", "memory_format", "dim_out",
+    "dims_out",     "dtype_out",   "int_out",       "dim_DimnameList",
+    "dtype_layout", "start_step",  "no_stats",      "correction",
+    "dim_max",      "dim_min",     "dim_int",       "using_ints",
+    "value_reduce", "start",       "dim",           "dims",
+    "int",          "self",        "vec",           "dtype",
+    "value",        "src",         "two",           "stable",
+    "tensor",       "out",         "input",         "reduce",
     "padding"};
 
 // `add.Tensor` for `add_Tensor`.

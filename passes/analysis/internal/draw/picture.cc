@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "fxir/ir/internal/strings.h"
 
 namespace fxir::internal {
@@ -71,6 +72,11 @@ std::string Escape(std::string_view text, size_t most_characters = kLongestLabel
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   return out.empty() ? " " : out;  // An empty element is a syntax error.
+}
+
+// Graphviz reads the backslash escapes of a box's tooltip twice, unlike those of a frame's.
+std::string BoxTooltip(std::string_view text) {
+  return absl::StrReplaceAll(Escape(text, kLongestTooltip), {{"\\", "\\\\"}});
 }
 
 std::string Small(std::string_view text) {
@@ -169,7 +175,7 @@ class DotWriter {
     for (const std::string& detail : box.details) Append(out_, "</td></tr><tr><td>", Small(detail));
     Append(out_, "</td></tr></table>> ", look.attributes, " fillcolor=\"",
            box.heat < 0 ? std::string(look.fill) : HeatColor(box.heat), "\" tooltip=\"",
-           Escape(box.tooltip, kLongestTooltip), "\"];\n");
+           BoxTooltip(box.tooltip), "\"];\n");
   }
 
   const Picture& picture_;
