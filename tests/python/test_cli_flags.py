@@ -9,7 +9,7 @@ SIZES = ["--dim=SYMBOL=N", "--input=[NAME=]SIZES[:DTYPE]"]
 ONE_INPUT = ["INPUT", "--graph=N"]
 OUTPUT = "-o,--output=FILE"
 COMMANDS = {
-    "print": [*ONE_INPUT, "--format=fx|exact|brief|table|python|readable"],
+    "print": [*ONE_INPUT, "--format=fx|exact|brief|table|python|readable|signature"],
     "lint": [*ONE_INPUT, "--strict"],
     "operators": ["NAME"],
     "opt": [

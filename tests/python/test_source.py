@@ -190,7 +190,7 @@ def test_the_commands_read_a_log(cli, log):
     assert "Backward graph" in cli("cost", log, check=False).stderr
     for graph in ("0", "forward graph", "Backward"):
         report = json.loads(cli("cost", log, "--graph", graph, "--json").stdout)
-        assert report["macs"] == 3 * 4 * 8
+        assert report["total"]["macs"] == 3 * 4 * 8
     diff = cli("diff", log, log, "--graph-a", "Forward", "--graph-b", "2", check=False)
     assert diff.returncode == 1 and "aten.gelu_backward" in diff.stdout
 

@@ -156,17 +156,15 @@ void GraphReader::Read(std::span<const Statement> statements, Graph& graph) {
   for (auto [kind, text] : statements) {
     if (kind == Statement::Kind::kNode) names_.nodes.emplace(ConsumeNodeName(text), nullptr);
   }
-  // A line that FX printed has no slips, so what it names and no line defines was cut off.
+  // In a fragment that FX printed, a name that no line defines was cut off. Elsewhere it is a slip.
+  const bool is_cut = !listing_.has_header || listing_.is_kernel || !listing_.gap.empty();
   MissingInputs missing;
   const auto add_input = [&](std::string_view name) { return missing.Add(graph, name, name); };
   bool is_printed = false;
   for (const Statement& statement : statements) {
     const bool is_node = statement.kind == Statement::Kind::kNode;
-    const bool is_cut = !listing_.has_header || !listing_.gap.empty() || !missing.empty();
-    const bool has_count = is_node && HasUserCount(statement.text);
-    is_printed |= has_count;
-    names_.add_input = nullptr;
-    if (has_count || (!is_node && is_printed && is_cut)) names_.add_input = add_input;
+    is_printed |= is_node && HasUserCount(statement.text);
+    if (is_printed && is_cut) names_.add_input = add_input;
     Located(statement.text, [&] {
       Append(is_node              ? ReadNode(statement.text)
              : listing_.is_kernel ? ReadKernelResults(statement.text)
