@@ -204,7 +204,7 @@ def test_notes_are_saved_and_written_back(gm):
     gm.meta["gone"] = gm.gone = 1
     with fxir.edit(gm) as m:
         m.meta["seen"] = ["a"]
-        m.note, m.graph.note = "module", "graph"
+        vars(m)["note"], m.graph.note = "module", "graph"
         del m.meta["gone"], m.gone
     for module in (gm, m.to_fx(), fxir.from_bytes(m.to_bytes())):
         assert (dict(module.meta), module.note, module.graph.note) == (

@@ -279,6 +279,7 @@ def native_of(module: GraphModule) -> _native.GraphModule:
             f"expected a fxir.GraphModule, not {type(module).__module__}.{type(module).__name__}; "
             "fxir.from_fx and fxir.capture make one, and `with fxir.edit(gm) as module:` lends one"
         )
+    module._take_stray_attributes()
     module._native.refresh_weights()
     return module._native
 

@@ -220,6 +220,12 @@ class ModuleTable:
             Notes(self._native, ATTRIBUTE)[name] = value
             set_part(self._native, AssignedAttributes, AssignedAttributes())
 
+    def _take_stray_attributes(self) -> None:
+        """Assigns those that were put straight into `__dict__`, where nothing would find them."""
+        for name in [name for name in vars(self) if name not in ("_native", "_graph", "_class")]:
+            if not hasattr(type(self), name):
+                setattr(self, name, vars(self).pop(name))
+
     def __delattr__(self, name: str) -> None:
         if name in vars(self):
             return super().__delattr__(name)

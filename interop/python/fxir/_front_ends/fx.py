@@ -48,7 +48,9 @@ def edit(gm: Any, allow_imports: Iterable[str] = ()) -> Iterator[GraphModule]:
     allow_imports = package_names(allow_imports)
     if _torch_private.is_program(gm):
         lent = programs.Edit(gm)
-        yield GraphModule._wrap(lent.module)
+        module = GraphModule._wrap(lent.module)
+        yield module
+        module._take_stray_attributes()
         lent.finish(allow_imports)
         return
     with (
@@ -61,6 +63,7 @@ def edit(gm: Any, allow_imports: Iterable[str] = ()) -> Iterator[GraphModule]:
         native.is_bare = owner.graph.owning_module is not owner and isinstance(gm, fx.Graph)
         write_back = WriteBack(native)
         yield module
+        module._take_stray_attributes()
         if native.is_bare and (native.parameters or native.buffers or native.children):
             raise Error("this graph has no module, in which its new weights or layers could be put")
         if write_back.run(allow_imports):  # The values that the contract was read from may be gone.
