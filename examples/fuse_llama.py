@@ -29,7 +29,7 @@ for name, weight in model.named_parameters():
     if "norm" in name:
         weight.uniform_(0.5, 1.5)  # They start as ones, which would hide a mistake.
 
-sizes = {0: Dim("batch", max=16), 1: Dim("length", max=256)}
+sizes = {0: Dim.DYNAMIC, 1: Dim.DYNAMIC}
 program = torch.export.export(model, (torch.randint(100, (2, 7)),), dynamic_shapes=(sizes,))
 
 

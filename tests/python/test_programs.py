@@ -238,10 +238,10 @@ def test_copies_become_mutation_results_where_nothing_can_tell(body, mutations):
 def test_effects_get_their_token_back(capfd):
     net = Net(lambda s, x: (aten._print("hello"), x + 1)[1])
     program = export(net, (torch.ones(2),)).run_decompositions({})
-    module = fxir.from_fx(program)
+    module, kinds = fxir.from_fx(program), kinds_of_results(program)
     assert str(module.graph) == str(fxir.from_fx(program.module()).graph)
     back = through_torch(module.to_exported_program())
-    assert kinds_of_results(back) == kinds_of_results(program) == ["TOKEN", "USER_OUTPUT"]
+    assert kinds_of_results(back) == kinds == ["TOKEN", "USER_OUTPUT"]
     capfd.readouterr()
     assert back.module()(torch.ones(2)).tolist() == [2, 2]
     assert capfd.readouterr().out == "hello\n"

@@ -191,6 +191,7 @@ def test_pytrees_go_by_their_registered_names(rewritten, tmp_path):
             assert outcome(module, *inputs(*refused)) is None
 
 
+@pytest.mark.skipif(torch.__version__ < "2.11", reason="export fails on these dynamic sizes")
 def test_guards_reach_into_args_and_kwargs(rewritten):
     class Spread(nn.Module):
         def forward(self, *args, **kwargs):
