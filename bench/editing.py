@@ -9,7 +9,7 @@ from timing import run_program, selecting
 
 PEERS = {"mlir": "MLIR", "torchscript": "TorchScript", "torch_fx": "torch.fx"}
 MEMORY_NODES = 1_000_000
-MOST_BYTES_PER_NODE = 160
+MOST_BYTES_PER_NODE = 128
 
 
 @dataclass(frozen=True)
@@ -25,24 +25,24 @@ class Row:
 
 
 ROWS = [
-    Row("build", "build", 2),
-    Row("iterate", "iterate", 1.3),
-    Row("insert", "insert", 2),
-    Row("fan_replace", "fan replace", 2, {"torchscript": 10}),
-    Row("set_argument", "set argument", 1),
-    Row("erase", "erase", 2),
-    Row("dce", "DCE", 2),
-    Row("cse", "CSE", 5),
-    Row("clone", "clone", 5),
-    Row("lint", "lint", 5),
-    Row("one_spot", "one spot", 1, {"torchscript": 10}),
+    Row("build", "build", 5),
+    Row("iterate", "iterate", 2.5),
+    Row("insert", "insert", 4.5),
+    Row("fan_replace", "fan replace", 4.5, {"torchscript": 10}),
+    Row("set_argument", "set argument", 2),
+    Row("erase", "erase", 3.5),
+    Row("dce", "DCE", 5),
+    Row("cse", "CSE", 10),
+    Row("clone", "clone", 12),
+    Row("lint", "lint", 30),
+    Row("one_spot", "one spot", 3, {"torchscript": 10}),
     Row("one_spot_queried", "one spot, queried", 100, {"mlir": 10, "torchscript": 10}),
-    Row("wide_cat", "wide cat", 2, {"torch_fx": 100}),
-    Row("to_bytes", "to bytes", 1.5),
-    Row("from_bytes", "from bytes", 1.2),
-    Row("build_cold", "build, cold heap"),
-    Row("insert_shuffled", "insert, random order"),
-    Row("iterate_aged", "iterate, aged graph"),
+    Row("wide_cat", "wide cat", 4, {"torch_fx": 100}),
+    Row("to_bytes", "to bytes", 4),
+    Row("from_bytes", "from bytes", 3),
+    Row("build_cold", "build, cold heap", 1),
+    Row("insert_shuffled", "insert, random order", 1.3),
+    Row("iterate_aged", "iterate, aged graph", 1),
 ]
 TIMES_TORCH_FX = {"build": 150, "insert": 150}
 

@@ -129,11 +129,46 @@ void RegisterPrintersAndReaders() {
     return [text = fxir::ToText(m)] { return fxir::Parse(text)->graph().size(); };
   });
   Whole("clone_module", [](GraphModule& m) { return m.Clone()->graph().size(); });
+  Whole("compact", [](GraphModule& m) {
+    m.Compact();
+    return m.graph().size();
+  });
   Whole("graph_copy", [](GraphModule& m) {
     Graph copy;
     fxir::NodeMap<Node*> copies;
     copy.GraphCopy(m.graph(), copies);
     return copy.size();
+  });
+}
+
+// A dozen nodes, among which `trial.nodes()` others have come and gone.
+std::shared_ptr<GraphModule> AfterLongRun(const Trial& trial) {
+  const std::shared_ptr<GraphModule> module = HardGraph("redundant", 12);
+  Graph& graph = module->graph();
+  Node* input = *graph.nodes().begin();
+  for (size_t i = 0; i < trial.nodes(); ++i) {
+    graph.EraseNode(graph.CallFunction("torch.add", {input, i}));
+  }
+  return module;
+}
+
+void RegisterLongRuns() {
+  // The rounds grow with the erased nodes, so the figure is level only if those cost nothing.
+  Register("passes:long_run", [](Trial& trial) {
+    constexpr size_t kErasedPerRound = 5000;
+    const std::shared_ptr<GraphModule> module = AfterLongRun(trial);
+    trial.Measure([&] {
+      for (size_t erased = 0; erased < trial.nodes(); erased += kErasedPerRound) {
+        fxir::RunPasses(*module, "simplify,cse,dce,fold_constants,shapes,sort");
+        fxir::ToBytes(*module->Clone());
+      }
+    });
+    module->Lint();
+  });
+  Register("compact:long_run", [](Trial& trial) {
+    const std::shared_ptr<GraphModule> module = AfterLongRun(trial);
+    trial.Measure([&] { module->Compact(); });
+    Check(module->graph().id_bound() == module->graph().size(), "no erased node is left");
   });
 }
 
@@ -210,6 +245,7 @@ void RegisterEdits() {
 
 int main(int argc, char** argv) {
   bench::RegisterEdits();
+  bench::RegisterLongRuns();
   bench::RegisterPasses();
   bench::RegisterAnalyses();
   bench::RegisterPrintersAndReaders();

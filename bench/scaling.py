@@ -1,5 +1,4 @@
-"""Instructions a node on a small and a large graph, which callgrind counts exactly. Time grows with
-cache misses as well, so it is shown beside MLIR's."""
+"""Instructions a node on a small and a large graph, which callgrind counts exactly."""
 
 import os
 import re
@@ -11,16 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import editing
 from tables import figure, markdown
-from timing import run_program, selecting
+from timing import selecting
 
 MOST_GROWTH = 2
 MOST_JOBS = 4  # Each may take a few gigabytes.
 # All but the graphs that "mixed" is made of.
-USUAL = "^[^:]*$|:mixed|:fan"
-# Quadratic in MLIR.
-NOT_ON_MLIR = {row.name for row in editing.ROWS if "mlir" in row.shrink}
+USUAL = "^[^:]*$|:mixed|:fan|:long_run"
+ROWS_SHOWN = 3
 
 
 def workloads_of(program: Path, pattern: str) -> list[str]:
@@ -52,31 +49,14 @@ def count_instructions(program: Path, names: list[str], nodes: int) -> dict[str,
         return dict(zip(names, pool.map(count, names), strict=True))
 
 
-def least_times(program: Path, names: list[str], nodes: int) -> dict[str, float]:
-    runs = run_program(program, nodes, selecting(names), "--benchmark_repetitions=2")
-    return {name: min(run["ns"] for run in runs if run["workload"] == name) for name in names}
-
-
 def measure(programs: Path, sizes: list[int], pattern: str) -> dict[str, Any]:
     if not shutil.which("valgrind"):
         sys.exit("counting instructions needs valgrind; install it and build the benchmarks again")
     workloads: dict[str, dict[str, list[float]]] = {}
-
-    def add(column: str, figures: dict[str, float]) -> None:
-        for name, value in figures.items():
-            workloads.setdefault(name, {}).setdefault(column, []).append(value)
-
-    shared = workloads_of(programs / "bench_fxir", pattern)
-    on_mlir = [name for name in shared if name not in NOT_ON_MLIR]
-    own = workloads_of(programs / "bench_scaling", pattern)
-    for nodes in sizes:
-        if shared:
-            add("instructions", count_instructions(programs / "bench_fxir", shared, nodes))
-            add("fxir", least_times(programs / "bench_fxir", shared, nodes))
-        if on_mlir and (programs / "bench_mlir").exists():
-            add("mlir", least_times(programs / "bench_mlir", on_mlir, nodes))
-        if own:
-            add("instructions", count_instructions(programs / "bench_scaling", own, nodes))
+    for program in (programs / "bench_fxir", programs / "bench_scaling"):
+        names = workloads_of(program, pattern)
+        counts = [count_instructions(program, names, nodes) for nodes in sizes]
+        workloads |= {name: {"instructions": [each[name] for each in counts]} for name in names}
     if not workloads:
         sys.exit(f"no workload matches {pattern!r}")
     return {"sizes": sizes, "workloads": workloads}
@@ -88,38 +68,16 @@ def growth(figures: dict[str, list[float]]) -> float:
 
 
 def table(results: dict[str, Any]) -> str:
-    def pair(values: list[float]) -> str:
-        return " → ".join(map(figure, values))
-
+    """Only those that grow most. The progress lines and `--json` have them all."""
     workloads = results["workloads"]
-    timed = [
-        [
-            name,
-            pair(f["instructions"]),
-            f"{growth(f):.2f}",
-            pair(f["fxir"]),
-            pair(f.get("mlir", [])),
-        ]
-        for name, f in workloads.items()
-        if "fxir" in f
-    ]
-    # The others are many, so each operation shows the graph on which it grows most.
-    worst: dict[str, tuple[str, dict[str, list[float]]]] = {}
-    for name, figures in sorted(workloads.items(), key=lambda item: growth(item[1])):
-        if "fxir" not in figures:
-            operation, graph = name.split(":")
-            worst[operation] = graph, figures
-    counted = [
-        [operation, pair(figures["instructions"]), f"{growth(figures):.2f}", graph]
-        for operation, (graph, figures) in sorted(worst.items())
+    worst = sorted(workloads.items(), key=lambda item: -growth(item[1]))[:ROWS_SHOWN]
+    rows = [
+        [name, " → ".join(map(figure, figures["instructions"])), f"{growth(figures):.2f}"]
+        for name, figures in worst
     ]
     small, large = results["sizes"]
-    parts = [f"For each node, at {small:,} → {large:,} nodes ({len(workloads)} workloads):"]
-    if timed:
-        parts.append(markdown(["Workload", "Instructions", "Growth", "fxir ns", "MLIR ns"], timed))
-    if counted:
-        parts.append(markdown(["Operation", "Instructions", "Growth", "Worst graph"], counted))
-    return "\n\n".join(parts)
+    caption = f"Of {len(workloads)} workloads, these grow most from {small:,} to {large:,} nodes:"
+    return f"{caption}\n\n{markdown(['Workload', 'Instructions a node', 'Growth'], rows)}"
 
 
 def misses(results: dict[str, Any]) -> list[str]:

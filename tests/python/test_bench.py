@@ -22,7 +22,7 @@ def bench(monkeypatch):
 def figures(bench):
     ours = {row.name: 10.0 for row in bench.editing.ROWS}
     ns = {"fxir": ours, "mlir": dict.fromkeys(ours, 2000.0)}
-    memory = {"fxir": 130, "mlir": 150}
+    memory = {"fxir": 110, "mlir": 150}
     return {"editing": {"nodes": 1000, "ns": ns, "bytes_per_node": memory, "machine": "a desk"}}
 
 
@@ -37,7 +37,7 @@ def test_check_fails_only_on_a_missed_target(figures, tmp_path):
     figures["editing"]["ns"]["mlir"]["clone"] = 40.0
     result = show(figures, tmp_path)
     assert result.returncode == 1
-    assert "clone is 4.00 times MLIR; the target is 5" in result.stdout
+    assert "clone is 4.00 times MLIR; the target is 12" in result.stdout
 
 
 def test_growth_past_twice_is_a_miss(bench):
