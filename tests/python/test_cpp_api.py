@@ -70,7 +70,8 @@ def of_class(name, body):
 
 def of_namespace(scope, body):
     for function in body.functions:
-        yield from signatures(scope, function)
+        if function.name.segments[0].format() != "internal":  # As in `void internal::F() {}`.
+            yield from signatures(scope, function)
     for variable in body.variables:
         yield f"{variable.type.format()} {scope}{name_of(variable.name)}"
     yield from declarations(scope, body)
