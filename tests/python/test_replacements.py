@@ -2,10 +2,12 @@
 
 import copy
 import math
+import operator
 import warnings
 
 import pytest
 import torch
+import torch.nn.functional as F
 from corpus.hard_cases import Net
 from test_patterns import X, blocks, exported, fused, targets, traced, with_casts
 from torch import nn
@@ -48,6 +50,37 @@ def test_export_accepts_a_replacement(replacement):
     program, x = module.to_exported_program(), torch.randn(5, 3, 4)
     program.validate()
     torch.testing.assert_close(program.module()(x), replacement(x.sin()) + 1)
+
+
+def test_within_inductor_a_replacement_has_only_calls_that_it_can_lower():
+    from torch._inductor import config, lowering
+
+    class Done(Exception):
+        pass
+
+    def replacement(a):
+        return (
+            F.layer_norm(F.silu(a), a.shape[-1:]).softmax(-1) @ a.mT @ torch.cat(a.chunk(2, -1), -1)
+        )
+
+    edited = []
+
+    def custom_pass(graph):
+        with fxir.edit(graph) as module:
+            assert len(fxir.replace_pattern(module, torch.tanh, replacement)) == 1
+        edited.append(graph)
+        raise Done  # Before any kernel is compiled.
+
+    with (
+        config.patch(post_grad_custom_post_pass=custom_pass),
+        pytest.raises(Exception, match="Done"),
+    ):
+        torch.compile(lambda x: x.sin().tanh() + 1)(X)
+    (graph,) = edited
+    calls = [node.target for node in graph.nodes if node.op == "call_function"]
+    assert all(call in lowering.lowerings or call is operator.getitem for call in calls)
+    (got,) = torch.fx.GraphModule(nn.Module(), graph)(X)
+    torch.testing.assert_close(got, replacement(X.sin()) + 1)
 
 
 def test_a_lowered_replacement_still_stops_a_gradient():

@@ -56,7 +56,8 @@ def edit(gm: Any, allow_imports: Iterable[str] = ()) -> Iterator[GraphModule]:
     with (
         _torch_private.owned(gm)
         if isinstance(gm, fx.Graph)
-        else contextlib.nullcontext(gm) as owner
+        else contextlib.nullcontext(gm) as owner,
+        _torch_private.decomposing_for_inductor(owner),
     ):
         module = _read(owner)
         native = module._native
