@@ -243,6 +243,8 @@ def test_a_custom_operator_is_wrapped_as_torch_wraps_it(front_end, tmp_path):
         (lambda m, x, y: (z := x * 2, z.unfold(1, 2, 1).add_(1))[0], "'add_'.*may overlap"),
         (lambda m, x, y: (z := x * 2, z.expand(2, 4, 4)[0].add_(1))[0], "'add_'.*one place"),
         (lambda m, x, y: torch.sum(y, 0, out=x), "'sum_1': it resizes 'x'"),
+        (lambda m, x, y: (z := x.sin(), z.flatten(1).t_())[0], "'t_'.*'flatten'"),
+        (lambda m, x, y: ((z := x.sin()).flatten(1), z.t_())[0], "'t_'.*'flatten'"),
         (lambda m, x, y: (x * 2).set_(y), "'set_'.*other memory"),
     ],
 )

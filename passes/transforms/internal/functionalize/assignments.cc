@@ -49,7 +49,10 @@ class Separator {
         Node* now = successors_[ObjectOf(node->operand(i))];
         if (now != nullptr) SetOperand({node, i}, now);
       }
-      if (!IsWriter(resolver_.BindingOf(node))) continue;
+      if (!IsWriter(resolver_.BindingOf(node))) {
+        if (MayReturnItsOperand(node)) unsure_views_[chains_[node].base] = node;
+        continue;
+      }
       try {
         Separate(node);
       } catch (const inference::Undetermined& failure) {
@@ -179,6 +182,14 @@ class Separator {
 
   // ---- Changes of sizes.
 
+  // `flatten` and `real`, unlike ATen's plain views, give no new tensor where they have no work.
+  bool MayReturnItsOperand(const Node* node) {
+    const Link& link = chains_[node];
+    const Binding& binding = resolver_.BindingOf(node);
+    return link.kind == Link::Kind::kView && !binding.has(Trait::kView) &&
+           !binding.FindArg("index") && !AreProvedUnlike(values_.Of(node), values_.Of(link.parent));
+  }
+
   // Whether no view, and no caller, would see the tensor move to other memory.
   bool IsAlone(const Node* tensor) const {
     const Node* old = OldOf(tensor);
@@ -225,6 +236,12 @@ class Separator {
       GiveUp("it reshapes an item of '", object.parent->name(), "', which is also used whole");
     }
     readers_.RequireNoDoubt(OldOf(tensor), node->name());
+    const Node* unsure = unsure_views_[object.base];
+    if (unsure != nullptr &&
+        (readers_.IsChainReadAround(OldOf(tensor)) || readers_.HasViewsInUse(OldOf(tensor)))) {
+      GiveUp("it reshapes '", tensor->name(), "' in place, and it is not known whether '",
+             unsure->name(), "' returns its operand itself");
+    }
     if (!emitter_.CallOf(reshaped).has(Trait::kView) && !IsAlone(tensor)) {
       GiveUp("it resizes '", tensor->name(), "', which is a view or has views");
     }
@@ -275,10 +292,11 @@ class Separator {
   const ViewChains chains_;
   Readers readers_;
   lowering::Emitter emitter_;
-  NodeMap<Node*> successors_;       // By object: the node that holds it now.
-  NodeMap<const Node*> objects_;    // For a call that reshapes in place.
-  NodeMap<const Node*> old_nodes_;  // For a new node that takes an old one's place.
-  std::vector<Node*> taken_;        // They took an item of a result that is written out now.
+  NodeMap<Node*> successors_;          // By object: the node that holds it now.
+  NodeMap<const Node*> objects_;       // For a call that reshapes in place.
+  NodeMap<const Node*> old_nodes_;     // For a new node that takes an old one's place.
+  NodeMap<const Node*> unsure_views_;  // By base: a view that may be its very operand.
+  std::vector<Node*> taken_;           // They took an item of a result that is written out now.
 };
 
 }  // namespace
