@@ -160,6 +160,7 @@ HALVES = torch.linspace(-7, 9, 64).half()
         (torch.Tensor.item, (torch.tensor(BIG),)),
         (torch.Tensor.float, (torch.tensor([2**60 + 2**36 + 1]),)),
         (torch.Tensor.char, (torch.tensor([200, -300]),)),
+        (torch.Tensor.long, (torch.tensor([-torch.inf, -1e30]),)),
         (torch.Tensor.half, (torch.tensor([1 + 2**-11 + 2**-30, 7e4, 1e-7], dtype=torch.float64),)),
         (torch.neg, (torch.tensor([LEAST]),)),
         (torch.abs, (torch.tensor([LEAST, -128]).char(),)),

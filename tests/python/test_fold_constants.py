@@ -278,6 +278,19 @@ def test_a_size_that_depends_on_constant_data_becomes_a_number():
     torch.testing.assert_close(m.to_exported_program().module()(X), program.module()(X))
 
 
+def test_a_mask_that_is_built_by_writes_to_slices():
+    def body(self, x):
+        mask = torch.zeros(3, 3, 4)
+        mask[:2, 1:, 1:3] = 1
+        mask[1:, :2][..., 0] += self.q.weight[0, :2]
+        return x * mask[:2].sum(1)
+
+    m = fxir.from_fx(exported(body))
+    assert m.run_passes("functionalize,decompose,fold_constants")[-1].notes == ()
+    assert calls(m) == ["mul"]
+    torch.testing.assert_close(m.to_fx()(X), Weights(body)(X))
+
+
 def test_bad_options_are_refused():
     m = fxir.from_fx(traced(lambda m, x: x))
     with pytest.raises(fxir.ArgumentError, match="0 or more"):

@@ -46,6 +46,14 @@ void Expander::Prepare(Node* node, const Modes& modes) {
 }
 
 void Expander::Substitute(Node* node) {
+  // Giving a long list whole to each node that takes one item would be quadratic.
+  if (TakesItem(node)) {
+    const std::optional<Arg>& list = nodes_[node->operand(0)].stand_in;
+    const int64_t index = node->arg(1).as_int();
+    if (list && list->is_sequence() && index >= 0 && std::cmp_less(index, list->size())) {
+      return node->SetArgs({List{(*list)[index]}, 0});
+    }
+  }
   absl::InlinedVector<Node*, 4> replaced;
   bool takes_constant = false;
   for (size_t i = 0; i < node->num_operands(); ++i) {

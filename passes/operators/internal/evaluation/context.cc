@@ -85,6 +85,13 @@ Context::Context(const Call& call, std::span<const Arg> operands)
   for (const Arg& operand : operands) step_.operands.push_back(inference::ValueOf(operand));
   Isolated environment;
   ApplyShapeRule(step_, environment);
+  // Whether a scatter into a slice keeps the gaps differs between torch's real and fake kernels.
+  // Any view that is possible with them is possible without.
+  if (call.FindArg("src") && value().is_tensor() && !value().tensor().strides &&
+      Get(0).kind() == Arg::Kind::kTensor && definition().evaluation) {
+    const Value dense = inference::Shape::Of(inference::ValueOf(Get(0))).Fresh();
+    if (inference::SameShapes(dense, value())) step_.outcome.value = dense;
+  }
   if (!call.effects().checks && !inference::HasTensor(value())) plain_ = Realize(value(), nullptr);
 }
 

@@ -19,6 +19,8 @@ struct IntegerFormat {
     if (!element.is_real()) return static_cast<T>(element.integer());
     const double whole = std::trunc(element.real());
     const double end = std::ldexp(1.0, std::numeric_limits<T>::digits);
+    // Processors that saturate and those that do not agree on this. T5 converts log(0).
+    if (std::is_signed_v<T> && sizeof(T) >= 4 && whole < -end) return std::numeric_limits<T>::min();
     if (!(whole >= (std::is_signed_v<T> ? -end : 0) && whole < end)) {
       Decline(Cat(FloatRepr(element.real()), " does not fit the integer that it is converted to"));
     }
