@@ -1,4 +1,4 @@
-// Noting the basis of each recorded value, and comparing it with the graph.
+// Noting the basis of each recorded value.
 
 #include "fxir/ir/internal/records.h"
 
@@ -7,12 +7,10 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/basis.h"
 #include "fxir/ir/internal/graph_state.h"
-#include "fxir/ir/internal/hash.h"
 #include "fxir/ir/internal/id_map.h"
-#include "fxir/ir/limits.h"
 #include "fxir/ir/node_map.h"
 
 namespace fxir::internal {
@@ -24,9 +22,6 @@ constexpr std::string_view kDuplicateKeys[] = {kTensorMeta, "example_value", "un
 
 // How many operands up the graph the setting of a value looks for earlier edits.
 constexpr size_t kLookBack = 64;
-
-// Marks the hash of a path that leads nowhere, as in a graph that has no table yet.
-constexpr uint64_t kAbsent = 1;
 
 // ShapeProp's named tuple starts with the shape and the dtype.
 Value ReadTensorMeta(const Arg& meta) {
@@ -50,60 +45,6 @@ Value ReadTensorMeta(const Arg& meta) {
 bool SameRecord(const Meta& a, const Meta& b) {
   if (a.value.is_known() || b.value.is_known()) return a.value == b.value;
   return a.extra.Get(kTensorMeta) == b.extra.Get(kTensorMeta);
-}
-
-// Whether `node` can take the place of the one that had `former`, with no change to its users.
-bool CanStandFor(const Node* node, const Meta& former) {
-  if (RecordChecker::StateOf(node) == RecordState::kOutdated) return false;
-  const Value was = RecordedValue(former);
-  const Value is = RecordedValue(node->meta());
-  if (was == is || !was.is_tensor() || !is.is_tensor()) return was.is_known() && was == is;
-  const TensorType& a = was.tensor();
-  const TensorType& b = is.tensor();
-  return a.dtype == b.dtype && a.sizes == b.sizes && a.device == b.device &&
-         (!a.strides || (a.strides == b.strides && a.offset == b.offset));
-}
-
-bool NamesSomething(const Node* node) {
-  return node->op() == Op::kCallModule || node->op() == Op::kGetAttr;
-}
-
-// A path counts only by what it leads to, and an input's name not at all.
-uint64_t HashOfCall(const Node* node) {
-  uint64_t hash = Mix(Mix(0, static_cast<uint64_t>(node->op())), SkeletonOf(node).hash);
-  if (node->is_call() && !NamesSomething(node)) {
-    hash = Mix(Mix(hash, node->target().str()), node->target().details().callable.Hash());
-  }
-  return hash | 1;
-}
-
-// A tensor counts by its layout, and not by its data.
-uint64_t HashOfAttribute(const Arg& arg) {
-  if (arg.kind() == Arg::Kind::kTensor) {
-    const Tensor::Layout& layout = arg.as_tensor().layout();
-    uint64_t hash = Mix(Mix(0, layout.device), static_cast<uint64_t>(layout.dtype));
-    for (const int64_t size : layout.sizes) hash = Mix(hash, size);
-    for (const int64_t stride : layout.strides) hash = Mix(hash, stride);
-    return Mix(hash, layout.offset);
-  }
-  if (!arg.is_sequence()) return arg.Hash();
-  uint64_t hash = Mix(0, arg.size());
-  for (const Arg& item : arg) hash = Mix(hash, HashOfAttribute(item));
-  return hash;
-}
-
-const GraphModule* GraphNamedBy(const Node* node) {
-  const GraphModule* owner = node->graph().owner();
-  const Module* named =
-      owner != nullptr && NamesSomething(node) ? owner->FindSubmodule(node->target()) : nullptr;
-  return named != nullptr ? named->as_graph_module() : nullptr;
-}
-
-RecordTable& TableOf(const Node* node) { return Access::State(node).records; }
-
-Basis* FindBasis(const Node* node) {
-  std::vector<Basis>& bases = TableOf(node).bases;
-  return node->id() < bases.size() && bases[node->id()].call != 0 ? &bases[node->id()] : nullptr;
 }
 
 Basis& SlotOf(const Node* node) {
@@ -156,14 +97,6 @@ void NoteNewNodes(const Node* node, RecordChecker& checker) {
 void NoteBasis(const Node* node, RecordChecker& checker) {
   for (size_t i = 0; i < node->num_operands(); ++i) NoteNewNodes(node->operand(i), checker);
   NoteCall(node, checker);
-}
-
-bool HasOtherOperands(const Node* node) {
-  for (size_t i = 0; i < node->num_operands(); ++i) {
-    const Meta* former = RecordChecker::FormerOperand(node, i);
-    if (former != nullptr && !CanStandFor(node->operand(i), *former)) return true;
-  }
-  return false;
 }
 
 // A value that is set after an edit further up must not rest on the stale values in between, or it
@@ -240,6 +173,28 @@ void NoteDuplicates(Basis& basis, const Meta& before, const Meta& after) {
   }
 }
 
+// Whether the records show that a call such as `x.t_()` or `f(out=x)` gave `x` another layout.
+bool ReshapesAnOperand(const Node* node) {
+  if (!node->is_call() || node->num_operands() == 0 || !node->value().is_tensor()) return false;
+  const std::string& name = node->target().str();
+  const bool is_in_place = name.ends_with('_') || name.find("_.") != std::string::npos;
+  const Node* written = is_in_place ? node->operand(0) : nullptr;
+  if (!is_in_place) {
+    const std::optional<Arg> out = node->kwarg("out");
+    if (out && out->is_node()) written = out->as_node();
+  }
+  if (written == nullptr || !written->value().is_tensor()) return false;
+  const TensorType& before = written->value().tensor();
+  const TensorType& after = node->value().tensor();
+  return before.sizes != after.sizes || before.strides != after.strides;
+}
+
+}  // namespace
+
+bool HasRecord(const Meta& meta) {
+  return meta.value.is_known() || meta.extra.Contains(kTensorMeta);
+}
+
 bool HasValues(const Module& module) {
   bool has_values = false;
   module.ForEachModule([&](const std::string&, const Module& each) {
@@ -249,12 +204,6 @@ bool HasValues(const Module& module) {
                                      [](const Node* node) { return HasRecord(node->meta()); });
   });
   return has_values;
-}
-
-}  // namespace
-
-bool HasRecord(const Meta& meta) {
-  return meta.value.is_known() || meta.extra.Contains(kTensorMeta);
 }
 
 Value RecordedValue(const Meta& meta) {
@@ -387,149 +336,11 @@ void AcceptRecords(Module& module) {
       if (node->op() == Op::kCallFunction && node->num_operands() == 0 &&
           !node->value().is_tensor()) {
         table.switches.push_back({node, node->target(), node->args(), node->kwargs()});
+      } else if (ReshapesAnOperand(node)) {
+        table.switches.push_back({node, std::string(kReshapeSwitch), {}, {}});
       }
     }
   });
-}
-
-RecordState RecordChecker::StateOf(const Node* node) {
-  if (const Basis* basis = FindBasis(node)) return basis->state;
-  return HasRecord(node->meta()) ? RecordState::kAccepted : RecordState::kNew;
-}
-
-bool RecordChecker::HasOtherCall(const Node* node) {
-  const Basis* basis = FindBasis(node);
-  return basis != nullptr && basis->call != HashOfCall(node);
-}
-
-bool RecordChecker::NamesAnother(const Node* node) {
-  const Basis* basis = FindBasis(node);
-  if (basis == nullptr) return false;
-  const uint64_t named = HashOfNamed(node);
-  return named != basis->named && (named & kAbsent) == (basis->named & kAbsent);
-}
-
-const Meta* RecordChecker::FormerOperand(const Node* node, size_t index) {
-  static const Meta* const kNothing = new Meta();
-  const Basis* basis = FindBasis(node);
-  if (basis == nullptr) return nullptr;
-  if (index >= basis->num_operands) return kNothing;
-  const RecordTable& table = TableOf(node);
-  const uint32_t place = table.operands[basis->first_operand + index];
-  const Basis* operand = FindBasis(node->operand(index));
-  if (operand != nullptr && operand->result == place) return nullptr;
-  return table.results[place] != nullptr ? table.results[place].get() : kNothing;
-}
-
-uint64_t RecordChecker::HashOfNamed(const Node* node) { return HashOfNamed(node, 0); }
-
-uint64_t RecordChecker::HashOfNamed(const Node* node, size_t depth) {
-  if (!NamesSomething(node)) return 0;
-  if (const GraphModule* owner = node->graph().owner()) {
-    if (const Arg* attribute = owner->FindAttribute(node->target())) {
-      return HashOfAttribute(*attribute) << 1;
-    }
-    if (const Module* layer = owner->FindSubmodule(node->target())) {
-      return HashOf(*layer, depth + 1) << 1;
-    }
-  }
-  return Mix(0, node->target().str()) | kAbsent;
-}
-
-uint64_t RecordChecker::HashOf(const Module& module, size_t depth) {
-  // The first entry also ends the search in a graph that names its own module.
-  const auto [known, is_new] = modules_.try_emplace(&module);
-  if (!is_new || depth > kMaxModuleDepth) return known->second;
-  uint64_t hash = Mix(Mix(0, module.type().str()), uint64_t{module.training()});
-  for (const Attributes* table :
-       {&module.settings(), &module.parameters(), &module.buffers(), &module.hooks()}) {
-    for (const auto& [name, value] : *table) hash = Mix(Mix(hash, name), HashOfAttribute(value));
-  }
-  if (const GraphModule* nested = module.as_graph_module()) {
-    NodeMap<size_t> positions(nested->graph());
-    size_t count = 0;
-    for (const Node* node : nested->graph().nodes()) {
-      positions[node] = ++count;
-      hash = Mix(Mix(hash, HashOfCall(node)), HashOfNamed(node, depth));
-      for (size_t i = 0; i < node->num_operands(); ++i) {
-        hash = Mix(hash, positions[node->operand(i)]);
-      }
-    }
-  } else {
-    for (const auto& [name, child] : module.children()) {
-      hash = Mix(Mix(hash, name), HashOf(*child, depth + 1));
-    }
-  }
-  return modules_[&module] = hash;
-}
-
-std::vector<Switch> DisplacedSwitches(const Graph& graph) {
-  const GraphState& state = Access::State(graph);
-  const bool has_moved = state.records.moves != state.moves.size();
-  std::vector<Switch> displaced;
-  for (const Switch& each : state.records.switches) {
-    if (has_moved || each.node == nullptr || each.node->is_erased()) displaced.push_back(each);
-  }
-  return displaced;
-}
-
-std::vector<const GraphModule*> GraphsCalledBy(const Node* node) {
-  std::vector<const GraphModule*> graphs;
-  if (!node->is_call()) return graphs;
-  if (const GraphModule* own = GraphNamedBy(node)) graphs.push_back(own);
-  for (size_t i = 0; i < node->num_operands(); ++i) {
-    const Node* operand = node->operand(i);
-    const GraphModule* handed = operand->op() == Op::kGetAttr ? GraphNamedBy(operand) : nullptr;
-    if (handed != nullptr) graphs.push_back(handed);
-  }
-  return graphs;
-}
-
-StaleRecords::StaleRecords(const GraphModule& module) {
-  if (!HasValues(module)) return;
-  RecordChecker checker;
-  absl::flat_hash_set<const GraphModule*> with_new_inputs;
-  module.ForEachGraph([&](const std::string&, const GraphModule& each) {
-    const Graph& graph = each.graph();
-    NodeMap<bool>& stale = stale_.try_emplace(&graph, graph).first->second;
-    is_up_to_date_ &= DisplacedSwitches(graph).empty();
-    const bool has_new_inputs = with_new_inputs.contains(&each);
-    for (const Node* node : graph.nodes()) {
-      const RecordState state = RecordChecker::StateOf(node);
-      const Basis* basis = FindBasis(node);
-      bool has_new_arguments = RecordChecker::HasOtherCall(node) || HasOtherOperands(node);
-      bool has_new_graph = false;
-      for (size_t i = 0; i < node->num_operands(); ++i) {
-        const Node* operand = node->operand(i);
-        if (!stale[operand]) continue;
-        (GraphNamedBy(operand) != nullptr && !operand->is_call() ? has_new_graph
-                                                                 : has_new_arguments) = true;
-      }
-      // What rests on an outdated node was set after the edit, so the doubt ends with that node.
-      stale[node] = has_new_arguments || has_new_graph || checker.NamesAnother(node) ||
-                    state == RecordState::kProvisional ||
-                    (has_new_inputs && node->op() == Op::kPlaceholder);
-      if (has_new_arguments && basis != nullptr) {
-        for (const GraphModule* called : GraphsCalledBy(node)) with_new_inputs.insert(called);
-      }
-      is_up_to_date_ &= !stale[node] && state == RecordState::kAccepted &&
-                        (basis == nullptr || basis->old_duplicates == 0);
-    }
-  });
-}
-
-bool StaleRecords::Contains(const Node* node) const {
-  if (is_up_to_date_) return false;
-  const auto found = stale_.find(&node->graph());
-  return found != stale_.end() &&
-         (found->second[node] || RecordChecker::StateOf(node) == RecordState::kOutdated);
-}
-
-std::shared_ptr<const Meta> StaleRecords::MetaOf(const Node* node) const {
-  const std::shared_ptr<const Meta>& meta = SharedMetaOf(node);
-  if (is_up_to_date_ || meta == nullptr) return meta;
-  if (Contains(node) && HasRecord(*meta)) return std::make_shared<const Meta>(WithValue(*meta, {}));
-  return WithoutOldDuplicates(node);
 }
 
 std::shared_ptr<const Meta> WithoutOldDuplicates(const Node* node) {

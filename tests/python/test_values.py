@@ -301,6 +301,20 @@ def test_values_follow_a_new_reshape_in_place():
     assert sizes(m.to_fx(), "sin") == (1, 4, 6)
 
 
+def test_values_follow_a_reshape_in_place_that_is_erased():
+    def transposes(x):
+        y = x.exp()
+        y.t_()
+        return y.sin()
+
+    m = traced(transposes)
+    fxir.record_shapes(m, inputs=[(4, 6)])
+    assert sizes(m.to_fx(), "sin") == (6, 4)
+    m.graph.erase_node(find(m, "t_"))
+    assert sizes(fxir.from_bytes(m.to_bytes()), "sin") in [(4, 6), None]
+    assert sizes(m.to_fx(), "sin") == (4, 6)
+
+
 # ---- New nodes.
 
 

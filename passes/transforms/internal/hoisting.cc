@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "fxir/ir/internal/basis.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/passes/analysis/internal/state/nested_graphs.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
@@ -14,11 +15,6 @@
 
 namespace fxir::internal {
 namespace {
-
-const GraphModule* GraphNamedBy(const Node* node) {
-  const Module* module = SubmoduleOf(node);
-  return module != nullptr ? module->as_graph_module() : nullptr;
-}
 
 // A region takes its graph's inputs as its last arguments. The control flow that fxir has rules for
 // ends in a sequence, which goes to the last inputs of each of its graphs.

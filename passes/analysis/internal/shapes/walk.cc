@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "fxir/ir/internal/basis.h"
 #include "fxir/ir/internal/hash.h"
 #include "fxir/ir/internal/interrupt.h"
 #include "fxir/ir/internal/lifting.h"
@@ -50,7 +51,13 @@ class Walker final : public Environment {
     run_.steps.reserve(graph.size());
     run_.places = NodeMap<size_t>(graph);
     matches_ = NodeMap<RecordedMatch>(graph);
-    session_.has_new_autocast |= std::ranges::any_of(DisplacedSwitches(graph), OpensAutocast);
+    for (const Switch& call : DisplacedSwitches(graph)) {
+      if (call.function == kReshapeSwitch) {
+        has_lost_reshape_ = true;
+      } else {
+        session_.has_new_autocast |= OpensAutocast(call);
+      }
+    }
     CurrentValues values(graph, session_.inputs().trusts_records);
     auto input = inputs.begin();
     InterruptCheck interrupt;
@@ -161,7 +168,8 @@ class Walker final : public Environment {
     const AutocastPolicy policy = Resolver::BindingOf(step.call).autocast;
     const bool may_be_cast = policy.on_cpu != Autocast::kNone || policy.on_gpu != Autocast::kNone;
     record.is_edited = session_.IsSubject(node) || session_.records.IsEdited(node) ||
-                       (session_.has_new_autocast && may_be_cast);
+                       (session_.has_new_autocast && may_be_cast) ||
+                       (has_lost_reshape_ && node->is_call());
     for (size_t i = 0; i < node->num_operands(); ++i) {
       const Node* operand = node->operand(i);
       RecordedMatch match = matches_[operand];
@@ -383,6 +391,7 @@ class Walker final : public Environment {
   const Given inputs_;
   Given nested_inputs_ = Given::kTheRecorded;  // For the call that is being inferred.
   bool has_new_reshape_ = false;               // An edit has changed a tensor's sizes in place.
+  bool has_lost_reshape_ = false;              // Or it has erased or moved a call that did.
   absl::flat_hash_map<CallKey, Outcome> outcomes_;
   absl::flat_hash_map<CallKey, FakeResult> fake_results_;
 };
