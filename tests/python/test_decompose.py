@@ -168,14 +168,14 @@ def test_an_input_that_is_no_tensor_is_fixed_with_a_check(tmp_path):
         return F.scaled_dot_product_attention(x, x, x, mask, is_causal=is_causal, scale=scale)
 
     x = r(2, 3, 4)
-    m = fxir.from_fx(fx.symbolic_trace(attend), (x, None, True, 0.5))
-    assert_same(lowered(m), attend, x, None, True, 0.5)
+    m = fxir.from_fx(fx.symbolic_trace(attend), (x, None, True, 0.25))
+    assert_same(lowered(m), attend, x, None, True, 0.25)
     assert m.run_passes("decompose")[0].changes == 0
-    for others in ((CAUSAL, True), (None, False), (None, True, 1.0)):
+    for others in ((CAUSAL, True, 0.25), (None, False, 0.25), (None, True)):
         with pytest.raises(RuntimeError, match="the graph was lowered for"):
             m.to_fx()(x, *others)
     fxir.save(m, tmp_path / "m.pt2")
-    assert_same(torch.export.load(tmp_path / "m.pt2").module(), attend, x, None, True, 0.5)
+    assert_same(torch.export.load(tmp_path / "m.pt2").module(), attend, x, None, True, 0.25)
 
 
 class Block(nn.Module):
