@@ -15,6 +15,8 @@ class Trial(NamedTuple):
     kind: str
     inputs: list
     results: list
+    # Of the same call in float32, for 16-bit inputs. A decomposition may round less than a kernel.
+    finer_results: list | None = None
 
 
 class Case(NamedTuple):
@@ -83,6 +85,11 @@ class Score:
         module.run_passes("functionalize,decompose")
         gm = module.to_fx()
         left = outside_core(gm)
+        if case.left_by_torch == left == set():
+            try:
+                module.to_exported_program()
+            except Exception as error:
+                self.wrong.append(f"{case.name}(), program: {' '.join(str(error).split())}")
         self.cases += 1
         counts = case.left_by_torch == set()
         self.by_torch += counts
@@ -90,13 +97,16 @@ class Score:
         self.by_fxir_alone += not (counts or left)
         for operator in left if counts else ():
             self.left[operator].append(case.name)
-        for kind, inputs, results in case.trials:
+        for kind, inputs, results, finer_results in case.trials:
             self.trials += 1
             dtypes = [x.dtype for x in [*inputs, *results] if isinstance(x, torch.Tensor)]
             tolerance = max((TOLERANCES.get(dtype, 1e-4) for dtype in dtypes), default=0)
             try:
                 got = pytree.tree_leaves(gm(*copies(inputs)))
-                compare(got, results, tolerance, case.is_reproducible)
+                try:
+                    compare(got, results, tolerance, case.is_reproducible)
+                except AssertionError:
+                    compare(got, finer_results or results, tolerance, case.is_reproducible)
             except Exception as error:
                 given = ", ".join(map(brief, inputs))
                 self.wrong.append(f"{case.name}({given}), {kind}: {' '.join(str(error).split())}")

@@ -40,10 +40,15 @@ EXTREMES = [math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -1.0, 1e-6, 100.0, -1
 OVERFLOW_BY_ORDER = (
     "var_mean",
     "std_mean",
-    "addbmm",
     "index_reduce.prod",
-    "nn.functional.poisson_nll_loss",
+    "fft.ihfft",
+    "gradient",
+    "trapezoid",
+    "linalg.multi_dot",
+    "nn.functional.scaled_dot_product",
+    "torch.ops.aten._scaled_dot_product",
 )
+HALVES = (torch.float16, torch.bfloat16)
 
 
 class Sample(torch.nn.Module):
@@ -143,17 +148,24 @@ def resized_inputs(name, inputs, program):
     ]
 
 
+def trial(kind, model, inputs):
+    results, finer = model(*copies(inputs)), None
+    if any(x.dtype in HALVES for x in inputs):
+        with contextlib.suppress(Exception):
+            wide = model(*(x.float() if x.dtype in HALVES else x.clone() for x in inputs))
+            finer = [x.to(y.dtype) for x, y in zip(wide, results, strict=True)]
+    return Trial(kind, inputs, results, finer)
+
+
 def run_eagerly(name, model, others):
     """The trials, and whether their values can be had again."""
-    state, trials = (
-        torch.get_rng_state(),
-        [Trial("sample", model.inputs, model(*copies(model.inputs)))],
-    )
-    is_reproducible = torch.equal(state, torch.get_rng_state()) and "empty" not in name
+    state, trials = torch.get_rng_state(), [trial("sample", model, model.inputs)]
     for kind, tensors in others:
         with contextlib.suppress(Exception):  # The kernel refuses the data.
-            trials.append(Trial(kind, tensors, model(*copies(tensors))))
-    return trials, is_reproducible
+            trials.append(trial(kind, model, tensors))
+    # The kernel of flash attention reads a last dimension as if it had a stride of 1.
+    is_misread = "flash_attention" in name and not all(x.is_contiguous() for x in model.inputs)
+    return trials, torch.equal(state, torch.get_rng_state()) and not ("empty" in name or is_misread)
 
 
 def export(model, is_dynamic=False):

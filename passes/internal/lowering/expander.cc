@@ -209,7 +209,11 @@ Expander::Step Expander::TakeStep(Node* node, const Modes& modes) {
   }
   attempt([&](Context& each) -> std::optional<Arg> {
     if (IsArithmeticOnNumbers(each)) return node;
-    if (std::optional<Arg> exact = is_exact ? std::nullopt : Respelled(each)) return exact;
+    // ATen's may return more, as its `adaptive_max_pool2d` does indices.
+    const std::optional<Arg> exact = is_exact ? std::nullopt : Respelled(each);
+    if (exact &&
+        (!definition.decomposition || !value.is_tensor() || !ValueOf(*exact).is_sequence()))
+      return exact;
     if (definition.decomposition) return definition.decomposition(each);
     const bool is_of_programs = call.effects().checks || !call.graph_arguments().empty();
     if (is_of_programs) return node;

@@ -47,7 +47,8 @@ bool IsArithmeticOnNumbers(const Context& call) {
   const Node* node = call.call().node();
   const auto is_number = [](const Value& value) { return inference::AsNumber(value).has_value(); };
   return node->op() == Op::kCallFunction && !call.call().is_in_place() &&
-         (call.call().is_python_operator() || IsSizeFunction(node->target())) &&
+         (call.call().is_python_operator() || IsSizeFunction(node->target()) ||
+          node->target() == "torch.sym_ite") &&
          is_number(call.Get(0)) && std::ranges::all_of(call.operands(), is_number);
 }
 

@@ -14,14 +14,23 @@ namespace {
 
 constexpr const char* kAssert = "torch.ops.aten._assert_scalar.default";
 
-std::optional<Arg> ConstantOf(const Node* input) {
+// An object is not recorded either, but no operator of ATen would have taken one.
+bool IsOnlyOptionalArgument(const Node* input, CallResolver& resolver) {
+  return std::ranges::all_of(input->users(), [&](const Node* user) {
+    const Call call = resolver.Resolve(user);
+    const bool is_of_torch = call.module() != nullptr ? call.is_known() : !call.overload().empty();
+    return is_of_torch && !call.is_python_operator() && user->operand(0) != input;
+  });
+}
+
+std::optional<Arg> ConstantOf(const Node* input, CallResolver& resolver) {
   if (input->contract().promises_anything() || input->target().str().starts_with('*')) return {};
   const Value recorded = inference::RecordedValue(input);
   if (recorded.is_known()) {
     return inference::IsSymbolic(recorded) ? std::nullopt : lowering::AsArgument(recorded);
   }
   const bool is_none = input->num_args() == 1 && input->arg(0).is_none();
-  return is_none ? std::optional(Arg()) : std::nullopt;
+  return is_none && IsOnlyOptionalArgument(input, resolver) ? std::optional(Arg()) : std::nullopt;
 }
 
 }  // namespace
@@ -33,9 +42,10 @@ size_t PinConstantInputs(GraphModule& module) {
     return inference::RecordedValue(input).is_tensor();
   };
   if (std::ranges::none_of(inputs, has_example)) return 0;
+  CallResolver resolver(graph);
   size_t pinned = 0;
   for (Node* input : inputs) {
-    const std::optional<Arg> constant = ConstantOf(input);
+    const std::optional<Arg> constant = ConstantOf(input, resolver);
     if (!constant) continue;
     const Value value = inference::ValueOf(*constant);
     if (!input->value().is_known()) input->SetMeta(WithValue(input->meta(), value));

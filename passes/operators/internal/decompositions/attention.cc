@@ -44,7 +44,7 @@ Term Scores(Context& call) {
   Term scores = query.Emit("matmul", {key});
   if (call.Flag("is_causal")) {
     const Term rows = Unsqueeze(Arange(scores, 0, scores.size(-2)), -1);
-    scores = scores + Additive(Arange(scores, 0, scores.size(-1)) <= rows, scores.dtype(), false);
+    scores = Where(Arange(scores, 0, scores.size(-1)) <= rows, scores, -kInfinity);
   }
   if (!call.Has("attn_mask")) return scores;
   return scores + Cast(Additive(call["attn_mask"], scores.dtype(), false), scores.dtype());

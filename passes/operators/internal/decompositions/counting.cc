@@ -8,6 +8,8 @@ Arg Nonzero(Context& call) {
   return call[0].Emit(call.Flag("as_tuple") ? "where.default" : "nonzero.default");
 }
 
+Arg NonzeroColumns(Context& call) { return call[0].Emit("where.default"); }
+
 Arg MaskedSelect(Context& call) {
   const Sizes both = inference::Broadcast(call[0].sizes(), call["mask"].sizes());
   const Sizes sizes = both.empty() ? Sizes{1} : both;

@@ -8,6 +8,7 @@
 namespace fxir::internal::lowering {
 
 Arg Nonzero(Context& call);
+Arg NonzeroColumns(Context& call);
 Arg MaskedSelect(Context& call);
 Arg IsIn(Context& call);
 

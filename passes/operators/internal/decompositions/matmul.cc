@@ -33,7 +33,7 @@ Term WithAddend(Context& call, const Term& product) {
   return call.AsResult(call["beta"].Is(0) ? term : scaled(Operand(call, 0), "beta") + term);
 }
 
-// The product of `chain[first]` to `chain[last]`, in the order that `splits` gives.
+// The product of the matrices from `first` up to `end`, in the order that `splits` gives.
 Term MultiplyChain(const std::vector<Term>& chain, const inference::ChainSplits& splits,
                    size_t first, size_t end) {
   if (end - first == 1) return chain[first];
@@ -86,13 +86,13 @@ BuiltinDecomposition Dot(bool conjugates) {
 }
 
 Arg AddProductOfMatrices(Context& call) {
-  const Term a = call[1];
-  const Term b = call[2];
+  const Term a = Operand(call, 1);
+  const Term b = Operand(call, 2);
   if (call.Has("out_dtype")) GiveUp("core ATen has no product with another dtype for its result");
-  if (a.rank() == 1) return WithAddend(call, Unsqueeze(Operand(call, 1), 1) * Operand(call, 2));
-  if (a.rank() == 2) return WithAddend(call, Multiply(Widened(a), Widened(b)));
-  if (call.result().rank() == 3) return WithAddend(call, Multiply(a, b));
-  return WithAddend(call, Contract({a, b}, {{0, 1, 2}, {0, 2, 3}}, {1, 3}));
+  if (a.rank() == 1) return WithAddend(call, Unsqueeze(a, 1) * b);
+  const bool sums_batch = a.rank() == 3 && call.result().rank() == 2;
+  return WithAddend(call,
+                    sums_batch ? Contract({a, b}, {{0, 1, 2}, {0, 2, 3}}, {1, 3}) : Multiply(a, b));
 }
 
 Arg AddmmAndActivation(Context& call) {

@@ -298,7 +298,9 @@ void DefineArithmetic(Definitions& def) {
   pointwise("sinh", FloatingOrDefault).Evaluate(evaluation::OnReals(std::sinh));
   pointwise("tan", FloatingOrDefault).Evaluate(evaluation::OnReals(std::tan));
   pointwise("exp", FloatingOrDefault).Evaluate(evaluation::OnReals(std::exp));
-  pointwise("exp2", FloatingOrDefault).Evaluate(evaluation::OnReals(std::exp2));
+  pointwise("exp2", FloatingOrDefault)
+      .Decompose(lowering::Exp2)
+      .Evaluate(evaluation::OnReals(std::exp2));
   pointwise("expm1", FloatingOrDefault).Evaluate(evaluation::OnReals(std::expm1));
   pointwise("log", FloatingOrDefault).Evaluate(evaluation::OnReals(std::log));
   pointwise("log10", FloatingOrDefault).Evaluate(evaluation::OnReals(std::log10));
@@ -322,7 +324,6 @@ void DefineArithmetic(Definitions& def) {
       "special_hermite_polynomial_he special_laguerre_polynomial_l special_legendre_polynomial_p",
       FloatingOrDefault);
   pointwise("sinc", FloatingOrDefault).Decompose(lowering::Sinc);
-  pointwise("exp2", FloatingOrDefault).Decompose(lowering::Exp2);
   pointwise("logit", FloatingOrDefault).Decompose(lowering::Logit);
   pointwise("deg2rad", FloatingOrDefault).Decompose(lowering::Scale(std::numbers::pi / 180));
   pointwise("rad2deg", FloatingOrDefault).Decompose(lowering::Scale(180 / std::numbers::pi));
@@ -378,7 +379,7 @@ void DefineArithmetic(Definitions& def) {
   pointwise("isreal", Boolean).Decompose(lowering::IsReal);
   def("angle").Is(Trait::kPointwise).Shape(Angle);
   def("mvlgamma").Is(Trait::kPointwise).Shape(SumOfTerms);
-  def(" special_multigammaln")
+  def("special_multigammaln")
       .Is(Trait::kPointwise)
       .Shape(SumOfTerms)
       .Decompose(lowering::SameAs("mvlgamma"));
@@ -398,9 +399,12 @@ void DefineArithmetic(Definitions& def) {
       .Work(MapsAll())
       .Decompose(lowering::MaskedFill)
       .Evaluate(evaluation::MaskedFill);
-  def("tril").Shape(ContiguousLikeFirst).Work(MapsAll()).Decompose(lowering::Triangle(false));
-  def("").Shape(ContiguousLikeFirst).Work(MapsAll()).Evaluate(evaluation::Triangle(true));
-  def(" triu")
+  def("tril")
+      .Shape(ContiguousLikeFirst)
+      .Work(MapsAll())
+      .Decompose(lowering::Triangle(false))
+      .Evaluate(evaluation::Triangle(true));
+  def("triu")
       .Shape(ContiguousLikeFirst)
       .Work(MapsAll())
       .Decompose(lowering::Triangle(true))

@@ -144,6 +144,7 @@ void DefineCounting(Definitions& def) {
       .Shape(Nonzero)
       .Work(Filters)
       .Decompose(lowering::Nonzero);
+  def("nonzero_numpy").Decompose(lowering::NonzeroColumns);
   def("nonzero_static").Shape(Nonzero).Work(Filters);
   def("argwhere").Shape(Nonzero).Work(Filters).Decompose(lowering::Nonzero);
   def("masked_select").Shape(MaskedSelect).Work(Filters).Decompose(lowering::MaskedSelect);

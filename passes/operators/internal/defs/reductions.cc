@@ -197,7 +197,6 @@ void DistancesWork(WorkContext& call) {
 void DefineReductions(Definitions& def) {
   def("sum").Shape(Sum).Work(SumWork).Decompose(lowering::WholeSum).Evaluate(evaluation::Sum);
   def("prod").Shape(Sum).Work(ReducesFirst()).Evaluate(evaluation::Product);
-  def("").Shape(Sum).Work(ReducesFirst());
   def("nansum").Shape(Sum).Work(ReducesFirst()).Decompose(lowering::NanSum);
   def("trace").Shape(Sum).Work(GathersResult).Decompose(lowering::Trace);
   def("sum_to_size")
@@ -210,17 +209,16 @@ void DefineReductions(Definitions& def) {
   def("mean").Shape(Reduction(Kept)).Work(ReducesFirst()).Evaluate(evaluation::Mean);
   def("amax").Shape(Reduction(Kept)).Work(ReducesFirst()).Evaluate(evaluation::Extreme(true));
   def("amin").Shape(Reduction(Kept)).Work(ReducesFirst()).Evaluate(evaluation::Extreme(false));
-  def("").Shape(Reduction(Kept)).Work(ReducesFirst());
   def("nanmean").Shape(Reduction(Kept)).Work(ReducesFirst()).Decompose(lowering::NanMean);
-  def(" prims::sum")
+  def("prims::sum")
       .Shape(Reduction(Kept))
       .Work(ReducesFirst())
       .Decompose(lowering::Primitive("sum.dim_IntList"));
-  def(" prims::amax")
+  def("prims::amax")
       .Shape(Reduction(Kept))
       .Work(ReducesFirst())
       .Decompose(lowering::Primitive("amax"));
-  def(" prims::amin")
+  def("prims::amin")
       .Shape(Reduction(Kept))
       .Work(ReducesFirst())
       .Decompose(lowering::Primitive("amin"));
@@ -316,8 +314,8 @@ void DefineReductions(Definitions& def) {
       .Work(SortWork)
       .Decompose(lowering::SortedIndices);
   def("cumsum").Shape(Scan).Work(ScanWork).Evaluate(evaluation::CumulativeSum);
-  def(" cumprod").Shape(Scan).Work(ScanWork).Evaluate(evaluation::CumulativeProduct);
-  def(" logcumsumexp _logcumsumexp").Shape(Scan).Work(ScanWork);
+  def("cumprod").Shape(Scan).Work(ScanWork).Evaluate(evaluation::CumulativeProduct);
+  def("logcumsumexp _logcumsumexp").Shape(Scan).Work(ScanWork);
   def("cummax cummin").Shape(ScanWithIndices).Work(ScanWork);
   def("diff")
       .Shape(Difference)
