@@ -27,7 +27,10 @@ TABLE = {
     "fxir._objects.names": ["bare_name", "describe_target", "type_text"],
     "fxir._objects.printing": ["describe", "find_loaded", "find_loaded_member"],
     "fxir._objects.resolve": ["has_torch"],
-    "fxir._torch_private": ["FAKE_DEVICE", "FakeTensor", "NODE_ARGS", "NODE_KWARGS"],
+    "fxir._torch_private": [
+        *("FAKE_DEVICE", "FakeTensor", "NODE_ARGS", "NODE_KWARGS", "STRIDED"),
+        *("SYM_ENV", "SYM_EXPR", "SYM_NODE"),
+    ],
 }
 
 

@@ -81,6 +81,47 @@ nb::list StepsOf(const MemoryPlan& plan) {
   return steps;
 }
 
+// The name, and then the fields of `fxir.Cost` in their order.
+nb::tuple RowOf(const Cost& cost, const CostReport& report) {
+  const Work& work = cost.work;
+  const bool has_times = !report.device.empty();
+  return nb::make_tuple(ToMessage(cost.name), work.matmul_macs, work.conv_macs, work.attention_macs,
+                        work.other_flops, work.bytes_moved, cost.calls, cost.unknown_calls,
+                        cost.params, cost.peak_memory,
+                        has_times ? std::optional(cost.seconds) : std::nullopt,
+                        has_times ? std::optional(BoundName(cost.bound)) : std::nullopt);
+}
+
+nb::list RowsOf(const CostReport& report, CostView view) {
+  nb::list rows;
+  if (view == CostView::kNode) {
+    for (const Cost& cost : report.by_node) rows.append(RowOf(cost, report));
+  } else {
+    for (const Cost& cost : view == CostView::kModule ? report.by_module : report.by_operator) {
+      rows.append(RowOf(cost, report));
+    }
+  }
+  return rows;
+}
+
+void BindCostReport(nb::module_& m) {
+  nb::class_<CostReport>(m, "CostReport")
+      .def("total", [](const CostReport& report) { return RowOf(report.total, report); })
+      .def("rows", RowsOf)
+      .def("device", [](const CostReport& report) { return ToMessage(report.device); })
+      .def("symbols", [](const CostReport& report) { return SymbolList(report.symbols); })
+      .def("unknown",
+           [](const CostReport& report) {
+             nb::dict reasons;
+             for (const auto& [node, reason] : report.unknown) {
+               reasons[ToMessage(node)] = ToMessage(reason);
+             }
+             return reasons;
+           })
+      .def("table", &CostTable)
+      .def("to_json", &CostJson);
+}
+
 void BindMemoryPlan(nb::module_& m) {
   nb::class_<MemoryPlan>(m, "MemoryPlan")
       .def("size", &MemoryPlan::size)
@@ -120,7 +161,7 @@ void BindCost(nb::module_& m) {
       .value("operator", CostView::kOperator)
       .value("module", CostView::kModule)
       .value("node", CostView::kNode);
-  nb::class_<CostReport>(m, "CostReport").def("table", &CostTable).def("to_json", &CostJson);
+  BindCostReport(m);
 
   m.def("read_input_flag", [](const nb::bytes& flag) {
     const InputShape input = internal::ReadInputFlag(std::string(ViewBytes(flag)));

@@ -12,13 +12,11 @@
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
-#include "fxir/serialization/python_source.h"
 
 namespace fxir::python {
 namespace {
 
 using internal::Cat;
-using Kind = Arg::Kind;
 
 // Describes nodes in FX's terms. `fx_nodes` holds the FX node for each id.
 class Exporter {
@@ -34,17 +32,18 @@ class Exporter {
   // Calls `append(name, op, target, args, kwargs, type, meta, attributes)` for each node.
   void Run(GraphModule& module, const nb::callable& append) {
     for (Node* node : module.graph().nodes()) {
-      fx_nodes_[node->id()] = append(*Describe(node));
+      fx_nodes_[node->id()] = Checked(PyObject_CallObject(append.ptr(), Describe(node).ptr()));
     }
   }
 
   nb::tuple Describe(Node* node) {
     try {
-      const Meta meta = Meta(node->meta());  // Python code below may set it anew.
-      return nb::make_tuple(node->name(), nb::str(OpName(node->op()).data()), TargetOf(node),
+      const auto kept = Private().SharedMetaOf(node);  // Python code below may set it anew.
+      const Meta& meta = node->meta();
+      return nb::make_tuple(node->name(), Shared(OpName(node->op())), TargetOf(node),
                             decoder_.Decode(node->args()), decoder_.Kwargs(node),
                             decoder_.Decode(meta.type), Entries(meta, node),
-                            Optional(meta, kNodeAttributes));
+                            AttributesOf(meta, node));
     } catch (const Error& error) {
       throw Error(error.code(), Cat("'", node->name(), "': ", error.what()), node->name());
     } catch (nb::python_error& error) {
@@ -58,40 +57,57 @@ class Exporter {
   nb::object TargetOf(const Node* node) {
     if (node->op() != Op::kCallFunction) return ToStr(node->target());
     nb::object& callable = callables_[node->target().id()];
-    if (!callable.is_valid()) callable = decoder_.Callable(node->target());
+    if (!callable.is_valid()) {
+      callable = decoder_.Callable(node->target());
+      if (PyCallable_Check(callable.ptr()) == 0) {
+        throw Error(ErrorCode::kMalformed, Cat(node->target(), " is not callable"));
+      }
+    }
     return callable;
   }
 
-  // None for metadata that is absent, or that cannot be rebuilt here, which the builder reports.
-  nb::object Optional(const Meta& meta, std::string_view key, bool* present = nullptr,
-                      const Node* node = nullptr) {
+  // One str for a key or a stack trace, however many nodes have it.
+  nb::object Shared(std::string_view text) {
+    const auto known = texts_.find(internal::Piece(text));
+    if (known != texts_.end()) return known->second;
+    const nb::object made = ToStr(text);
+    return texts_[internal::Piece(View(made))] = made;
+  }
+
+  // Null for metadata that is absent, or that cannot be rebuilt here, which the builder reports.
+  nb::object Entry(const Meta& meta, std::string_view key, const Node* node) {
     try {
-      const bool is_value = node != nullptr && meta.value.is_known() &&
+      const bool is_value = meta.value.is_known() &&
                             key == (meta.value_key == ValueKey::kVal ? "val" : "example_value");
-      nb::object value = is_value ? values_.Of(node) : GetMeta(meta, key, decoder_);
-      if (present != nullptr) *present = value.is_valid();
-      if (value.is_valid()) return value;
+      if (is_value) return values_.Of(node);
+      if (key == "stack_trace" && !meta.stack_trace.empty()) return Shared(meta.stack_trace.view());
+      return GetMeta(meta, key, decoder_);
     } catch (const Error& error) {
       builder_.attr("drop_metadata")(key, error.what());
     } catch (const nb::python_error& error) {
       if (!error.matches(PyExc_Exception)) throw;
       builder_.attr("drop_metadata")(key, nb::str(error.value()));
     }
-    return nb::none();
+    return {};
   }
 
   nb::dict Entries(const Meta& meta, const Node* node) {
     nb::dict entries;
     for (const std::string& key : MetaKeys(meta)) {
-      bool present = false;
-      const nb::object value = Optional(meta, key, &present, node);
-      if (present && key == kOtherKeys && nb::isinstance<nb::dict>(value)) {
+      const nb::object value = Entry(meta, key, node);
+      if (!value.is_valid()) continue;
+      if (key == kOtherKeys && nb::isinstance<nb::dict>(value)) {
         entries.update(value);
-      } else if (present) {
-        entries[ToStr(key)] = value;
+      } else {
+        entries[Shared(key)] = value;
       }
     }
     return entries;
+  }
+
+  nb::object AttributesOf(const Meta& meta, const Node* node) {
+    const nb::object attributes = Entry(meta, kNodeAttributes, node);
+    return attributes.is_valid() ? attributes : nb::none();
   }
 
   nb::object builder_;
@@ -99,6 +115,7 @@ class Exporter {
   Decoder decoder_;
   FakeValues values_{decoder_};
   absl::flat_hash_map<uint32_t, nb::object> callables_;
+  absl::flat_hash_map<absl::string_view, nb::object> texts_;  // Each key views its str.
 };
 
 // A graph as it was when it was read, to tell later what changed.
@@ -174,123 +191,6 @@ class Baseline {
   std::vector<Node*> operands_;
 };
 
-// FX's code generator pastes names and the reprs of constants into source as they are. The
-// functions below tell whether that gives the right program.
-
-bool IsPlainName(std::string_view name) {
-  return internal::IsIdentifier(name) && !internal::IsPythonKeyword(name);
-}
-
-bool IsPlainParameter(std::string_view name) {
-  name.remove_prefix(name.starts_with("**") ? 2 : (name.starts_with('*') ? 1 : 0));
-  constexpr std::string_view kGlobals[] = {"torch",  "inf",       "nan",     "device",
-                                           "pytree", "fx_pytree", "getattr", "slice"};
-  return Private().IsUnicodeName(name) ||
-         (IsPlainName(name) && std::ranges::count(kGlobals, name) == 0);
-}
-
-// Adds the builtins by which FX spells `arg`, beside those that no parameter may hide.
-void AddBuiltinsOf(const Arg& arg, absl::flat_hash_set<std::string>& builtins) {
-  if (arg.kind() == Kind::kComplex) builtins.insert("complex");
-  if (arg.kind() == Kind::kRange) builtins.insert("range");
-  if (arg.kind() == Kind::kEllipsis) builtins.insert("Ellipsis");
-  for (const Arg& item : arg) AddBuiltinsOf(item, builtins);
-}
-
-bool HidesBuiltin(const GraphModule& module, const absl::flat_hash_set<std::string>& builtins) {
-  const auto hides = [&builtins](const std::string& parameter) {
-    return builtins.contains(parameter.substr(parameter.rfind('*') + 1));
-  };
-  return !builtins.empty() &&
-         (std::ranges::any_of(module.convention().arg_names, hides) ||
-          std::ranges::any_of(module.graph().FindNodes(Op::kPlaceholder),
-                              [&](const Node* node) { return hides(node->target()); }));
-}
-
-bool IsPlainPath(std::string_view path) {
-  while (true) {
-    const std::string_view part = path.substr(0, path.find('.'));
-    const auto is_odd = [](char c) {
-      return c < ' ' || c > '~' || c == '"' || c == '\\' || c == '#';
-    };
-    if (internal::IsPythonKeyword(part) || std::ranges::any_of(part, is_odd)) return false;
-    if (part.size() == path.size()) return true;
-    path.remove_prefix(part.size() + 1);
-  }
-}
-
-// FX spells a dict's items, and a named tuple's, by their repr: `nested` is true within those.
-bool IsPlainConstant(const Arg& arg, bool nested) {
-  switch (arg.kind()) {
-    case Kind::kFunction:
-      return !nested && arg.reference().str().starts_with("torch.ops.");
-    case Kind::kEnum:
-      return !nested && IsPlainName(arg.text());
-    case Kind::kString:  // FX drops any line in which it finds its own marker.
-      return arg.text().find("# COUNTER") == std::string_view::npos;
-    case Kind::kClass:
-    case Kind::kObject:
-    case Kind::kTensor:
-    case Kind::kOpaque:
-      return false;
-    case Kind::kNamedTuple:
-      if (nested) return false;
-      [[fallthrough]];
-    case Kind::kDict:
-      nested = true;
-      [[fallthrough]];
-    default:
-      return std::ranges::all_of(arg,
-                                 [=](const Arg& item) { return IsPlainConstant(item, nested); });
-  }
-}
-
-bool IsPlainTarget(const Node* node) {
-  const Target target = node->target();
-  switch (node->op()) {
-    case Op::kPlaceholder:
-      return IsPlainParameter(target);
-    case Op::kCallMethod:
-    case Op::kGetAttr:
-    case Op::kCallModule:
-      return IsPlainPath(target);
-    case Op::kCallFunction:
-      return target.details().callable.kind() != Kind::kObject;
-    case Op::kOutput:
-      break;
-  }
-  return true;
-}
-
-bool SuitsFxCodegen(const GraphModule& module) {
-  const CallingConvention& convention = module.convention();
-  if (!std::ranges::all_of(convention.arg_names, IsPlainParameter)) return false;
-  if (convention.in_spec.children.size() == 2) {  // The keys of the keyword arguments.
-    for (const Arg& key : convention.in_spec.children[1].context) {
-      if (key.is_string() && !IsPlainName(key.text()) && !Private().IsUnicodeName(key.text())) {
-        return false;
-      }
-    }
-  }
-  absl::flat_hash_set<const internal::Skeleton*> checked;
-  absl::flat_hash_set<std::string> builtins;
-  for (const Node* node : module.graph().nodes()) {
-    if (!IsPlainTarget(node)) return false;
-    std::string_view function = node->target();
-    if (node->op() == Op::kCallFunction && internal::Consume(function, "builtins.")) {
-      builtins.emplace(function);
-    }
-    const internal::Skeleton& skeleton = Private().SkeletonOf(node);
-    if (!checked.insert(&skeleton).second) continue;
-    if (!std::ranges::all_of(skeleton.keys, IsPlainName)) return false;
-    for (const Arg& item : skeleton.items) {
-      if (!IsPlainConstant(item, false)) return false;
-      AddBuiltinsOf(item, builtins);
-    }
-  }
-  return !HidesBuiltin(module, builtins);
-}
-
 // The suffix that each base was last given.
 nb::dict NameCounters(const GraphModule& module) {
   absl::flat_hash_map<uint32_t, uint32_t> highest;
@@ -320,11 +220,6 @@ void BindExport(nb::module_& m) {
       .def("erased", &Baseline::Erased);
   m.def("id_bound", [](const GraphModule& module) { return module.graph().id_bound(); });
   m.def("name_counters", NameCounters);
-  m.def("suits_fx_codegen", SuitsFxCodegen);
-  m.def("bound_python", [](const GraphModule& module) {
-    BoundSource bound = ToBoundPython(module);
-    return std::pair(std::move(bound.source), std::move(bound.globals));
-  });
 }
 
 }  // namespace fxir::python

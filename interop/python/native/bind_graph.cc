@@ -31,14 +31,14 @@ class PyNodeIterator : public GraphRef {
   PyNodeIterator(PyGraph& graph, NodeRange range)
       : GraphRef(graph), at_(range.end()), end_(range.end()), compactions_(graph.compactions()) {}
 
-  NodeObject Next() {
+  // Null at the end.
+  nb::object Next() {
     if (!done_ && owner->compactions() != compactions_) {
       throw Error(ErrorCode::kInvalidArgument,
                   "the graph was compacted during this loop; loop over list(graph.nodes) instead");
     }
     done_ = done_ || ++at_ == end_;
-    if (done_) throw nb::stop_iteration();
-    return owner->Wrap(*at_);
+    return done_ ? nb::object() : owner->Wrap(*at_);
   }
 
  private:
@@ -47,6 +47,17 @@ class PyNodeIterator : public GraphRef {
   uint32_t compactions_;
   bool done_ = false;
 };
+
+// A slot of its own, since a bound `__next__` takes longer than the step, and ends by throwing.
+PyObject* NextNode(PyObject* self) {
+  if (!nb::inst_ready(self) || (activity.is_reserved && !WaitForTurn())) return nullptr;
+  try {
+    return nb::inst_ptr<PyNodeIterator>(self)->Next().release().ptr();
+  } catch (...) {
+    SetCurrentError();
+    return nullptr;
+  }
+}
 
 // As in FX, it takes effect when it is made, and stays in effect unless `with` ends it.
 class PyScope : public GraphRef {
@@ -144,13 +155,13 @@ void Compact(GraphModule& module) {
 }
 
 void BindViews(nb::module_& m) {
-  static const PyType_Slot kIteratorSlots[] = {TraverseSlot<PyNodeIterator>(), {}};
+  static const PyType_Slot kIteratorSlots[] = {
+      TraverseSlot<PyNodeIterator>(), {Py_tp_iternext, reinterpret_cast<void*>(NextNode)}, {}};
   static const PyType_Slot kListSlots[] = {TraverseSlot<PyNodeList>(), {}};
   nb::class_<PyNodeIterator>(m, "NodeIterator", nb::type_slots(kIteratorSlots))
       .def(
           "__iter__", [](nb::handle self) { return self; },
-          nb::sig("def __iter__(self) -> NodeIterator"))
-      .def("__next__", &PyNodeIterator::Next);
+          nb::sig("def __iter__(self) -> NodeIterator"));
   nb::class_<PyNodeList>(m, "NodeList", nb::type_slots(kListSlots))
       .def("__len__", [](PyNodeList& self) { return self.owner->graph().size(); })
       .def(

@@ -9,6 +9,7 @@
 #include "fxir/interop/python/native/errors.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/meta.h"
+#include "fxir/interop/python/native/node_reads.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/printing.h"
 #include "fxir/interop/python/native/weights.h"
@@ -203,7 +204,8 @@ void BindAttributes(nb::class_<PyNode>& node) {
 
 void BindMeta(nb::class_<PyNode>& node) {
   node.def_prop_rw(
-          "meta", [](nb::handle self) { return Hook("NodeMeta")(self); }, ReplaceMeta,
+          "meta", [](nb::pointer_and_handle<PyNode> self) { return MetaViewOf(self.h); },
+          ReplaceMeta,
           nb::for_getter(
               nb::sig("def meta(self, /) -> collections.abc.MutableMapping[str, typing.Any]")))
       .def("_meta_keys", [](PyNode& self) { return MetaKeys(self.node->meta()); })
@@ -252,7 +254,7 @@ void BindMeta(nb::class_<PyNode>& node) {
 
 void BindCall(nb::class_<PyNode>& node) {
   node.def_prop_rw(
-          "op", [](PyNode& self) { return OpName(self.node->op()); },
+          "op", OpOf,
           [](PyNode& self, std::string_view op) { Private().ChangeOp(self.node, ToOp(op)); })
       .def_prop_rw(
           "target", [](PyNode& self) { return self.owner.TargetOf(self.node); },
@@ -262,7 +264,7 @@ void BindCall(nb::class_<PyNode>& node) {
           "target_name", [](PyNode& self) { return self.node->target().str(); },
           "The target as FX prints it. Unlike `target`, it needs nothing to be imported.")
       .def_prop_rw(
-          "args", [](PyNode& self) { return self.owner.Decode(self.node->args()); },
+          "args", ArgsOf,
           [](PyNode& self, nb::handle args) {
             self.node->SetArgs(Encoder().Call(args, nb::none()).positional());
           },
@@ -307,14 +309,7 @@ void BindLinks(nb::class_<PyNode>& node) {
       .def_prop_ro("prev", Neighbour<true>)
       .def_prop_ro("all_input_nodes",
                    [](PyNode& self) { return ToList(self.owner, self.node->inputs()); })
-      .def_prop_ro(
-          "users",
-          [](PyNode& self) {
-            nb::dict users;
-            for (Node* user : self.node->users()) users[self.owner.Wrap(user)] = nb::none();
-            return users;
-          },
-          nb::sig("def users(self, /) -> dict[Node, None]"))
+      .def_prop_ro("users", UsersOf, nb::sig("def users(self, /) -> dict[Node, None]"))
       .def(
           "prepend", [](PyNode& self, PyNode& x) { self.node->Prepend(x.node); }, "x"_a)
       .def(
@@ -335,7 +330,7 @@ void BindLinks(nb::class_<PyNode>& node) {
 
 void BindNode(nb::module_& m) {
   static const PyType_Slot kSlots[] = {
-      GetAttributeSlot(), SetAttributeSlot(), TraverseSlot<PyNode>(), {}};
+      NodeAttributeSlot(), SetAttributeSlot(), TraverseSlot<PyNode>(), {}};
   nb::class_<PyNode> node(m, "Node", nb::is_final(), nb::is_weak_referenceable(),
                           nb::type_slots(kSlots), "One step of a graph, as torch.fx.Node.");
   node.def_prop_rw(
@@ -357,6 +352,7 @@ void BindNode(nb::module_& m) {
   BindCall(node);
   BindLinks(node);
   BindMeta(node);
+  BindMetaReader(m);
   BindAttributes(node);
 }
 

@@ -4,6 +4,7 @@
 
 #include <nanobind/stl/variant.h>
 
+#include "absl/container/flat_hash_map.h"
 #include "fxir/interop/python/native/objects.h"
 
 namespace fxir::python {
@@ -20,6 +21,15 @@ nb::tuple ToTuple(const Range& items, Convert convert) {
     PyTuple_SET_ITEM(tuple.ptr(), index++, nb::object(convert(item)).release().ptr());
   }
   return tuple;
+}
+
+// `Hook("frozen")` for a list, which is asked only until torch has given a class for those.
+nb::object FrozenList(const nb::tuple& items) {
+  static PyObject* type = nullptr;
+  if (type != nullptr) return Checked(PyObject_CallOneArg(type, items.ptr()));
+  nb::object list = Hook("frozen")(nb::list(items));
+  if (!PyList_CheckExact(list.ptr())) type = Py_NewRef(list.type().ptr());
+  return list;
 }
 
 }  // namespace
@@ -44,6 +54,22 @@ nb::tuple Decoder::Items(const Arg& container) const {
 
 nb::object Decoder::Frozen(nb::object container) const {
   return read_only_ ? Hook("frozen")(container) : std::move(container);
+}
+
+// There are few of these, and they are the same for every builder, so each is made once.
+nb::object Decoder::TorchConstant(const Arg& arg) const {
+  static auto* known = new absl::flat_hash_map<Arg, nb::object, std::hash<Arg>>;
+  if (const auto found = known->find(arg); found != known->end()) return found->second;
+  nb::object made;
+  if (arg.kind() == Kind::kDevice) {
+    made = Build("device")(arg.text());
+  } else if (arg.kind() == Kind::kDType) {
+    made = Build("torch_constant")("dtype", DTypeName(arg.as_dtype()));
+  } else {
+    made = Build("torch_constant")(arg.kind() == Kind::kLayout ? "layout" : "memory_format",
+                                   arg.text());
+  }
+  return known->try_emplace(arg, std::move(made)).first->second;
 }
 
 nb::object Decoder::Decode(const Arg& arg) const {
@@ -71,7 +97,7 @@ nb::object Decoder::Decode(const Arg& arg) const {
     case Kind::kTuple:
       return Items(arg);
     case Kind::kList:
-      return Frozen(nb::list(Items(arg)));
+      return read_only_ ? FrozenList(Items(arg)) : nb::list(Items(arg));
     case Kind::kDict: {
       nb::dict dict;
       for (size_t i = 0; i < arg.size(); i += 2) dict[Decode(arg[i])] = Decode(arg[i + 1]);
@@ -82,13 +108,10 @@ nb::object Decoder::Decode(const Arg& arg) const {
     case Kind::kRange:
       return Hook("make_range")(*Items(arg));
     case Kind::kDType:
-      return Build("torch_constant")("dtype", DTypeName(arg.as_dtype()));
     case Kind::kLayout:
-      return Build("torch_constant")("layout", arg.text());
     case Kind::kMemoryFormat:
-      return Build("torch_constant")("memory_format", arg.text());
     case Kind::kDevice:
-      return Build("device")(arg.text());
+      return TorchConstant(arg);
     case Kind::kSize:
       return Build("size")(Items(arg));
     case Kind::kFunction:

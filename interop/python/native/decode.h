@@ -38,6 +38,7 @@ class Decoder {
 
  private:
   nb::tuple Items(const Arg& container) const;
+  nb::object TorchConstant(const Arg& arg) const;
   nb::object Frozen(nb::object container) const;
 
   std::function<nb::handle()> builder_;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <exception>
 #include <iterator>
+#include <new>
 #include <string_view>
 #include <utility>
 
@@ -105,6 +106,18 @@ void WrapMembers(nb::handle scope) {
 void TranslateErrors(nb::module_& m) {
   nb::register_exception_translator(TranslateError);
   WrapMembers(m);
+}
+
+void SetCurrentError() noexcept {
+  try {
+    TranslateError(std::current_exception(), nullptr);
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
 }
 
 void CheckCallback(nb::handle callback, const char* name) {

@@ -21,6 +21,9 @@ class ArgumentError : public Error {
 // take. Call it once all is bound.
 void TranslateErrors(nb::module_& m);
 
+// For a `catch` block in a slot, which Python calls directly: sets Python's error.
+void SetCurrentError() noexcept;
+
 // Throws unless the argument called `name` can be called or is None.
 void CheckCallback(nb::handle callback, const char* name);
 

@@ -184,6 +184,7 @@ nb::object PyGraph::TargetOf(const Node* node) {
 
 nb::object PyGraph::Decode(const Arg& arg) {
   if (arg.is_node()) return Wrap(arg.as_node());
+  if (arg.is_int()) return nb::int_(arg.as_int());
   return Decoder([this] { return builder(); }, [this](Node* node) { return Wrap(node); })
       .ReadOnly()
       .Decode(arg);

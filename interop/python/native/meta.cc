@@ -68,15 +68,16 @@ const OpaquePtr& StackOf(const Meta& meta) {
 }  // namespace
 
 void MetaEncoder::SetAll(Meta& meta, const nb::dict& entries) {
-  nb::dict others;
+  nb::object others;
   for (const auto& [key, value] : entries) {
     if (IsUtf8(key)) {
       Set(meta, View(key), value);
     } else {
+      if (!others.is_valid()) others = nb::dict();
       others[key] = value;
     }
   }
-  if (!others.empty()) Set(meta, kOtherKeys, others);
+  if (others.is_valid()) Set(meta, kOtherKeys, others);
 }
 
 void MetaEncoder::Set(Meta& meta, std::string_view key, nb::handle value) {
@@ -120,9 +121,8 @@ Arg MetaEncoder::Extra(nb::handle value) {
 Value MetaEncoder::Describe(nb::handle value, size_t depth) {
   const Origin origin = Hold(value, Role::kMetadata);
   if (IsTensor(value)) {
-    const Value tensor = DescribeTensor(value);
-    return tensor.is_known() ? values_.insert(tensor).first->WithOrigin(origin)
-                             : Value::Scalar(origin, origin);
+    const Value tensor = tensors_.Read(value);
+    return tensor.is_known() ? tensor.WithOrigin(origin) : Value::Scalar(origin, origin);
   }
   const bool is_list = PyList_Check(value.ptr());
   if ((is_list || PyTuple_Check(value.ptr())) && depth < kMaxArgDepth) {
@@ -133,62 +133,6 @@ Value MetaEncoder::Describe(nb::handle value, size_t depth) {
   if (IsImmutableData(value)) return Value::Scalar(constants_.Constant(value));
   const nb::object scalar = Hook("encode_scalar")(value);
   return Value::Scalar(scalar.is_none() ? Arg(origin) : nb::cast<Arg>(scalar), origin);
-}
-
-// Unknown for a tensor that sizes and strides cannot describe, such as a sparse or nested one.
-Value MetaEncoder::DescribeTensor(nb::handle tensor) {
-  static const Key kShape("shape"), kStride("stride"), kOffset("storage_offset"), kDType("dtype"),
-      kDevice("device"), kRequiresGrad("requires_grad"), kLayout("layout");
-  // No static initializers, for the reason given in Hook.
-  static nb::handle fake_type, fake_device;
-  if (!fake_type) {
-    fake_device = Hook("FAKE_DEVICE").release();
-    fake_type = Hook("FakeTensor").release();
-  }
-  try {
-    // Nested tensors and compressed layouts have no sizes or no strides, and raise.
-    std::vector<Expr> sizes = Sizes(kShape.Of(tensor));
-    std::vector<Expr> strides = Sizes(kStride.CallOn(tensor));
-    // `layout` is slow, and the strides of any other layout end in 0.
-    const bool is_fake = tensor.type().is(fake_type);
-    const bool is_surely_strided = is_fake && strides.size() > 1 && strides.back() != Expr(0);
-    if (!is_surely_strided && NameOf("bare_name", kLayout.Of(tensor)).view() != "strided")
-      return {};
-
-    nb::object device = is_fake ? nb::getattr(tensor, fake_device) : kDevice.Of(tensor);
-    if (!last_device_.is_valid() || !device.equal(last_device_)) {
-      last_device_name_ = View(nb::str(device));
-      last_device_ = std::move(device);
-    }
-    if (nb::object dtype = kDType.Of(tensor); !dtype.is(last_dtype_object_)) {
-      last_dtype_ = ToDType(NameOf("bare_name", dtype).view());
-      last_dtype_object_ = std::move(dtype);
-    }
-    return TensorType{.dtype = last_dtype_,
-                      .sizes = std::move(sizes),
-                      .strides = std::move(strides),
-                      .offset = Size(kOffset.CallOn(tensor)),
-                      .device = last_device_name_,
-                      .requires_grad = kRequiresGrad.Of(tensor).ptr() == Py_True};
-  } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_Exception)) throw;
-    return {};
-  } catch (const Error&) {
-    return {};
-  }
-}
-
-std::vector<Expr> MetaEncoder::Sizes(nb::handle sizes) {
-  std::vector<Expr> exprs;
-  const auto tuple = nb::cast<nb::tuple>(sizes);
-  exprs.reserve(tuple.size());
-  for (const nb::handle size : tuple) exprs.push_back(Size(size));
-  return exprs;
-}
-
-Expr MetaEncoder::Size(nb::handle size) {
-  if (PyLong_CheckExact(size.ptr())) return nb::cast<int64_t>(size);
-  return nb::cast<Arg>(Hook("encode_number")(size)).as_symbolic().expr;
 }
 
 // Empty unless `stack` has FX's form: key -> (path, class or its name).
@@ -206,8 +150,8 @@ Scope MetaEncoder::ToScope(nb::handle stack) {
     const nb::handle type = PyTuple_GET_ITEM(entry.ptr(), 1);
     const bool is_text = IsUtf8(type);
     if (!IsUtf8(key) || !IsUtf8(path) || !(is_text || PyType_Check(type.ptr()))) return {};
-    const Frame& frame = frames.emplace_back(Frame{
-        View(key), View(path), is_text ? View(type) : NameOf("type_text", type).view(), is_text});
+    const Frame& frame = frames.emplace_back(
+        Frame{View(key), View(path), is_text ? View(type) : TextOf(type).view(), is_text});
     internal::Append(spelling, frame.key, "\n", frame.path, is_text ? "\n'" : "\n", frame.type,
                      "\n");
   }
@@ -225,7 +169,7 @@ Scope MetaEncoder::ToScope(nb::handle stack) {
 
 Annotation MetaEncoder::Type(nb::handle type) {
   if (type.is_none()) return {};
-  return {NameOf("type_text", type), Hold(type, Role::kMetadata)};
+  return {TextOf(type), Hold(type, Role::kMetadata)};
 }
 
 SharedText MetaEncoder::Share(std::string_view text) {
@@ -237,11 +181,11 @@ SharedText MetaEncoder::Share(std::string_view text) {
   return shared;
 }
 
-const SharedText& MetaEncoder::NameOf(const char* hook, nb::handle object) {
-  auto& [kept, name] = names_[{hook, object.ptr()}];
+const SharedText& MetaEncoder::TextOf(nb::handle type) {
+  auto& [kept, name] = types_[type.ptr()];
   if (!kept.is_valid()) {
-    name = nb::cast<std::string>(Hook(hook)(object));
-    kept = nb::borrow(object);
+    name = nb::cast<std::string>(Hook("type_text")(type));
+    kept = nb::borrow(type);
   }
   return name;
 }
@@ -262,6 +206,12 @@ std::vector<std::string> MetaKeys(const Meta& meta) {
 bool IsValueKey(const Meta& meta, std::string_view key) {
   return key == kVal || key == KeyOf(meta.value_key) ||
          (!meta.value.is_known() && (key == kExampleValue || key == "tensor_meta"));
+}
+
+bool HasMeta(const Meta& meta, std::string_view key) {
+  return (meta.value.is_known() && key == KeyOf(meta.value_key)) ||
+         (!meta.scope.empty() && key == kScope) || (!meta.stack_trace.empty() && key == kTrace) ||
+         (key != kNodeAttributes && meta.extra.Contains(key));
 }
 
 nb::object GetMeta(const Meta& meta, std::string_view key, const Decoder& decoder) {

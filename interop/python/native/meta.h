@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "fxir/interop/python/native/decode.h"
 #include "fxir/interop/python/native/encode.h"
+#include "fxir/interop/python/native/tensor_types.h"
 #include "fxir/ir/meta.h"
 #include "fxir/ir/module.h"
 
@@ -32,29 +32,18 @@ class MetaEncoder {
   Scope ToScope(nb::handle stack);
 
  private:
-  struct ValueHash {
-    size_t operator()(const Value& value) const { return value.Hash(); }
-  };
-
   void SetValue(Meta& meta, ValueKey key, nb::handle value);
-  Value DescribeTensor(nb::handle tensor);
-  std::vector<Expr> Sizes(nb::handle sizes);
-  Expr Size(nb::handle size);
   Arg Extra(nb::handle value);
   SharedText Share(std::string_view text);
 
-  // `Hook(hook)(object)`, asked once for each object.
-  const SharedText& NameOf(const char* hook, nb::handle object);
+  // A type's name, which Python is asked for once.
+  const SharedText& TextOf(nb::handle type);
 
   Encoder constants_;
-  absl::flat_hash_set<Value, ValueHash> values_;
+  TensorTypeReader tensors_;
   absl::flat_hash_map<std::string, Scope> scopes_;
   absl::flat_hash_map<absl::string_view, SharedText> texts_;
-  absl::flat_hash_map<std::pair<const char*, PyObject*>, std::pair<nb::object, SharedText>> names_;
-  nb::object last_device_;
-  std::string last_device_name_;
-  nb::object last_dtype_object_;
-  DType last_dtype_ = DType::kFloat32;
+  absl::flat_hash_map<PyObject*, std::pair<nb::object, SharedText>> types_;
 };
 
 // The keys that FX would have, in a fixed order.
@@ -62,6 +51,9 @@ std::vector<std::string> MetaKeys(const Meta& meta);
 
 // Whether setting `key` sets what the node is recorded to compute.
 bool IsValueKey(const Meta& meta, std::string_view key);
+
+// Whether `key` is among MetaKeys.
+bool HasMeta(const Meta& meta, std::string_view key);
 
 // A null object if there is no such key.
 nb::object GetMeta(const Meta& meta, std::string_view key, const Decoder& decoder);

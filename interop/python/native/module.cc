@@ -23,6 +23,7 @@ void Bind(nb::module_& m) {
   BindGraph(m);
   BindImport(m);
   BindExport(m);
+  BindSource(m);
   BindProgram(m);
   BindSerialization(m);
   BindExtension(m);

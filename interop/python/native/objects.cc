@@ -7,6 +7,7 @@
 #include <exception>
 #include <optional>
 #include <string>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -184,7 +185,11 @@ OpaquePtr Hold(nb::handle object, Role role, const Arg* stand_in) {
 }
 
 nb::handle Held(const OpaquePtr& opaque) {
-  const auto* held = dynamic_cast<const PyOpaque*>(opaque.get());
+  const Opaque* any = opaque.get();
+  if (any == nullptr) return {};
+  const bool is_exact = typeid(*any) == typeid(PyOpaque);  // Far quicker than dynamic_cast.
+  const auto* held =
+      is_exact ? static_cast<const PyOpaque*>(any) : dynamic_cast<const PyOpaque*>(any);
   return held != nullptr ? held->object() : nb::handle();
 }
 

@@ -75,6 +75,9 @@ class Key {
   explicit Key(const char* name) : name_(PyUnicode_InternFromString(name)) {}
   explicit Key(nb::handle name) : Key(View(name).data()) {}
 
+  PyObject* name() const { return name_; }
+  bool Is(const PyObject* name) const { return name == name_; }
+
   nb::object Of(nb::handle object) const { return Checked(PyObject_GetAttr(object.ptr(), name_)); }
   nb::object CallOn(nb::handle object) const {
     return Checked(PyObject_CallMethodNoArgs(object.ptr(), name_));

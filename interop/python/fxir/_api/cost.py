@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import json
 import operator
 import os
@@ -75,26 +76,28 @@ class CostReport(Cost):
     __module__ = "fxir"
 
     device: str | None
-    by_node: dict[str, Cost]
-    by_operator: dict[str, Cost]
-    by_module: dict[str, Cost]
     unknown: dict[str, str]  # The reason, by node.
     symbols: dict[str, SymbolValue]
 
     def __init__(self, native: _native.CostReport, depth: int | None):
-        report = json.loads(native.to_json())
-        super().__init__(**_fields(report["total"]))
+        super().__init__(**_fields(native.total()))
         self._native, self._depth = native, depth
-        self.device = report["device"]
-        self.by_node = _by_name(report["by_node"])
-        self.by_operator = _by_name(report["by_operator"])
-        self.by_module = _by_name(
-            [row for row in report["by_module"] if depth is None or row["name"].count(".") < depth]
-        )
-        self.unknown = {row["node"]: row["reason"] for row in report["unknown"]}
-        self.symbols = {
-            row["name"]: SymbolValue(row["value"], row["is_hint"]) for row in report["symbols"]
-        }
+        self.device = native.device() or None
+        self.unknown = native.unknown()
+        self.symbols = {name: SymbolValue(value, hint) for name, value, hint in native.symbols()}
+
+    @functools.cached_property
+    def by_node(self) -> dict[str, Cost]:
+        return _by_name(self._native.rows(_native.CostView.node))
+
+    @functools.cached_property
+    def by_operator(self) -> dict[str, Cost]:
+        return _by_name(self._native.rows(_native.CostView.operator))
+
+    @functools.cached_property
+    def by_module(self) -> dict[str, Cost]:
+        rows, depth = self._native.rows(_native.CostView.module), self._depth
+        return _by_name([row for row in rows if depth is None or row[0].count(".") < depth])
 
     def table(self, by: Literal["operator", "module", "node"] = "operator") -> str:
         """What `fxir cost --by ...` prints."""
@@ -108,7 +111,8 @@ class CostReport(Cost):
 
     def __getstate__(self) -> dict[str, Any]:
         tables = {name: self.table(name) for name in ("operator", "module", "node")}  # type: ignore[arg-type]
-        return vars(self) | {"_native": _PickledReport(tables, self.to_json())}
+        parts = {f"by_{name}": getattr(self, f"by_{name}") for name in tables}
+        return vars(self) | parts | {"_native": _PickledReport(tables, self.to_json())}
 
     def __str__(self) -> str:
         return self.table("operator" if self._depth is None else "module")
@@ -164,9 +168,10 @@ def returned_work(work: Any) -> _native.Work:
 _FIELDS = [field.name for field in dataclasses.fields(Cost)]
 
 
-def _fields(row: dict[str, Any]) -> dict[str, Any]:
-    return {name: row[name] for name in _FIELDS}
+def _fields(row: tuple[Any, ...]) -> dict[str, Any]:
+    """A native row is a name, and then the fields."""
+    return dict(zip(_FIELDS, row[1:], strict=True))
 
 
-def _by_name(rows: list[dict[str, Any]]) -> dict[str, Cost]:
-    return {row["name"]: Cost(**_fields(row)) for row in rows}
+def _by_name(rows: list[tuple[Any, ...]]) -> dict[str, Cost]:
+    return {row[0]: Cost(**_fields(row)) for row in rows}

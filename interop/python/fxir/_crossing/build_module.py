@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch import fx, nn
+from torch import nn
 
 from fxir import _native, _torch_private
-from fxir._crossing import contracts, convention, markers, signatures, weight_attributes
+from fxir._crossing import contracts, markers, signatures, weight_attributes
 from fxir._crossing.decode import Builder
-from fxir._crossing.graphs import build_graph
+from fxir._crossing.graphs import build_graph, set_graph
 from fxir._crossing.read_module import EXAMPLE_INPUTS, UNLISTED
 from fxir._error import Error
 from fxir._objects.gc_pause import gc_paused
@@ -222,16 +222,6 @@ def _refuse_partial_weights(module: nn.Module, drawn: dict[str, torch.Tensor]) -
 def _is_plain_data(arg: _native.Arg) -> bool:
     """Whether there is nothing in it whose methods a constructor could be made to call."""
     return arg.kind not in ("object", "opaque handle") and all(map(_is_plain_data, arg.items))
-
-
-def set_graph(module: Any, graph: fx.Graph, native: _native.GraphModule, builder: Builder) -> None:
-    """Gives the module this graph and the convention of `native`, and compiles it."""
-    graph.set_codegen(convention.build(native, builder))
-    try:
-        module.graph = graph
-    except (AssertionError, AttributeError, IndexError, RuntimeError, SyntaxError):
-        graph.set_codegen(convention.build(native, builder, fx_source=False))
-        module.graph = graph
 
 
 @gc_paused()

@@ -110,6 +110,7 @@ class FakeContext:
         self._env = _torch_private.shape_env_of(self.mode)
         self._symbols = _torch_private.symbols_of(self._env)
         self._exprs: dict[str, Any] = {}
+        self._patterns: dict[str, Pattern] = {}
         self._declared: dict[Tree, sympy.Symbol] = {}
         self._inherited = set(self._symbols)  # Their ranges may have narrowed since they were read.
 
@@ -151,7 +152,13 @@ class FakeContext:
         hint = None if hint is None else python_type(hint)
         return _torch_private.symbolic_number(expr, self._env, python_type, hint)
 
-    def pattern(
+    def pattern(self, *description: Any) -> Pattern:
+        key = repr(description)
+        if key not in self._patterns:
+            self._patterns[key] = self._new_pattern(*description)
+        return self._patterns[key]
+
+    def _new_pattern(
         self,
         dtype: str,
         sizes: tuple[Tree, ...],

@@ -14,8 +14,9 @@ from torch import fx
 
 from fxir import _native, _torch_private
 from fxir._crossing import convention, markers
-from fxir._crossing.build_module import ModuleBuilder, errors_in, set_graph
+from fxir._crossing.build_module import ModuleBuilder, errors_in
 from fxir._crossing.decode import Builder
+from fxir._crossing.graphs import set_graph
 from fxir._crossing.read_module import EXAMPLE_INPUTS
 from fxir._error import Error
 from fxir._objects.gc_pause import gc_paused

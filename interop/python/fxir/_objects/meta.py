@@ -4,25 +4,20 @@ import copy
 from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any
 
-from fxir._native import Node
+from fxir._native import MetaReader
 
 # The IR's keys are text. The entries with other keys are kept together, as a dict, under this one.
 OTHER_KEYS = "__other_keys__"
 
 
-class NodeMeta(MutableMapping[Any, Any]):
+class NodeMeta(MetaReader, MutableMapping[Any, Any]):
     """A live view of a node's metadata. A copy of it is a dict."""
 
-    __slots__ = ("_node",)
-
-    def __init__(self, node: Node):
-        self._node = node
+    __slots__ = ()
+    _get = Mapping.get  # For a call with keywords.
 
     def _others(self) -> dict[Any, Any]:
         return dict(self._node._get_meta(OTHER_KEYS)) if OTHER_KEYS in self else {}
-
-    def __getitem__(self, key: Any) -> Any:
-        return self._node._get_meta(key) if isinstance(key, str) else self._others()[key]
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if not isinstance(key, str):
@@ -36,9 +31,6 @@ class NodeMeta(MutableMapping[Any, Any]):
             others = self._others()
             del others[key]
             self[OTHER_KEYS] = others
-
-    def __contains__(self, key: object) -> bool:
-        return key in (self._node._meta_keys() if isinstance(key, str) else self._others())
 
     def __iter__(self) -> Iterator[Any]:
         return iter([*(k for k in self._node._meta_keys() if k != OTHER_KEYS), *self._others()])

@@ -13,5 +13,6 @@ from fxir._torch_private.programs import *
 from fxir._torch_private.provenance import *
 from fxir._torch_private.pytree_names import *
 from fxir._torch_private.script import *
+from fxir._torch_private.source import *
 from fxir._torch_private.symbolic import *
 from fxir._torch_private.tensors import *

@@ -63,17 +63,33 @@ def _set_attributes(node: fx.Node, attributes: dict[str, Any] | None) -> None:
 
 def node_appender(graph: fx.Graph) -> Callable[..., fx.Node]:
     """A function that adds a node at the end of `graph`, from the fields of a NodeDescription."""
-    prepend, index = graph._root._prepend, graph._find_nodes_lookup_table.insert
+    # Node's own constructor and `__setattr__` only add checks, which take most of their time.
+    base: Any = torch._C._NodeBase
+    new, init, set_arguments = fx.Node.__new__, base.__init__, base._update_args_kwargs
+    set_entries, prepend = base.meta.__set__, graph._root._prepend
+    index, namespace = graph._find_nodes_lookup_table.table, graph._graph_namespace
+    use_name, names = namespace._used_names.add, namespace._obj_to_name
 
-    def append(name: str, op: str, target: Any, args: Any, kwargs: Any, *notes: Any) -> fx.Node:
-        annotation, meta, attributes = notes
-        node = fx.Node(graph, name, op, target, args, kwargs, annotation)
-        node.meta.update(meta)
+    def append(
+        name: str,
+        op: str,
+        target: Any,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        annotation: Any,
+        meta: dict[str, Any],
+        attributes: dict[str, Any] | None,
+    ) -> fx.Node:
+        node = new(fx.Node)
+        init(node, graph, name, op, target, annotation)
+        set_arguments(node, args, kwargs)
+        set_entries(node, meta)
         if attributes:
             _set_attributes(node, attributes)
         prepend(node)
-        index(node)
-        _claim_name(node)
+        index[op, target if op == "call_function" else None][node] = None
+        use_name(name)
+        names[node] = name
         graph._len += 1
         return node
 

@@ -18,6 +18,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from fxir._torch_private.tensors import is_fake
 
+# A symbolic number's node, and that one's expression, before replacements, and shape environment.
+SYM_NODE, SYM_EXPR, SYM_ENV = "node", "_expr", "shape_env"
+
 
 def new_fake_mode() -> Any:
     from torch.fx.experimental.symbolic_shapes import ShapeEnv

@@ -14,6 +14,7 @@ from fxir._error import Error
 
 # A fake tensor's field that gives `device` without a detour through the dispatcher.
 FAKE_DEVICE = "fake_device"
+STRIDED = torch.strided
 
 
 def is_fake(value: Any) -> bool:
