@@ -14,6 +14,8 @@ from torch.fx.experimental import _config
 from torch.fx.graph_module import _forward_from_src
 from torch.fx.node import _get_qualified_name
 
+from fxir._torch_private.codegen import is_customised
+
 _CODE_GENERATORS = (fx.CodeGen, fx_graph._PyTreeCodeGen, fx_graph._BoxedCodeGen)
 _SPELLED_BY_REPR = (
     *(types.NoneType, types.EllipsisType, bool, int, float, str, bytes),
@@ -30,6 +32,7 @@ def compiles_as_usual(module: Any, graph: fx.Graph) -> bool:
         and "_wrapped_call" in vars(kind)
         and type(graph) is fx.Graph
         and type(graph._codegen) in _CODE_GENERATORS
+        and not is_customised(graph._codegen)
         and not getattr(_config, "enrich_profiler_metadata", False)
         and os.environ.get("FX_GRAPH_SHOW_META") != "1"
     )
