@@ -9,32 +9,12 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import llama
 from tables import figure, markdown
 from timing import check, timed
 
 LAYERS = 32
 FUSIONS = {"rms_norm": 2 * LAYERS + 1, "split": LAYERS, "silu_mul": LAYERS}
-
-
-def export_llama() -> tuple[Any, Any]:
-    """Narrow, so that the fused module can be run. Returns it with an input."""
-    import torch
-    import transformers
-
-    class Logits(transformers.LlamaForCausalLM):
-        def forward(self, tokens: Any) -> Any:
-            return super().forward(input_ids=tokens, use_cache=False).logits
-
-    config = transformers.LlamaConfig(
-        num_hidden_layers=LAYERS,
-        hidden_size=64,
-        intermediate_size=128,
-        num_attention_heads=4,
-        num_key_value_heads=2,
-        vocab_size=256,
-    )
-    tokens = torch.randint(256, (1, 16))
-    return torch.export.export(Logits(config).eval(), (tokens,)).module(), tokens
 
 
 @functools.cache
@@ -145,7 +125,8 @@ def measure(rounds: int) -> dict[str, Any]:
     if not importlib.util.find_spec("transformers"):
         print("The fusions are left out; they need transformers.", file=sys.stderr)
         return {"ms": {}}
-    module, tokens = export_llama()
+    program, tokens = llama.narrow(LAYERS, dynamic=False)
+    module = program.module()
     silu_mul()
     ways = {"fxir": fuse_with_patterns, "torch.fx": fuse_by_hand}
     runs = [

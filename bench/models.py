@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import llama
 from tables import figure, markdown
 from timing import check, timed
 
@@ -28,14 +29,9 @@ TARGETS = [
 def export_llama() -> Any:
     """The sizes of Llama 2 7B, on the meta device."""
     import torch
-    import transformers
-
-    class Logits(transformers.LlamaForCausalLM):
-        def forward(self, tokens: Any) -> Any:
-            return super().forward(input_ids=tokens, use_cache=False).logits
 
     with torch.device("meta"):
-        model = Logits(transformers.LlamaConfig(num_hidden_layers=32)).eval()
+        model = llama.model(32)
         tokens = torch.zeros(1, 128, dtype=torch.long)
     return torch.export.export(model, (tokens,))
 

@@ -1,9 +1,11 @@
 """Measures fxir beside its peers, and prints a table for each part.
 
-editing  the graph workloads, beside MLIR, TorchScript's C++ IR and torch.fx
-models   an exported Llama and a ResNet-50, beside pickle and torch.export's files
-fusions  three fusions on a Llama, as patterns and by hand in torch.fx
-scaling  instructions a node from small to large graphs, under callgrind (slow)
+pipeline  shapes, reading, writing and lowering of an exported Llama, beside torch.export
+python    editing from Python, with both crossings, beside torch.fx
+fusions   three fusions on a Llama, as patterns and by hand in torch.fx
+models    an exported Llama and a ResNet-50, beside pickle and torch.export's files
+editing   the graph workloads, beside MLIR, TorchScript's C++ IR and torch.fx
+scaling   instructions a node from small to large graphs, under callgrind (slow)
 """
 
 import argparse
@@ -20,12 +22,21 @@ from typing import Any
 
 import chart
 import editing
+import from_python
 import fusions
 import models
+import pipeline
 import scaling
 
 ROOT = Path(__file__).resolve().parent.parent
-PARTS = {"editing": editing, "models": models, "fusions": fusions, "scaling": scaling}
+PARTS = {
+    "pipeline": pipeline,
+    "python": from_python,
+    "fusions": fusions,
+    "models": models,
+    "editing": editing,
+    "scaling": scaling,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -37,6 +48,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--build", type=Path, default=ROOT / "build/release", help="the optimised build's folder")
     add("--nodes", type=int, default=100_000, help="editing: the size of the graphs")
     add("--rounds", type=int, default=3, help="take the least time of this many rounds")
+    add("--layers", nargs="+", type=int, default=[32, 320], help="pipeline: the Llama's depths")
+    add("--torch-layers", type=int, default=32, help="pipeline: the most that torch is run on")
     add("--peers", nargs="*", choices=editing.PEERS, help="editing: default: all that are found")
     add("--sizes", nargs=2, type=int, default=[10_000, 1_000_000], help="scaling: small and large")
     add("--only", default=scaling.USUAL, metavar="REGEX", help="scaling: the workloads to count")
@@ -49,7 +62,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"there is no part {min(unknown)!r}; choose from {', '.join(PARTS)}")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if not options.load and not (options.build / "bench/bench_fxir").exists():
+    if min(options.layers) < 1:
+        parser.error("--layers must be at least 1")
+    is_native = not options.parts or {"editing", "scaling"} & set(options.parts)
+    if is_native and not options.load and not (options.build / "bench/bench_fxir").exists():
         parser.error(f"{options.build} holds no benchmarks; ./dev bench builds them")
     return options
 
@@ -71,6 +87,10 @@ def peers_at_hand(programs: Path) -> list[str]:
 def measure(part: str, options: argparse.Namespace) -> dict[str, Any]:
     print(f"Measuring {part}...", file=sys.stderr)
     programs = options.build / "bench"
+    if part == "pipeline":
+        return pipeline.measure(options.layers, options.torch_layers, options.rounds)
+    if part == "python":
+        return from_python.measure(options.rounds)
     if part == "models":
         return models.measure(options.build / "bin/fxir", options.rounds)
     if part == "fusions":
@@ -108,7 +128,7 @@ def main() -> int:
     options = parse_arguments()
     loaded = json.loads(options.load.read_text()) if options.load else {}
     figures = {}
-    for part in options.parts or loaded or ["editing", "models", "fusions"]:
+    for part in options.parts or loaded or [part for part in PARTS if part != "scaling"]:
         if options.load and part not in loaded:
             sys.exit(f"{options.load} has no figures for {part}")
         figures[part] = loaded.get(part) or measure(part, options) | {"machine": describe_machine()}

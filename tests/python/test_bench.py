@@ -61,3 +61,37 @@ def test_every_workload_passes_its_check_on_torch_fx(bench):
     sizes = {row.name: 48 for row in bench.editing.ROWS}
     times, _ = importlib.import_module("on_torch_fx").run(sizes)
     assert times.keys() == sizes.keys()
+
+
+def test_the_pipeline_misses_a_slow_step_and_a_growing_one(bench):
+    def costs(ms):
+        return {step: {"ms": ms, "mb": 1.0} for step in bench.pipeline.TARGETS}
+
+    shallow = {"layers": 2, "nodes": 100, "fxir": costs(1.0), "torch": costs(100.0)}
+    deep = {"layers": 20, "nodes": 1000, "fxir": costs(12.0), "torch": {}}
+    results = {"depths": [shallow, deep]}
+    assert bench.pipeline.misses(results) == [] and "1.20" in bench.pipeline.table(results)
+    shallow["torch"]["shapes"]["ms"], deep["fxir"]["write a `.pt2`"]["ms"] = 99.0, 16.0
+    assert [miss.split()[0] for miss in bench.pipeline.misses(results)] == ["shapes", "write"]
+
+
+def test_peak_memory_counts_what_was_freed_before_the_end(bench):
+    assert 90 < bench.pipeline.cost_of(lambda: len(b"x" * 100_000_000), 1)["mb"] < 120
+    assert bench.pipeline.cost_of(lambda: None, 1)["mb"] < 10
+
+
+def test_the_first_call_is_shown_but_has_no_target(bench):
+    row = {"fxir": [1.0, 8.0], "torch.fx": [4.0, 6.0], "target": 4}
+    results = {"rows": {"round trip": row}}
+    assert bench.from_python.misses(results) == [] and "0.8x" in bench.from_python.table(results)
+    row["target"] = 5
+    assert len(bench.from_python.misses(results)) == 1
+
+
+@pytest.mark.slow
+def test_the_python_parts_pass_their_checks(bench, monkeypatch):
+    pytest.importorskip("transformers")
+    monkeypatch.setattr(bench.from_python, "BLOCKS", 10)
+    monkeypatch.setattr(bench.from_python, "LAYERS", 1)
+    assert "first call" in bench.from_python.table(bench.from_python.measure(1))
+    assert "torch, MB" in bench.pipeline.table(bench.pipeline.measure([1], 1, 1))
