@@ -22,6 +22,10 @@ def name_of(qualified):
     return qualified.segments[-1].format()
 
 
+def is_internal(function):
+    return function.name.segments[0].format() == "internal"
+
+
 def signatures(scope, function):
     """A line for each number of arguments, so that a new optional parameter only adds one."""
     before = [word for word in ("static", "virtual", "explicit") if getattr(function, word, False)]
@@ -63,14 +67,14 @@ def of_class(name, body):
         if is_public(method) or method.pure_virtual:  # A subclass overrides a private one too.
             yield from signatures(f"{name}::", method)
     for friend in body.friends:
-        if friend.fn:
+        if friend.fn and not is_internal(friend.fn):
             yield from signatures("", friend.fn)
     yield from declarations(f"{name}::", body)
 
 
 def of_namespace(scope, body):
     for function in body.functions:
-        if function.name.segments[0].format() != "internal":  # As in `void internal::F() {}`.
+        if not is_internal(function):
             yield from signatures(scope, function)
     for variable in body.variables:
         yield f"{variable.type.format()} {scope}{name_of(variable.name)}"
