@@ -97,6 +97,7 @@ def _trace(source: Any, how: _Tracing) -> Any:
             source = nn.Sequential(OrderedDict({type(source).__name__.lower(): source}))
         source = copy.copy(source)  # Tracing leaves its constants on the module.
 
+    from fxir import _torch_private
     from fxir._front_ends.tracing import drop_fixed_parameters
 
     function = source.forward if isinstance(source, nn.Module) else source
@@ -112,7 +113,9 @@ def _trace(source: Any, how: _Tracing) -> Any:
         return _trace(source, how._replace(reads_buffers=False))  # It may branch on one.
     if fixed:
         drop_fixed_parameters(graph, {p.name for p in parameters} - set(fixed))
-    return fx.GraphModule(tracer.root, graph)
+    if any(node.op in ("get_attr", "call_module") for node in graph.nodes):
+        return fx.GraphModule(tracer.root, graph)
+    return _torch_private.uncompiled_module(graph, "GraphModule")  # It is never called.
 
 
 def _as_target(function: Any) -> tuple[str, Any] | None:
