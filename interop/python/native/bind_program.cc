@@ -28,9 +28,7 @@ namespace {
 
 using internal::pt2::Argument;
 using internal::pt2::CallSignature;
-using internal::pt2::ModuleCall;
 using internal::pt2::Program;
-using internal::pt2::Range;
 
 using Bound = std::optional<Number>;
 using Paths = std::vector<std::string>;
