@@ -14,6 +14,7 @@ from tables import figure, markdown
 from timing import check, timed
 
 LAYERS = 32
+STEPS = ["three fusions", "the same, and the first call"]
 FUSIONS = {"rms_norm": 2 * LAYERS + 1, "split": LAYERS, "silu_mul": LAYERS}
 
 
@@ -139,17 +140,19 @@ def measure(rounds: int) -> dict[str, Any]:
 def table(results: dict[str, Any]) -> str:
     if not results["ms"]:
         return "The fusions were not measured."
-    steps = ["three fusions", "the same, and the first call"]
     rows = [
         [step, figure(ours), figure(theirs), f"{figure(theirs / ours)}x"]
-        for step, ours, theirs in zip(steps, *results["ms"].values(), strict=True)
+        for step, ours, theirs in zip(STEPS, *results["ms"].values(), strict=True)
     ]
     title = f"Llama, {results['nodes']:,} nodes, ms"
     return markdown([title, "fxir's patterns", "By hand in torch.fx", "Times as fast"], rows)
 
 
 def misses(results: dict[str, Any]) -> list[str]:
-    ms = results["ms"]
-    if not ms or ms["fxir"][0] < ms["torch.fx"][0]:
+    if not results["ms"]:
         return []
-    return [f"the fusions take {ms['fxir'][0] / ms['torch.fx'][0]:.2f} times as long as by hand"]
+    return [
+        f"{step}: {ours / theirs:.2f} times as long as by hand"
+        for step, ours, theirs in zip(STEPS, *results["ms"].values(), strict=True)
+        if ours >= theirs
+    ]

@@ -95,3 +95,11 @@ def test_the_python_parts_pass_their_checks(bench, monkeypatch):
     monkeypatch.setattr(bench.from_python, "LAYERS", 1)
     assert "first call" in bench.from_python.table(bench.from_python.measure(1))
     assert "torch, MB" in bench.pipeline.table(bench.pipeline.measure([1], 1, 1))
+
+
+def test_fusions_miss_where_the_pass_by_hand_is_faster(bench):
+    results = {"nodes": 9, "ms": {"fxir": [50.0, 120.0], "torch.fx": [100.0, 110.0]}}
+    assert bench.fusions.misses(results) == [
+        "the same, and the first call: 1.09 times as long as by hand"
+    ]
+    assert "2.0x" in bench.fusions.table(results)
