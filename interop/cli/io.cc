@@ -31,8 +31,6 @@ namespace fs = std::filesystem;
 using internal::Cat;
 using internal::FileKind;
 
-constexpr size_t kChunk = size_t{1} << 20;
-
 bool IsStandardStream(const std::string& path) { return path.empty() || path == "-"; }
 
 bool IsSavedModule(const fs::path& path) { return internal::KindOfFile(path) == FileKind::kFxir; }
@@ -41,25 +39,25 @@ bool StartsSavedModule(std::string_view head) {
   return IsFxirFile(head) || internal::KindOfBytes(head) == FileKind::kZip;
 }
 
-internal::OpenFile Open(const std::string& path) {
-  return path == "-" ? internal::OpenFile::StandardInput() : internal::OpenFile(path, O_RDONLY);
-}
-
 // Refuses a file of another kind, or too long a text, before it has read much.
-std::string ReadContents(const std::string& path, const std::string& name) {
-  internal::OpenFile file = Open(path);
+std::string ReadContents(const std::string& path, bool may_be_saved) {
+  constexpr size_t kChunk = size_t{1} << 20;
+  internal::OpenFile file =
+      path == "-" ? internal::OpenFile::StandardInput() : internal::OpenFile(path, O_RDONLY);
+  const std::string name = file.path().string();
   std::string contents;
   bool has_more = file.ReadInto(contents, internal::kHeadSize);
-  if (contents.empty()) throw Error(ErrorCode::kMalformed, Cat(name, " is empty"));
-  const bool is_text = !StartsSavedModule(contents);
-  const std::string_view kind = internal::DescribeForeignFile(contents);
-  if (is_text && (!kind.empty() || internal::IsBinary(contents))) {
-    throw Error(ErrorCode::kMalformed, Cat("cannot load '", name, "': it is not a .fxir file",
-                                           kind.empty() ? ", a .pt2 file or text" : " but ", kind));
+  const bool is_saved = StartsSavedModule(contents);
+  const std::string_view kind =
+      is_saved ? "a saved model" : internal::DescribeForeignFile(contents);
+  if (is_saved ? !may_be_saved : !kind.empty() || internal::IsBinary(contents)) {
+    throw Error(ErrorCode::kMalformed, Cat("cannot load '", name, "': it is not ",
+                                           may_be_saved ? "a .fxir file, a .pt2 file or " : "",
+                                           "text", kind.empty() ? "" : ", but ", kind));
   }
+  const uint64_t size = file.RegularSize().value_or(0);
   while (has_more) {
-    if (is_text &&
-        std::max<uint64_t>(file.RegularSize().value_or(0), contents.size()) > kMaxTextSize) {
+    if (!is_saved && std::max<uint64_t>(size, contents.size()) > kMaxTextSize) {
       throw Error(ErrorCode::kLimitExceeded, Cat(name, ": a text may have 1 GiB"));
     }
     has_more = file.ReadInto(contents, kChunk);
@@ -76,7 +74,8 @@ ParseOptions OptionsFor(const std::string& graph) {
 
 std::shared_ptr<GraphModule> ReadStream(const Input& input, LoadReport& report) {
   const std::string name = input.path == "-" ? "<stdin>" : input.path;
-  const std::string contents = ReadContents(input.path, name);
+  const std::string contents = ReadContents(input.path, /*may_be_saved=*/true);
+  if (contents.empty()) throw Error(ErrorCode::kMalformed, Cat(name, " is empty"));
   if (StartsSavedModule(contents)) return FromBytes(contents, ".", &report);
 
   ParseReport parsed;
@@ -230,13 +229,7 @@ std::string Render(const GraphModule& module, std::string_view format) {
   return ToString(module.graph()) + "\n";
 }
 
-std::string ReadAll(const std::string& path) {
-  internal::OpenFile file = Open(path);
-  std::string contents;
-  while (file.ReadInto(contents, kChunk)) {
-  }
-  return contents;
-}
+std::string ReadAll(const std::string& path) { return ReadContents(path, /*may_be_saved=*/false); }
 
 void WriteAll(const std::string& path, std::string_view contents) {
   if (IsStandardStream(path) || path == "/dev/stdout") {

@@ -41,7 +41,7 @@ struct Output {
 // The module as "fx", "exact", "table", "python", "readable" or "signature" text.
 std::string Render(const GraphModule& module, std::string_view format);
 
-// All of a file, or of standard input for `-`.
+// All of a text file, or of standard input for `-`. Another kind of file is refused unread.
 std::string ReadAll(const std::string& path);
 
 // Replaces a file whole or not at all. `-` and the empty path are standard output.

@@ -76,7 +76,7 @@ TEST(Source, ReadsConstants) {
       Reading("y = f(device(type='cuda', index=1), torch.int8, {'a': [x]}, torch.Size([2]))"),
       "call_function f(device(type='cuda', index=1), torch.int8, {'a': [x]}, torch.Size([2]))");
   const auto module =
-      Parse(With("y = f(Mode.FAST, <function g at 0x7f>, Shard(dim=0), <class 'int'>)"));
+      Parse(With("y = f(Mode.FAST, <function g at 0x7f>, Mesh((dp=2), 'cuda'), <class 'int'>)"));
   const Arg args = module->graph().FindNode("y")->args();
   for (size_t i = 0; i < 3; ++i) EXPECT_TRUE(args[i].has_opaque());
   EXPECT_EQ(args[3], Arg::Class("builtins.int"));
@@ -282,6 +282,12 @@ def forward(self, x):
   EXPECT_EQ(module->FindParameter("blocks.7.bias"), nullptr);
   EXPECT_THAT(WarningsOf(text),
               ElementsAre(HasSubstr("unknown: 'pool' (AvgPool2d), 'max' (MaxPool1d)")));
+}
+
+TEST(Source, LeavesOutALineThatHasLostAnEnd) {
+  EXPECT_EQ(Parse("def forward(self, x):\n    y = x.siz")->graph().size(), 1);
+  EXPECT_THAT(WarningsOf("dim = 1);  x = None\n    z = y + 1;  y = None\n    return z"),
+              ElementsAre(HasSubstr("g:2:9: 'y' is never defined")));
 }
 
 TEST(Source, RefusesWhatFxDoesNotWrite) {

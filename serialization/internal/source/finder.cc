@@ -116,7 +116,10 @@ class SourceFinder {
     std::vector<SourceText> sources;
     while (next_ < lines_.size()) {
       const std::string_view line = lines_[next_].text;
-      if (!IsHeader(line) && !IsGenerated(line) && !CallsOperator(line)) {
+      // A line that closes more than it opens has lost its start.
+      const bool starts_fragment =
+          (IsGenerated(line) || CallsOperator(line)) && BracketBalance(line) >= 0;
+      if (!IsHeader(line) && !starts_fragment) {
         ++next_;
         continue;
       }

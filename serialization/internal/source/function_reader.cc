@@ -104,8 +104,8 @@ class FunctionReader final : private Variables {
   bool IsCut() const { return text_.header.empty() || !text_.gap.empty() || !missing_.empty(); }
 
   bool IsCutShort(std::string_view last) const {
-    if (!is_generated_) return false;
     if (!text_.returns) return !IsWhole(last);
+    if (!is_generated_) return false;
     Consume(last, "return");
     const std::string_view result = Trim(last);
     if (result.empty() || BracketBalance(result) > 0) return true;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/internal/source/tokenizer.h"
 #include "fxir/serialization/internal/text/literals.h"
@@ -229,15 +230,36 @@ class Parser {
         const std::string_view name = Name();
         syntax = Make(Kind::kAttribute, first, PartsOf(std::move(syntax)), name);
       } else if (Accept("(")) {
-        std::vector<Syntax> parts = PartsOf(std::move(syntax));
-        Items(opener, ")", &Parser::AddArgument, parts);
-        syntax = Make(Kind::kCall, first, std::move(parts));
+        syntax = Call(first, opener, std::move(syntax));
       } else if (Accept("[")) {
         Syntax index = Group(opener, "]", &Parser::AddSubscript);
         syntax = Make(Kind::kIndex, first, PartsOf(std::move(syntax), std::move(index)));
       } else {
         return syntax;
       }
+    }
+  }
+
+  // An object's `repr` may look like a call of its class and yet not be Python, as in
+  // `DeviceMesh((dp=2), 'cuda')`. It is then a description.
+  Syntax Call(std::string_view first, std::string_view opener, Syntax callee) {
+    const bool is_class = callee.kind == Kind::kName && absl::ascii_isupper(callee.word[0]);
+    const size_t start = next_;
+    const size_t depth = depth_;
+    std::vector<Syntax> parts = PartsOf(std::move(callee));
+    try {
+      Items(opener, ")", &Parser::AddArgument, parts);
+      return Make(Kind::kCall, first, std::move(parts));
+    } catch (const SyntaxError& error) {
+      if (!is_class || error.code() == ErrorCode::kLimitExceeded) throw;
+      next_ = start;
+      for (size_t open = 1; open > 0; ++next_) {
+        if (AtEnd()) throw;
+        if (Peek().text == "(") ++open;
+        if (Peek().text == ")") --open;
+      }
+      depth_ = depth;
+      return {Kind::kDescription, Since(first)};
     }
   }
 
