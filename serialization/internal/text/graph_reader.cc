@@ -10,6 +10,7 @@
 
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/input_checks.h"
+#include "fxir/ir/internal/interrupt.h"
 #include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/internal/text/literals.h"
@@ -161,7 +162,9 @@ void GraphReader::Read(std::span<const Statement> statements, Graph& graph) {
   MissingInputs missing;
   const auto add_input = [&](std::string_view name) { return missing.Add(graph, name, name); };
   bool is_printed = false;
+  InterruptCheck interrupt;
   for (const Statement& statement : statements) {
+    interrupt.Tick();
     const bool is_node = statement.kind == Statement::Kind::kNode;
     is_printed |= is_node && HasUserCount(statement.text);
     if (is_printed && is_cut) names_.add_input = add_input;

@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "fxir/ir/internal/interrupt.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/internal/text/clean_text.h"
 #include "fxir/serialization/internal/text/lines.h"
@@ -59,7 +60,9 @@ class StreamSorter {
   explicit StreamSorter(std::span<const std::string_view> lines) {
     const bool by_number = NumbersAreProcesses(lines);
     size_t stream = StreamOf("", "");
+    InterruptCheck interrupt;
     for (uint32_t number = 0; number < lines.size(); ++number) {
+      interrupt.Tick();
       Line line{lines[number], number};
       const LogPrefix prefix = FindLogPrefix(line.text);
       const std::string_view prefix_text = line.text.substr(0, prefix.length);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "fxir/ir/internal/interrupt.h"
 #include "fxir/serialization/internal/text/lines.h"
 #include "fxir/serialization/internal/text/scanner.h"
 
@@ -80,7 +81,9 @@ class ListingFinder {
   explicit ListingFinder(std::string& text) : text_(text) {}
 
   std::vector<Listing> Find() {
+    InterruptCheck interrupt;
     for (const std::string_view line : SplitLines(text_)) {
+      interrupt.Tick();
       indent_ = IndentOf(line);
       ReadLine(Trim(line));
     }
