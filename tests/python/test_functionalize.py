@@ -307,7 +307,7 @@ def test_the_in_place_methods_of_torchs_operator_database(count):
                 root.register_buffer(name := f"w{len(graph.nodes)}", value)
                 return graph.get_attr(name)
 
-            name = op.inplace_variant.__name__
+            name = f"{op.name}_"
             if not hasattr(torch.Tensor, name):
                 break
             rest, named = fx.node.map_aggregate((tuple(args), kwargs), held)
@@ -319,8 +319,8 @@ def test_the_in_place_methods_of_torchs_operator_database(count):
             except (RuntimeError, TypeError):  # The result does not fit in place.
                 continue
             m = fxir.from_fx(gm)
-            fxir.record_shapes(m, inputs=[x])
             try:
+                fxir.record_shapes(m, inputs=[x])
                 m.run_passes("functionalize")
             except fxir.Error as error:
                 refused[str(error)] += 1
