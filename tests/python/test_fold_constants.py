@@ -291,6 +291,23 @@ def test_a_mask_that_is_built_by_writes_to_slices():
     torch.testing.assert_close(m.to_fx()(X), Weights(body)(X))
 
 
+def test_a_pattern_and_a_fold_merge_three_projections():
+    def three(x, q, k, v):
+        return F.linear(x, q), F.linear(x, k), F.linear(x, v)
+
+    def one(x, q, k, v):
+        parts = F.linear(x, torch.cat([q, k, v])).chunk(3, -1)
+        return parts[0], parts[1], parts[2]
+
+    program = exported(lambda self, x: self.q(x) * self.k(x) + self.v(x))
+    m = fxir.from_fx(program)
+    assert len(fxir.replace_pattern(m, three, one)) == 1
+    m.run_passes("fold_constants{max_bytes=0},dce,prune")
+    assert calls(m).count("linear") == 1
+    assert size_of(m) == 3 * 4 * 4 * 4
+    torch.testing.assert_close(m.to_exported_program().module()(X), program.module()(X))
+
+
 def test_bad_options_are_refused():
     m = fxir.from_fx(traced(lambda m, x: x))
     with pytest.raises(fxir.ArgumentError, match="0 or more"):

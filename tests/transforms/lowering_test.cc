@@ -11,10 +11,11 @@ namespace {
 constexpr std::string_view kWrites = R"(
     graph():
       %x : float32[2, 16] = placeholder[target=x]
+      %z : float32[2, 16] = placeholder[target=z]
       %y = call_method[target=sin](args = (%x,))
       %row = call_method[target=select](args = (%y, 0, 1))
       %relu_ = call_method[target=relu_](args = (%row,))
-      %mul_ = call_method[target=mul_](args = (%x, %y))
+      %mul_ = call_method[target=mul_](args = (%z, %y))
       %sum = call_method[target=sum](args = (%row,))
       return sum)";
 
@@ -22,15 +23,16 @@ TEST(Functionalize, ScattersAWriteThroughAViewAndCopiesAnInputBack) {
   ExpectBecomes(Functionalize, kWrites, R"(
     graph():
       %x = placeholder[target=x]
+      %z = placeholder[target=z]
       %y = call_method[target=sin](args = (%x,))
       %row = call_method[target=select](args = (%y, 0, 1))
       %relu = call_function[target=torch.ops.aten.relu.default](args = (%row,))
       %y2 = call_function[target=torch.ops.aten.select_scatter.default](args = (%y, %relu, 0, 1))
-      %mul = call_function[target=torch.ops.aten.mul.Tensor](args = (%x, %y2))
-      %x2 = call_function[target=torch.ops.aten.type_as.default](args = (%mul, %x))
+      %mul = call_function[target=torch.ops.aten.mul.Tensor](args = (%z, %y2))
+      %z2 = call_function[target=torch.ops.aten.type_as.default](args = (%mul, %z))
       %row2 = call_method[target=select](args = (%y2, 0, 1))
       %sum = call_method[target=sum](args = (%row2,))
-      %copy_ = call_function[target=torch.ops.aten.copy_.default](args = (%x, %x2))
+      %copy_ = call_function[target=torch.ops.aten.copy_.default](args = (%z, %z2))
       return sum)");
 }
 
