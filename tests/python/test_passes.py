@@ -11,6 +11,10 @@ import fxir
 
 # Passes that users and other tests register are not ours to check.
 BUILTIN_PASSES = list(fxir.list_passes())
+# The others change the inputs, or which tensors share memory. test_random_passes.py has them too.
+EXACT_PASSES = [
+    name for name in BUILTIN_PASSES if name not in ("lift", "functionalize", "decompose")
+]
 
 GRAPH = """graph():
     %x = placeholder[target=x]
@@ -46,7 +50,7 @@ def check_random_programs(seeds):
             return [tensor.clone() for tensor in tensors], *rest
 
         want = run(gm)
-        for passes in [*BUILTIN_PASSES, ",".join(BUILTIN_PASSES * 2)]:
+        for passes in [*EXACT_PASSES, ",".join(EXACT_PASSES * 2)]:
             module = fxir.from_fx(gm)
             reports = module.run_passes(passes)
             changes.update({report.name: report.changes for report in reports})
@@ -185,7 +189,9 @@ def test_opt_runs_and_lists_passes(cli):
     assert len(fxir.parse(result.stdout).graph.nodes) == 4
     assert [line.split()[:2] for line in result.stderr.splitlines()] == [["cse", "1"], ["dce", "1"]]
     assert cli("opt", "-", "--passes", "dce", "--quiet", input=GRAPH).stderr == ""
-    assert [line.split()[0] for line in cli("opt", "--list").stdout.splitlines()] == BUILTIN_PASSES
+    listed = cli("opt", "--list").stdout
+    assert [line.split()[0] for line in listed.splitlines() if line[0] != " "] == BUILTIN_PASSES
+    assert "max_bytes=N" in listed
 
     refused = cli("opt", "-", "--passes", "prun", input=GRAPH, check=False)
     assert refused.returncode != 0
