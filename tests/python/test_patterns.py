@@ -11,6 +11,7 @@ from corpus.hard_cases import Net
 from torch import fx, nn
 
 import fxir
+from fxir._front_ends.simple_functions import trace_if_simple
 
 aten = torch.ops.aten
 X = torch.linspace(-1, 2, 24).reshape(2, 3, 4)
@@ -265,6 +266,25 @@ def test_a_callable_as_a_replacement_takes_the_patterns_inputs():
     module = traced(lambda x, w, b: x @ w.t() + b)
     fxir.replace_pattern(module, lambda x, w, b: x @ w.t() + b, F.linear)
     assert targets(module) == [F.linear]
+
+
+def helper(x):
+    return x.sin()
+
+
+@pytest.mark.parametrize(
+    ("function", "is_simple"),
+    [
+        (lambda x, n: (F.relu(x[..., :n]) * 2, torch.cat([x, x], dim=x.dim() - 1)), True),
+        (lambda x: aten.add.Tensor(x.to(torch.half), 1), True),
+        (lambda x: x * torch.ones(4), False),
+        (lambda x: helper(x), False),
+        (lambda x: abs(x), False),
+    ],
+)
+def test_a_simple_function_is_traced_as_fx_traces_it(function, is_simple):
+    graph = trace_if_simple(function)
+    assert (graph and str(graph)) == (str(fx.symbolic_trace(function).graph) if is_simple else None)
 
 
 def test_overlapping_matches_are_listed_on_request():

@@ -274,3 +274,14 @@ def test_a_copy_of_a_buffer_that_the_next_call_writes_stays():
     model = Net(forward)
     model.register_buffer("count", torch.zeros(4))
     assert fxir.replace_pattern(fxir.capture(model, (X,)), lambda a: a * 1, lambda a: a) == []
+
+
+def test_new_values_of_one_type_are_fake_tensors_of_their_own():
+    gm = torch.export.export(Net(lambda _, x: x.exp().exp().exp()), (X,)).module()
+    with fxir.edit(gm) as module:
+        fxir.replace_pattern(module, torch.exp, lambda a: a.double().sin().float())
+    first, *others = (n.meta["val"] for n in gm.graph.nodes if n.target is aten.sin.default)
+    assert len({value.untyped_storage() for value in (first, *others)}) == 3
+    for value in others:
+        assert type(value) is type(first) and vars(value).keys() == vars(first).keys()
+        assert ((value @ first.mT).shape, value.device) == ((2, 3, 3), X.device)

@@ -87,7 +87,7 @@ class Pattern:
     """Makes fake tensors of one type. Working out symbolic sizes is slow, so that is done once."""
 
     def __init__(self, mode: Any, meta: torch.Tensor, device: torch.device, requires_grad: bool):
-        self._mode, self._meta, self._device = mode, meta, device
+        self._meta, self._make = meta, _torch_private.FakeMaker(mode, device)
         self._requires_grad = requires_grad
         self._layout = meta.shape, meta.stride(), meta.storage_offset()
 
@@ -98,7 +98,7 @@ class Pattern:
         else:
             with _torch_private.real_tensors():
                 meta = _torch_private.with_new_storage(self._meta)
-        fake = _torch_private.fake_from_meta(self._mode, meta, self._device)
+        fake = self._make(meta)
         return fake.requires_grad_() if self._requires_grad else fake
 
 

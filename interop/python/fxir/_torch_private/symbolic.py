@@ -10,6 +10,7 @@ import torch
 from torch import fx
 from torch._subclasses.fake_tensor import (
     FakeTensor,
+    FakeTensorConfig,
     FakeTensorMode,
     UnsupportedFakeTensorException,
     in_kernel_invocation_manager,
@@ -114,6 +115,34 @@ class OperatorWatcher(TorchDispatchMode):
 
 def fake_from_meta(mode: Any, meta: torch.Tensor, device: torch.device) -> torch.Tensor:
     return FakeTensor(mode, meta, device)
+
+
+class FakeMaker:
+    """Makes fake tensors of one mode and device, at a fraction of the constructor's cost."""
+
+    def __init__(self, mode: Any, device: torch.device):
+        self._mode, self._device = mode, device
+        self._state: dict[str, Any] | None = None
+
+    def __call__(self, meta: torch.Tensor) -> torch.Tensor:
+        if self._state is None:
+            first = fake_from_meta(self._mode, meta, self._device)
+            if not FakeTensorConfig.debug:
+                self._state = dict(vars(first))
+            return first
+        fake = torch.Tensor._make_subclass(
+            FakeTensor,
+            meta,
+            meta.requires_grad,
+            dispatch_device=True,
+            device_for_backend_keys=self._device,
+        )
+        if self._mode._allow_unsafe_data_ptr_access:
+            torch._C._set_warn_deprecated_on_mutable_data_ptr(fake)
+        else:
+            torch._C._set_throw_on_mutable_data_ptr(fake)
+        vars(fake).update(self._state)
+        return fake
 
 
 def meta_view(fake: Any, *layout: Any) -> torch.Tensor:
