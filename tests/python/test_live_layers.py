@@ -111,7 +111,7 @@ def test_a_deep_copy_shares_weights_until_one_is_asked_for():
     twin = copy.deepcopy(fxir.from_fx(gm))
     twin.meta["seen"].append(1)
     assert gm.meta["seen"] == []
-    assert twin.to_fx().gain is gm.gain
+    assert twin.to_fx().gain is twin.get_parameter("gain") is gm.gain
     assert twin.gain is not gm.gain
 
 

@@ -254,7 +254,7 @@ class GraphModule(ModuleTable):
         return self._wrap(native_of(self).clone())
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> GraphModule:
-        """The same, but it takes its own weights once either hands out a layer or a weight."""
+        """The same, but it takes its own weights once either is used as an nn.Module."""
         twin = self.__copy__()
         if memo is not None:
             memo[id(self.graph)] = twin.graph

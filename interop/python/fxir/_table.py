@@ -111,7 +111,6 @@ class ModuleTable:
     def get_attribute(self, target: str) -> Any:
         """The parameter, buffer or setting at a dotted path, such as "conv.kernel_size"."""
         expect(str, "a path", target=target)
-        stop_sharing(self)
         take_edits_along(self._native, target)
         arg = self._native.find_attribute(target)
         if arg is None:
@@ -172,6 +171,7 @@ class ModuleTable:
             if kind in ("", "setting") and name in attributes:
                 return attributes[name]
             if kind:
+                stop_sharing(self)
                 return self.get_attribute(name)
             if name in _DEFAULTS:
                 return _DEFAULTS[name]

@@ -1,7 +1,8 @@
 """Deep copies, which share their weights until Python code could write one.
 
-Native passes never write a weight, so a copy that only they edit costs no memory. Once a layer or a
-weight is asked of the copy, or of the module that it was made of, the copy takes its own weights.
+Native passes never write a weight, so a copy that only they edit costs no memory. Once the copy, or
+the module that it was made of, is used as an nn.Module, the copy takes its own weights. `to_fx` and
+`get_parameter` are promised to give the shared ones.
 """
 
 import copy
