@@ -34,11 +34,21 @@ def test_a_lowered_replacement_keeps_sizes_open():
     torch.testing.assert_close(module.to_fx()(x), x.mean(0))
 
 
+@torch.library.custom_op("fxir_replacements::kernel", mutates_args=())
+def kernel(x: torch.Tensor) -> torch.Tensor:
+    return x.exp()
+
+
+kernel.register_fake(torch.empty_like)
+
+
 @pytest.mark.parametrize(
     "replacement",
     [
         lambda a: (a + 1).mul_(2).relu_(),
         lambda a: a / math.sqrt(a.shape[0]),
+        lambda a: a - a.max(-1, keepdim=True).values,
+        lambda a: torch.ops.fxir_replacements.kernel(a).mT.mT * 2,
         lambda a: a.view(a.shape[0], -1).double().to(a.dtype).view(a.shape) * torch.arange(4),
         nn.Sequential(nn.Linear(4, 8), nn.ReLU(inplace=True), nn.Dropout(), nn.Linear(8, 4)).eval(),
     ],

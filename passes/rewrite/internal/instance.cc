@@ -257,6 +257,8 @@ bool BelongsInProgram(const Node* node, SweepState& sweep) {
   if (node->op() != Op::kCallFunction) return !node->is_call();
   const Binding& binding = sweep.BindingOf(node);
   if (node->target().str().starts_with("torch.ops.")) {
+    const std::optional<OpsName> ops = ParseOpsName(node->target());
+    if (ops && ops->overload.empty() && !node->target().details().schema.empty()) return false;
     return binding.callee == nullptr || binding.callee->is_exact || binding.calls_operands;
   }
   if (binding.name() == "getitem" && node->num_operands() == 1) {

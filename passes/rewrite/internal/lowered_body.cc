@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -36,16 +37,37 @@ void TryToFunctionalize(GraphModule& module, std::span<const Value> inputs) {
   }
 }
 
-void SpellWritesInAten(GraphModule& module, std::span<const Value> inputs) {
-  Graph& graph = module.graph();
-  NodeMap<Value> values(graph);
+// Only the placeholders have one if the calls do not fit together.
+NodeMap<Value> InferValues(const GraphModule& module, std::span<const Value> inputs) {
+  NodeMap<Value> values(module.graph());
+  size_t next = 0;
+  for (const Node* node : module.graph().FindNodes(Op::kPlaceholder)) values[node] = inputs[next++];
   try {
     const inference::Run run =
         inference::Infer(module, {.values = {inputs.begin(), inputs.end()}}, nullptr).run;
     for (const inference::Step& step : run.steps) values[step.node()] = step.value;
   } catch (const Error&) {
-    return;
+    return values;
   }
+  return values;
+}
+
+// `torch.ops.lib.op` has a schema only if it has one overload: "lib::op.name(Tensor x) -> Tensor".
+void NameOnlyOverload(Node* node) {
+  const std::string& schema = node->target().details().schema;
+  const std::optional<OpsName> ops = ParseOpsName(node->target());
+  if (!ops || !ops->overload.empty() || schema.empty()) return;
+  const std::string_view name = std::string_view(schema).substr(0, schema.find('('));
+  const size_t dot = name.find('.');
+  TargetDetails details = node->target().details();
+  details.origin = {};
+  node->SetTarget(node->graph().Intern(
+      Cat(node->target().str(), dot != name.npos ? name.substr(dot) : ".default"), details));
+}
+
+void SpellWritesInAten(GraphModule& module, std::span<const Value> inputs) {
+  Graph& graph = module.graph();
+  NodeMap<Value> values = InferValues(module, inputs);
   const std::function<Value(const Node*)> known = [&](const Node* node) { return values[node]; };
   lowering::Emitter emitter(graph, known);
   for (Node* node : std::vector<Node*>(graph.nodes().begin(), graph.nodes().end())) {
@@ -73,20 +95,19 @@ std::shared_ptr<const Body> LowerBody(const Body& body, std::span<const Value> i
   Graph& graph = module->graph();
   NodeMap<Body::Source> sources(graph);
   std::map<std::string, Body::Source, std::less<>> entries;
-  NodeMap<Value> known(graph);
   const Node* original = *body.module->graph().nodes().begin();
-  size_t next_input = 0;
-  for (const Node* node : graph.nodes()) {
+  for (Node* node : graph.nodes()) {
     const Body::Source& source = sources[node] = body.sources[original];
     if (!source.path.empty()) entries[node->target()] = source;
-    if (node->op() == Op::kPlaceholder) known[node] = inputs[next_input++];
+    if (node->op() == Op::kCallFunction) NameOnlyOverload(node);
     original = original->next();
   }
 
   if (body.footprint.written.empty()) TryToFunctionalize(*module, inputs);
+  const NodeMap<Value> known = InferValues(*module, inputs);
   lowering::Report report;
   lowering::Lower(
-      graph, [&](const Node* node) { return std::as_const(known)[node]; },
+      graph, [&](const Node* node) { return known[node]; },
       {.keeps = [](const Call&) { return true; }}, report);
   if (!report.left.empty()) SpellWritesInAten(*module, inputs);
   for (const Node* node : graph.FindNodes(Op::kGetAttr)) {
