@@ -208,9 +208,9 @@ def called_case(name, function, args, kwargs):
         node.meta["val"] = value
         return node
 
-    trials, is_reproducible = run_eagerly(
-        f"{name}: {function.__name__}", model, extreme_inputs(name, model.inputs)
-    )
+    # A gradient's inputs must agree with each other, as what the forward call saved does.
+    others = [] if "backward" in function.__name__ else extreme_inputs(name, model.inputs)
+    trials, is_reproducible = run_eagerly(f"{name}: {function.__name__}", model, others)
     operands = pytree.tree_map(placeholder, (tuple(args), dict(kwargs)), is_leaf=is_size)
     if getattr(torch.Tensor, function.__name__, None) is function:
         module.graph.output(module.graph.call_method(function.__name__, *operands))

@@ -44,8 +44,7 @@ TEST(Decompose, SpellsPythonAsCoreAten) {
     %result = call_function[target=operator.matmul](args = (%flipped, %row)))");
   EXPECT_THAT(Decompose(*module).left, IsEmpty());
   EXPECT_THAT(Calls(*module), ElementsAre("select.int", "permute.default", "mm.default"));
-  EXPECT_THAT(module->graph().output_node()->operand(0)->value().ToString(),
-              HasSubstr("float32[4, 4]"));
+  EXPECT_THAT(module->graph().FindNode("mm_default")->value().ToString(), HasSubstr("float32[4, 4]"));
 }
 
 TEST(Decompose, CopiesForAReshapeOnlyWhereTheStridesAllowNoView) {
