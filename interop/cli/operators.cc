@@ -23,6 +23,7 @@ std::string RulesOf(const OperatorInfo& info) {
   if (info.has_shape_rule) rules.emplace_back("shape");
   if (info.has_work_rule) rules.emplace_back("work");
   if (info.has_evaluation_rule) rules.emplace_back("evaluation");
+  if (info.has_decomposition) rules.emplace_back("decomposition");
   return absl::StrJoin(rules, ", ");
 }
 

@@ -73,6 +73,7 @@ OperatorInfo InfoOf(const Definition& definition) {
   info.has_work_rule = definition.work || definition.user_cost || is_free || returns_nothing ||
                        has(Trait::kPointwise) || has(Trait::kReduction) || has(Trait::kView);
   info.has_evaluation_rule = definition.evaluation != nullptr;
+  info.has_decomposition = definition.decomposition || definition.user_decomposition;
   return info;
 }
 

@@ -24,6 +24,7 @@ struct OperatorInfo {
   bool has_shape_rule = false;
   bool has_work_rule = false;        // Its own, or the one that its traits imply.
   bool has_evaluation_rule = false;  // FoldConstants needs no torch for it. A view needs none.
+  bool has_decomposition = false;    // For its overloads that are not core ATen.
 };
 
 // ATen's operators, the built-in definitions and those that were registered, by name.

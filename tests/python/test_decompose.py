@@ -127,7 +127,19 @@ LAYERS = [
 @pytest.mark.parametrize(("layer", "args", "kwargs"), LAYERS)
 def test_a_layer_becomes_a_program_of_core_aten(layer, args, kwargs):
     gm, inputs = calling(layer, args, kwargs)
-    assert_same(lowered(fxir.from_fx(gm, inputs)), gm, *inputs)
+    module = lowered(fxir.from_fx(gm, inputs))
+    assert "_assert_tensor_metadata" not in module.code
+    assert_same(module, gm, *inputs)
+
+
+def test_a_program_checks_its_open_sizes_without_asserts():
+    m = fxir.from_fx(fx.symbolic_trace(lambda x, y: x * y))
+    fxir.specialize(m, inputs=[("n", 3), ("n", 3)])
+    module = lowered(m)
+    assert module(r(5, 3), r(5, 3)).shape == (5, 3)
+    for sizes in ((1, 3), (5, 1)):
+        with pytest.raises((AssertionError, RuntimeError)):
+            module(r(5, 3), r(*sizes))
 
 
 def assigns(x):
@@ -160,7 +172,7 @@ def test_traced_python_becomes_a_program_of_core_aten(name):
     assert_same(module, function, x)
     assert_same(module, function, x.permute(2, 0, 1).contiguous().permute(1, 2, 0))
     with pytest.raises((AssertionError, RuntimeError)):
-        module(r(2, 3, 4, 1))
+        module(r(2, 3, 8))
 
 
 def test_an_input_that_is_no_tensor_is_fixed_with_a_check(tmp_path):
@@ -174,6 +186,8 @@ def test_an_input_that_is_no_tensor_is_fixed_with_a_check(tmp_path):
     for others in ((CAUSAL, True, 0.25), (None, False, 0.25), (None, True)):
         with pytest.raises(RuntimeError, match="the graph was lowered for"):
             m.to_fx()(x, *others)
+        with pytest.raises((AssertionError, RuntimeError, ValueError)):
+            lowered(m)(x, *others)
     fxir.save(m, tmp_path / "m.pt2")
     assert_same(torch.export.load(tmp_path / "m.pt2").module(), attend, x, None, True, 0.25)
 
@@ -241,6 +255,8 @@ def test_what_is_left_is_listed_with_the_reason():
         ("add", "it writes to a tensor; run functionalize first"),
         ("lgamma", "it has no decomposition"),
     ]
+    known = fxir.list_operators()
+    assert (known["lgamma"].has_decomposition, known["flatten"].has_decomposition) == (False, True)
     unsized = fxir.from_fx(fx.symbolic_trace(lambda x: x.flatten()))
     (report,) = unsized.run_passes("decompose")
     assert list(report.notes) == [

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "fxir/passes/analysis/shapes.h"
 #include "fxir/passes/pipeline.h"
 #include "fxir/passes/transforms/builder.h"
 #include "fxir/tests/support/graphs.h"
@@ -42,9 +43,11 @@ TEST(Decompose, SpellsPythonAsCoreAten) {
     %row = call_function[target=operator.getitem](args = (%x, (slice(None, None, None), -1)))
     %flipped = call_function[target=builtins.getattr](args = (%row, 'T'))
     %result = call_function[target=operator.matmul](args = (%flipped, %row)))");
+  RecordShapes(*module);
   EXPECT_THAT(Decompose(*module).left, IsEmpty());
   EXPECT_THAT(Calls(*module), ElementsAre("select.int", "permute.default", "mm.default"));
-  EXPECT_THAT(module->graph().FindNode("mm_default")->value().ToString(), HasSubstr("float32[4, 4]"));
+  EXPECT_THAT(module->graph().FindNode("mm_default")->value().ToString(),
+              HasSubstr("float32[4, 4]"));
 }
 
 TEST(Decompose, CopiesForAReshapeOnlyWhereTheStridesAllowNoView) {

@@ -25,8 +25,10 @@
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/node_map.h"
+#include "fxir/passes/analysis/internal/shapes/contracts.h"
 #include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
+#include "fxir/passes/internal/edit/nodes.h"
 #include "fxir/passes/transforms/lift.h"
 
 namespace fxir::internal::pt2 {
@@ -56,6 +58,34 @@ void InlineSettings(GraphModule& module) {
     if (setting == nullptr || setting->kind() == Arg::Kind::kTensor || IsObject(*setting)) continue;
     for (Node* user : node->users()) ReplaceInput(user, node, *setting);
     module.graph().EraseNode(node);
+  }
+}
+
+// `x == c` for an input that the program will demand to be `c`, or for a default that was dropped.
+bool ComparesFixedInput(const Node* node) {
+  if (!CallsFunction(node, "operator.eq") || node->num_args() != 2 || node->arg(1).is_node())
+    return false;
+  const Arg left = node->arg(0);
+  const Arg right = node->arg(1);
+  if (!left.is_node()) return left == right;
+  const bool is_checked =
+      right.is_bool() || right.is_int() || right.is_float() || right.is_string();
+  return is_checked && left.as_node()->op() == Op::kPlaceholder &&
+         left.as_node()->value() == Value::Scalar(right);
+}
+
+// The asserts that passes have put on the inputs. A program checks its inputs outside its graph.
+void EraseInputAsserts(Graph& graph) {
+  for (Node* node : graph.FindNodes(Op::kCallFunction)) {
+    const bool is_on_constant = CallsFunction(node, "torch.ops.aten._assert_scalar.default") &&
+                                node->num_operands() == 1 && ComparesFixedInput(node->operand(0));
+    if (node->has_users() || !(is_on_constant || IsCheckOfContract(node))) continue;
+    const auto inputs = node->inputs();
+    const std::vector<Node*> operands(inputs.begin(), inputs.end());
+    graph.EraseNode(node);
+    for (Node* operand : operands) {
+      if (operand->is_call() && !operand->has_users()) graph.EraseNode(operand);
+    }
   }
 }
 
@@ -289,6 +319,7 @@ Program ToProgram(const GraphModule& module) {
   MakeUnlifted(*work, notes);
   SettleInputs(*work);
   const InputChecks checks = TakeInputChecks(*work);
+  if (!checks.are_exports) EraseInputAsserts(work->graph());
   const std::vector<GraphModule*> graphs = ReachedGraphs(*work);
   for (const GraphModule* each : graphs) RequireOperators(*each, !has_own_dialect);
   InlineSettings(*work);

@@ -102,7 +102,8 @@ nb::list ListAll() {
     std::vector<std::string_view> traits;
     for (const Trait trait : info.traits) traits.push_back(TraitName(trait));
     all.append(nb::make_tuple(info.name, info.overloads, info.spellings, traits, info.effects,
-                              info.has_shape_rule, info.has_work_rule, info.has_evaluation_rule));
+                              info.has_shape_rule, info.has_work_rule, info.has_evaluation_rule,
+                              info.has_decomposition));
   }
   return all;
 }

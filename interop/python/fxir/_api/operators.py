@@ -50,6 +50,7 @@ class OperatorInfo(NamedTuple):
     has_shape_rule: bool
     has_work_rule: bool
     has_evaluation_rule: bool
+    has_decomposition: bool
 
 
 OperatorInfo.__module__ = "fxir"

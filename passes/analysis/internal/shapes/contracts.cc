@@ -107,6 +107,8 @@ bool DetachContractsFromChecks(GraphModule& module) {
   return module.hooks().Erase("_export_input_checks");
 }
 
+bool IsCheckOfContract(const Node* node) { return node->is_call() && IsTied(node); }
+
 void TieContractTo(Node* check, Node* placeholder) {
   for (Node* node : {check, placeholder}) {
     Meta meta = node->meta();

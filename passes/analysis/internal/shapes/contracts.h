@@ -22,6 +22,8 @@ bool DetachContractsFromChecks(GraphModule& module);
 
 // Notes in the metadata of both that the contract of `placeholder` rests on its user `check`.
 void TieContractTo(Node* check, Node* placeholder);
+// Whether it is such a check.
+bool IsCheckOfContract(const Node* node);
 
 }  // namespace fxir::internal
 
