@@ -186,7 +186,13 @@ bool ReshapesAnOperand(const Node* node) {
   if (written == nullptr || !written->value().is_tensor()) return false;
   const TensorType& before = written->value().tensor();
   const TensorType& after = node->value().tensor();
-  return before.sizes != after.sizes || before.strides != after.strides;
+  // torch writes `-1 + n` where inference writes `n - 1`.
+  const auto is_same = [](const Expr& a, const Expr& b) {
+    return a == b || a.Simplify() == b.Simplify();
+  };
+  return !std::ranges::equal(before.sizes, after.sizes, is_same) ||
+         (before.strides && after.strides &&
+          !std::ranges::equal(*before.strides, *after.strides, is_same));
 }
 
 }  // namespace
