@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <ranges>
 #include <type_traits>
 
@@ -53,8 +54,20 @@ inline Name TakeDefaultName(GraphState& state, const TargetSlot& target, Op op) 
   return state.names.TakeFirstFree(*candidate);
 }
 
+// Memory that an arena hands out soon. Unless it is inlined at once, g++ drops the call as useless.
+[[gnu::always_inline]] inline void PrefetchForWriting(const void* next) {
+  constexpr uintptr_t kDistance = 2048;
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(next) + kDistance),
+                     1);
+}
+
 const RecentNodes& RecentOf(const TargetEntry& entry) {
   return static_cast<const TargetSlot&>(entry).recent;
+}
+
+// In a file, most names count up as they would for new nodes.
+inline bool TakeIfNext(NameTable& names, Name name) {
+  return name.suffix == names.LastSuffix(name.base) + 1 && names.TakeNextSuffix(name.base);
 }
 
 // Returns whether there was no room left, and now is.
@@ -148,6 +161,8 @@ template <typename... Nodes>
 
   Node* node = new (state.node_arena.next()) Node;
   Use* use = static_cast<Use*>(state.use_arena.next());
+  PrefetchForWriting(node);
+  PrefetchForWriting(use);
   Add(state, {node, {use, kCount}}, kOp, earlier, state.names.LastSuffix(earlier->name_base));
   AddToRing(state, node, prev, label);
   ((use->value = inputs, use->user = node, AppendUses(inputs, *use, *use), ++use), ...);
@@ -166,7 +181,7 @@ Node* Access::Append(Graph& graph, Op op, Target target, const Skeleton* skeleto
     draft.uses[i].value = operands[i];
   }
   const TargetSlot* slot = Resolve(state, target);
-  if (name) TakeExactName(graph, *name);
+  if (name && !TakeIfNext(state.names, *name)) TakeExactName(graph, *name);
   const Name given = name ? *name : TakeDefaultName(state, *slot, op);
   Add(state, draft, op, state.templates.Intern(graph, *slot, skeleton, given.base), given.suffix);
   Place(state, draft.node, graph.end_->prev_);

@@ -32,6 +32,42 @@ struct Interned {
   std::optional<T> handle;
 };
 
+// Parses the names of one target's nodes, which mostly differ only in their suffix.
+class NameReader {
+ public:
+  Name Read(Graph& graph, std::string_view text) {
+    if (const std::optional<uint32_t> suffix = SuffixAfterPrefix(text)) return {base_, *suffix};
+    const Name name = ParseName(graph, text);
+    if (name.suffix != Name::kNoSuffix) {
+      prefix_ = text.substr(0, text.rfind('_') + 1);
+      base_ = name.base;
+    }
+    return name;
+  }
+
+ private:
+  // Only a plain one: it has no leading zero, and too few digits to overflow.
+  std::optional<uint32_t> SuffixAfterPrefix(std::string_view text) const {
+    constexpr size_t kMostDigits = 9;
+    if (prefix_.empty() || !Consume(text, prefix_)) return std::nullopt;
+    if (text.empty() || text.size() > kMostDigits || text[0] == '0') return std::nullopt;
+    uint32_t suffix = 0;
+    for (const char digit : text) {
+      if (digit < '0' || digit > '9') return std::nullopt;
+      suffix = 10 * suffix + (digit - '0');
+    }
+    return suffix;
+  }
+
+  std::string_view prefix_;  // `relu_`, of the last name that had a suffix.
+  uint32_t base_ = 0;
+};
+
+struct TargetInGraph {
+  Target target;
+  NameReader names{};
+};
+
 CallingConvention::Kind ReadConventionKind(v1::CallingConvention::Kind kind) {
   switch (kind) {
     case v1::CallingConvention::PYTREE:
@@ -202,9 +238,10 @@ class ModuleReader {
       operands.clear();
       for (uint32_t input : record.inputs) operands.push_back(nodes[input]);
       try {
-        nodes.push_back(AppendNode(graph, record.op, TargetIn(graph, record.target),
-                                   SkeletonIn(graph, record.arguments), operands,
-                                   ParseName(graph, record.name)));
+        auto& [target, names] = TargetIn(graph, record.target);
+        const Skeleton* skeleton = SkeletonIn(graph, record.arguments);
+        nodes.push_back(AppendNode(graph, record.op, target, skeleton, operands,
+                                   names.Read(graph, record.name)));
       } catch (const Error& error) {
         throw Error(error.code(), Cat("node '", record.name, "': ", error.what()),
                     std::string(record.name));
@@ -213,10 +250,10 @@ class ModuleReader {
     }
   }
 
-  Target TargetIn(Graph& graph, uint32_t index) {
+  TargetInGraph& TargetIn(Graph& graph, uint32_t index) {
     if (targets_[index].graph != &graph) {
       const NamedTarget& target = tables_.target(index);
-      targets_[index] = {&graph, graph.Intern(target.name, target.details)};
+      targets_[index] = {&graph, TargetInGraph{graph.Intern(target.name, target.details)}};
     }
     return *targets_[index].handle;
   }
@@ -234,7 +271,7 @@ class ModuleReader {
   const TableReader tables_;
   std::vector<std::shared_ptr<Module>> modules_;
   std::vector<uint32_t> unread_;
-  std::vector<Interned<Target>> targets_;
+  std::vector<Interned<TargetInGraph>> targets_;
   std::vector<Interned<const Skeleton*>> skeletons_;
 };
 

@@ -61,8 +61,11 @@ class Input {
   }
 
   [[gnu::always_inline]] uint64_t Varint() {
-    uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
+    const uint8_t first = Byte();
+    if (first < 0x80) [[likely]]
+      return first;
+    uint64_t value = first & 0x7fu;
+    for (int shift = 7; shift < 64; shift += 7) {
       const uint8_t byte = Byte();
       value |= uint64_t{byte & 0x7fu} << shift;
       if (byte < 0x80) return value;

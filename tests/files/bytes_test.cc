@@ -1,6 +1,7 @@
 // The graph file: what it carries and what it refuses. Refusals that need a file to be edited are
 // in tests/python/test_file_format.py.
 
+#include <algorithm>
 #include <functional>
 #include <random>
 #include <string>
@@ -76,6 +77,33 @@ TEST(Bytes, KeepTiesButNoData) {
   EXPECT_EQ(gm->FindBuffer("column")->as_tensor().storage(), WeightOf(*gm).storage());
   EXPECT_FALSE(IsMissingWeights(*WeightOf(*gm).storage()));
   EXPECT_THAT([&] { WeightOf(*gm).ToValues(); }, Refuses(ErrorCode::kNotFound, "without weights"));
+}
+
+TEST(Bytes, KeepNamesThatOnlyLookAlike) {
+  const auto gm = GraphModule::Create();
+  for (const char* name : {"a_1", "a_2", "a_0", "a_03", "a_", "a_3_4", "a_3_5", "a_3", "a_3x",
+                           "a_999999999", "a_4294967294", "a_4294967297", "a_9", "b_9"}) {
+    Node* node = gm->graph().CreateNode(Op::kCallFunction, "f", {}, {}, name);
+    ASSERT_EQ(node->name(), name);
+  }
+  const auto loaded = RoundTrip(*gm);
+  EXPECT_EQ(ToText(*loaded), ToText(*gm));
+
+  std::string bytes = ToBytes(*gm);
+  bytes.replace(bytes.find("a_2"), 3, "a_1");
+  EXPECT_THAT([&] { FromBytes(bytes); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("taken")));
+}
+
+TEST(Bytes, MayHaveTheFieldsOfANodeInAnyOrder) {
+  const auto gm = GraphModule::Create();
+  gm->graph().Output(gm->graph().Placeholder("image"));
+  std::string bytes = ToBytes(*gm);
+  const size_t start = bytes.rfind("\x0a\x05image\x10");
+  ASSERT_NE(start, std::string::npos);
+  char* name = bytes.data() + start;
+  std::rotate(name, name + 7, name + 9);  // The opcode now comes first.
+  EXPECT_EQ(ToText(*FromBytes(bytes)), ToText(*gm));
 }
 
 TEST(Bytes, DoNotDependOnHistory) {
