@@ -82,7 +82,12 @@ class Score:
 
     def add(self, case):
         module = case.module
-        module.run_passes("functionalize,decompose")
+        try:
+            module.run_passes("functionalize")
+        except fxir.Error as error:
+            if "cannot functionalize" not in str(error):
+                raise
+        module.run_passes("decompose")
         gm = module.to_fx()
         left = outside_core(gm)
         if case.left_by_torch == left == set():

@@ -57,7 +57,10 @@ FunctionalForm BatchNorm(Context& call) {
   if (layer != nullptr && layer->type().str().ends_with("SyncBatchNorm")) {
     GiveUp("in training it talks to other processes");
   }
-  if (!TracksStatistics(call)) {
+  // The function updates nothing for an empty input, which its kernel refuses.
+  const bool is_empty = layer == nullptr && call.name() == "batch_norm" &&
+                        call[0].value().is_tensor() && call[0].shape().numel().Is(0);
+  if (!TracksStatistics(call) || is_empty) {
     return {
         call.Forward("batch_norm.default", {{"running_mean", Term()}, {"running_var", Term()}})};
   }
