@@ -159,7 +159,7 @@ TEST(Bytes, AreRefusedWhenCutAtAnyByte) {
 
 TEST(Bytes, AreRefusedWhenOfAnotherKindOrVersion) {
   const auto load = [](std::string bytes) { return [bytes] { FromBytes(bytes); }; };
-  EXPECT_THAT(load("PK\3\4"), Refuses(ErrorCode::kMalformed, "the archive is cut short"));
+  EXPECT_THAT(load("PK\3\4"), Refuses(ErrorCode::kMalformed, "archive is cut short"));
   EXPECT_THAT(load("graph():"), Refuses(ErrorCode::kMalformed, "as text"));
   EXPECT_THAT(load(ToBundle(*Linear(0)).weights), Refuses(ErrorCode::kMalformed, "safetensors"));
   EXPECT_THAT(load("\x08\x09\x12\x07pytorch"), Refuses(ErrorCode::kMalformed, "not a .fxir file"));
