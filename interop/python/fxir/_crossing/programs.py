@@ -310,11 +310,11 @@ def _has_one_shape_env(native: _native.GraphModule) -> bool:
     )
 
 
-def _validate(program: ExportedProgram) -> None:
+def _validate(program: ExportedProgram, what: str = "the program") -> None:
     try:
         program.validate()
     except _torch_private.violation_type() as error:
-        raise Error(f"torch's verifier refuses the program: {error}", "unsupported") from None
+        raise Error(f"torch's verifier refuses {what}: {error}", "unsupported") from None
 
 
 @gc_paused()
@@ -361,4 +361,4 @@ class Edit:
                 self._graph.set_meta(key, arg)
         self._write_back.run(allow_imports)
         parts.fill(self._program, self._program.graph_module, renamed)
-        _validate(self._program)
+        _validate(self._program, "the program, which now holds the edit")
