@@ -25,6 +25,16 @@ struct PyNodeList : GraphRef {
   using GraphRef::GraphRef;
 };
 
+// A node's recorded value is three pointers away. Each step of a loop starts loading one of those
+// for this node and the next two, so that they are there if the loop's body asks.
+void PrefetchValues(const Node* node) {
+  __builtin_prefetch(Held(node->value().origin()).ptr());
+  const Node* next = node->next();
+  if (next == nullptr) return;
+  __builtin_prefetch(next->value().origin().get());
+  if (next->next() != nullptr) __builtin_prefetch(&next->next()->meta());
+}
+
 // Steps when it is asked for the next node, so that it sees the edits of the loop's body.
 class PyNodeIterator : public GraphRef {
  public:
@@ -38,7 +48,9 @@ class PyNodeIterator : public GraphRef {
                   "the graph was compacted during this loop; loop over list(graph.nodes) instead");
     }
     done_ = done_ || ++at_ == end_;
-    return done_ ? nb::object() : owner->Wrap(*at_);
+    if (done_) return {};
+    PrefetchValues(*at_);
+    return owner->Wrap(*at_);
   }
 
  private:

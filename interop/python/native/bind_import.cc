@@ -1,9 +1,13 @@
 // Reading a torch.fx.Graph: one walk that appends a node for each of FX's, under the same name.
 
+#include <algorithm>
+#include <vector>
+
 #include "absl/cleanup/cleanup.h"
 #include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
+#include "fxir/interop/python/native/prefetch.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/internal/strings.h"
@@ -22,7 +26,9 @@ class Importer {
     encoder_.set_find_node([this](nb::handle object) { return Find(object); });
     const absl::Cleanup reset = [this] { encoder_.set_find_node(nullptr); };
     nodes_.reserve(fx_nodes.size());
-    for (const nb::handle fx_node : fx_nodes) {
+    for (size_t i = 0; i < fx_nodes.size(); ++i) {
+      if (i % kBatch == 0) Prefetch(fx_nodes, i);
+      const nb::object fx_node = fx_nodes[i];
       try {
         nodes_.emplace(fx_node.ptr(), Add(fx_node));
       } catch (const Error& error) {
@@ -33,6 +39,25 @@ class Importer {
   }
 
  private:
+  static constexpr size_t kBatch = 16;
+
+  // What will be read of the batch that starts at `first`, and the next batch's nodes themselves.
+  void Prefetch(const nb::list& fx_nodes, size_t first) const {
+    std::vector<nb::object> fields;
+    std::vector<PyObject*> objects;
+    for (size_t i = first; i < std::min(first + 2 * kBatch, fx_nodes.size()); ++i) {
+      PyObject* fx_node = PyList_GET_ITEM(fx_nodes.ptr(), i);
+      if (i >= first + kBatch) {
+        objects.push_back(fx_node);
+        continue;
+      }
+      for (const Key* key : {&meta_key_, &args_}) {
+        objects.push_back(fields.emplace_back(key->Of(fx_node)).ptr());
+      }
+    }
+    PrefetchNests(std::move(objects));
+  }
+
   Node* Find(nb::handle object) {
     if (!PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(node_type_.ptr()))) {
       return nullptr;
@@ -75,8 +100,8 @@ class Importer {
   }
 
   void AddMeta(nb::handle fx_node, Node* node) {
-    static const Key kMeta("meta"), kType("type"), kDict("__dict__");
-    const auto entries = nb::cast<nb::dict>(kMeta.Of(fx_node));
+    static const Key kType("type"), kDict("__dict__");
+    const auto entries = nb::cast<nb::dict>(meta_key_.Of(fx_node));
     const nb::object type = kType.Of(fx_node);
     const nb::object attributes = kDict.Of(fx_node);
     if (nb::len(entries) == 0 && type.is_none() && nb::len(attributes) == 0) return;
@@ -91,6 +116,7 @@ class Importer {
   nb::handle node_type_;
   Key args_{Hook("NODE_ARGS")};
   Key kwargs_{Hook("NODE_KWARGS")};
+  Key meta_key_{"meta"};
   MetaEncoder meta_;
   absl::flat_hash_map<PyObject*, Node*> nodes_;
   absl::flat_hash_map<PyObject*, Target> targets_;

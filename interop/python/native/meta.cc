@@ -143,17 +143,20 @@ Scope MetaEncoder::ToScope(nb::handle stack) {
     bool type_is_text;
   };
   absl::InlinedVector<Frame, 8> frames;
-  std::string spelling;
+  thread_local std::string spelling;  // Keeps its memory from one call to the next.
   for (const auto& [key, entry] : nb::borrow<nb::dict>(stack)) {
     if (!PyTuple_Check(entry.ptr()) || PyTuple_GET_SIZE(entry.ptr()) != 2) return {};
     const nb::handle path = PyTuple_GET_ITEM(entry.ptr(), 0);
     const nb::handle type = PyTuple_GET_ITEM(entry.ptr(), 1);
     const bool is_text = IsUtf8(type);
     if (!IsUtf8(key) || !IsUtf8(path) || !(is_text || PyType_Check(type.ptr()))) return {};
-    const Frame& frame = frames.emplace_back(
+    frames.emplace_back(
         Frame{View(key), View(path), is_text ? View(type) : TextOf(type).view(), is_text});
-    internal::Append(spelling, frame.key, "\n", frame.path, is_text ? "\n'" : "\n", frame.type,
-                     "\n");
+  }
+  spelling.clear();
+  for (const Frame& frame : frames) {
+    spelling.append(frame.key).append(1, '\n').append(frame.path);
+    spelling.append(frame.type_is_text ? "\n'" : "\n").append(frame.type).append(1, '\n');
   }
   Scope& scope = scopes_[spelling];
   if (scope.empty()) {

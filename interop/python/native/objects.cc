@@ -265,6 +265,7 @@ nb::str ToMessage(std::string_view text) {
 
 bool IsUtf8(nb::handle text) {
   if (!PyUnicode_CheckExact(text.ptr())) return false;
+  if (PyUnicode_IS_COMPACT_ASCII(text.ptr())) return true;
   if (PyUnicode_AsUTF8AndSize(text.ptr(), nullptr) != nullptr) return true;
   PyErr_Clear();
   return false;
@@ -273,6 +274,10 @@ bool IsUtf8(nb::handle text) {
 std::string_view View(nb::handle text) {
   if (!PyUnicode_Check(text.ptr())) {
     throw ArgumentError(internal::Cat("expected a str, not ", Py_TYPE(text.ptr())->tp_name));
+  }
+  if (PyUnicode_IS_COMPACT_ASCII(text.ptr())) {
+    return {static_cast<const char*>(PyUnicode_DATA(text.ptr())),
+            static_cast<size_t>(PyUnicode_GET_LENGTH(text.ptr()))};
   }
   Py_ssize_t size = 0;
   const char* data = PyUnicode_AsUTF8AndSize(text.ptr(), &size);

@@ -83,13 +83,15 @@ def is_marked_impure(function: Any) -> bool:
     writes and modes. Those do not count.
     """
     own = (setitem, *fx.node._side_effectful_need_to_be_preserved_pre_dispatch)
+    if any(function is each for each in own):
+        return False
+    marked = fx.node._side_effectful_functions
+    if isinstance(function, torch._ops.OpOverloadPacket):
+        overloads = [each for each in marked if isinstance(each, torch._ops.OpOverload)]
+        if any(each.overloadpacket is function for each in overloads):
+            return True
     packet = function.overloadpacket if isinstance(function, torch._ops.OpOverload) else function
-    return not any(function is each for each in own) and any(
-        marked is function
-        or marked is packet
-        or (isinstance(marked, torch._ops.OpOverload) and marked.overloadpacket is function)
-        for marked in fx.node._side_effectful_functions
-    )
+    return not {id(function), id(packet)}.isdisjoint(map(id, marked))
 
 
 def unwrap_custom_op(target: Any) -> Any:

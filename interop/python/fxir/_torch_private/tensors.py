@@ -13,7 +13,7 @@ from torch._subclasses.fake_tensor import (
 from fxir._error import Error
 
 # A fake tensor's field that gives `device` without a detour through the dispatcher.
-FAKE_DEVICE = "fake_device"
+FAKE_DEVICE = "_fake_device" if hasattr(FakeTensor, "fake_device") else "fake_device"
 STRIDED = torch.strided
 
 
