@@ -240,3 +240,19 @@ def test_what_fx_was_told_is_impure_is_noted(marked, called):
         assert "# checks" in text()
     finally:
         torch.fx.node._side_effectful_functions.discard(marked)
+
+
+def test_meta_is_read_as_a_dict_is():
+    node, value = fxir.Graph().placeholder("x"), object()
+    entries = {"val": value, "stack_trace": "here", "note": None, 7: "seven"}
+    node.meta.update(entries)
+    for key in *entries, "example_value", "nn_module_stack", 8:
+        assert (key in node.meta) == (key in entries)
+        assert node.meta.get(key) == entries.get(key)
+        assert node.meta.get(key, 1) == node.meta.get(key, default=1) == entries.get(key, 1)
+    for key in "example_value", 8:
+        with pytest.raises(KeyError):
+            node.meta[key]
+    for refused in lambda: node.meta.get(), lambda: node.meta.get([]), type(node.meta):
+        with pytest.raises(TypeError):
+            refused()

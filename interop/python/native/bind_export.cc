@@ -3,6 +3,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include <algorithm>
+#include <optional>
 #include <tuple>
 
 #include "fxir/interop/extension/internal/private_api.h"
@@ -36,10 +37,12 @@ class Exporter {
     }
   }
 
-  nb::tuple Describe(Node* node) {
+  // Without `with_meta`, as if the node had none.
+  nb::tuple Describe(Node* node, bool with_meta = true) {
     try {
       const auto kept = Private().SharedMetaOf(node);  // Python code below may set it anew.
-      const Meta& meta = node->meta();
+      static const Meta* const kNone = new Meta();
+      const Meta& meta = with_meta ? node->meta() : *kNone;
       return nb::make_tuple(node->name(), Shared(OpName(node->op())), TargetOf(node),
                             decoder_.Decode(node->args()), decoder_.Kwargs(node),
                             decoder_.Decode(meta.type), Entries(meta, node),
@@ -133,12 +136,17 @@ class Baseline {
   // Whether the module has been given another graph. All nodes are new then, and all old ones gone.
   bool IsReplaced() const { return !Wrap(*module_).is(graph_); }
 
-  // In graph order: a node, and whether its place, its call and its metadata are new.
+  // A node, its id, that of the one before it, and whether its place, call and metadata are new.
+  using Change = std::tuple<NodeObject, uint32_t, std::optional<uint32_t>, bool, bool, bool>;
+
+  // In graph order.
   //
   // Ids ascended when the graph was read. So the nodes whose ids still ascend are in order among
   // themselves and can stay, and each other one is moved behind its predecessor.
-  std::vector<std::tuple<NodeObject, bool, bool, bool>> Changed() const {
-    std::vector<std::tuple<NodeObject, bool, bool, bool>> changed;
+  std::vector<Change> Changed() const {
+    std::vector<Change> changed;
+    const nb::object graph = Wrap(*module_);
+    std::optional<uint32_t> previous;
     uint32_t in_place_below = 0;
     const size_t known = IsReplaced() ? 0 : before_.size();
     for (Node* node : module_->graph().nodes()) {
@@ -147,7 +155,11 @@ class Baseline {
       if (!moved) in_place_below = node->id();
       const bool call = is_new || !SameCall(before_[node->id()]);
       const bool meta = is_new || before_[node->id()].meta != Private().SharedMetaOf(node);
-      if (moved || call || meta) changed.emplace_back(Wrap(node), moved, call, meta);
+      if (moved || call || meta) {
+        changed.emplace_back(nb::inst_ptr<PyGraph>(graph)->Wrap(node), node->id(), previous, moved,
+                             call, meta);
+      }
+      previous = node->id();
     }
     return changed;
   }
@@ -212,7 +224,9 @@ void BindExport(nb::module_& m) {
   nb::class_<Exporter>(m, "Exporter")
       .def(nb::init<nb::object, nb::list>())
       .def("run", &Exporter::Run)
-      .def("describe", [](Exporter& self, PyNode& node) { return self.Describe(node.node); });
+      .def("describe", [](Exporter& self, PyNode& node, bool with_meta) {
+        return self.Describe(node.node, with_meta);
+      });
   nb::class_<Baseline>(m, "Baseline")
       .def(nb::init<std::shared_ptr<GraphModule>>())
       .def("is_replaced", &Baseline::IsReplaced)

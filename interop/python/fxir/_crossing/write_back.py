@@ -148,29 +148,28 @@ class WriteBack:
         known = 0 if before.baseline.is_replaced() else len(before.fx_nodes)
         fx_nodes = before.fx_nodes[:known] + [None] * (_native.id_bound(native) - known)
         exporter = _native.Exporter(builder, fx_nodes)
-        updates = []
-        for node, moved, new_call, new_meta in changed:
-            description = _torch_private.NodeDescription(*exporter.describe(node))
-            if node._id >= known:
-                fx_nodes[node._id] = _torch_private.loose_node(graph, description)
-            after = None if node.prev is None else fx_nodes[node.prev._id]
-            updates.append((fx_nodes[node._id], description, after, moved, new_call, new_meta))
-        created = set(fx_nodes[known:])
+        editor, updates = _torch_private.GraphEditor(graph), []
+        for node, index, previous, moved, new_call, new_meta in changed:
+            description = _torch_private.NodeDescription._make(exporter.describe(node, new_meta))
+            if index >= known:
+                fx_nodes[index] = editor.loose_node(description)
+            after = None if previous is None else fx_nodes[previous]
+            updates.append((index, description, after, moved, new_call, new_meta))
         convention.build(native, builder)  # Fails here, if it is going to.
 
         def apply() -> None:
-            for fx_node, description, after, moved, new_call, new_meta in updates:
+            for index, description, after, moved, new_call, new_meta in updates:
+                fx_node = fx_nodes[index]
+                if index >= known:
+                    editor.add(fx_node, after, description)
+                    continue
                 if moved:
-                    _torch_private.place_node(fx_node, after)
+                    editor.move(fx_node, after)
                 if new_call:
-                    _torch_private.set_call(fx_node, description)
+                    editor.set_call(fx_node, description)
                 if new_meta:
-                    _torch_private.set_meta(fx_node, description)
-                if fx_node in created:
-                    _torch_private.announce(fx_node)
-            _torch_private.erase_nodes(
-                graph, (before.fx_nodes[index] for index in reversed(erased))
-            )
+                    editor.set_meta(fx_node, description)
+            editor.erase(before.fx_nodes[index] for index in reversed(erased))
             set_graph(module, graph, native, builder)
 
         return [apply]

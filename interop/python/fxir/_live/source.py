@@ -36,10 +36,10 @@ def _graph_of(native: _native.GraphModule, builder: Builder) -> fx.Graph:
         made[node] = by_id[node._id] = append(
             node.name, node.op, node.target, (), {}, None, {}, None
         )
-    exporter = _native.Exporter(builder, by_id)
+    exporter, editor = _native.Exporter(builder, by_id), _torch_private.GraphEditor(graph)
     for node, twin in made.items():
-        description = _torch_private.NodeDescription(*exporter.describe(node))
-        _torch_private.set_call(twin, description)
-        _torch_private.set_meta(twin, description)
+        description = _torch_private.NodeDescription(*exporter.describe(node, True))
+        editor.set_call(twin, description)
+        editor.set_meta(twin, description)
     graph.set_codegen(codegen_of(native))
     return graph

@@ -8,6 +8,7 @@ from torch import fx
 
 # The fields behind `node.args` and `node.kwargs`, which are properties and so slower to read.
 NODE_ARGS, NODE_KWARGS = "_args", "_kwargs"
+_NodeBase: Any = torch._C._NodeBase
 
 
 class NodeDescription(NamedTuple):
@@ -49,12 +50,6 @@ def set_name_counters(graph: fx.Graph, counters: dict[str, int]) -> None:
     graph._graph_namespace._base_count.update(counters)
 
 
-def _claim_name(node: fx.Node) -> None:
-    namespace = node.graph._graph_namespace
-    namespace._used_names.add(node.name)
-    namespace._obj_to_name[node] = node.name
-
-
 def _set_attributes(node: fx.Node, attributes: dict[str, Any] | None) -> None:
     for name, value in (attributes or {}).items():
         if not hasattr(fx.Node, name):
@@ -64,9 +59,8 @@ def _set_attributes(node: fx.Node, attributes: dict[str, Any] | None) -> None:
 def node_appender(graph: fx.Graph) -> Callable[..., fx.Node]:
     """A function that adds a node at the end of `graph`, from the fields of a NodeDescription."""
     # Node's own constructor and `__setattr__` only add checks, which take most of their time.
-    base: Any = torch._C._NodeBase
-    new, init, set_arguments = fx.Node.__new__, base.__init__, base._update_args_kwargs
-    set_entries, prepend = base.meta.__set__, graph._root._prepend
+    new, init, set_arguments = fx.Node.__new__, _NodeBase.__init__, _NodeBase._update_args_kwargs
+    set_entries, prepend = _NodeBase.meta.__set__, graph._root._prepend
     index, namespace = graph._find_nodes_lookup_table.table, graph._graph_namespace
     use_name, names = namespace._used_names.add, namespace._obj_to_name
 
@@ -96,44 +90,73 @@ def node_appender(graph: fx.Graph) -> Callable[..., fx.Node]:
     return append
 
 
-def loose_node(graph: fx.Graph, description: NodeDescription) -> fx.Node:
-    """A node that has no arguments and no place yet, so the graph does not know of it."""
-    return fx.Node(graph, description.name, description.op, description.target, (), {})
+class GraphEditor:
+    """Makes many edits that are known to be sound, without the checks of FX's own methods."""
 
+    def __init__(self, graph: fx.Graph):
+        self._graph, self._index = graph, graph._find_nodes_lookup_table.table
+        self._on_create, self._on_replace, self._on_erase = (
+            getattr(graph.owning_module, f"_{event}_hooks", None) or ()
+            for event in ("create_node", "replace", "erase_node")
+        )
 
-def place_node(node: fx.Node, after: fx.Node | None) -> None:
-    graph = node.graph
-    if node._next is node:
-        graph._find_nodes_lookup_table.insert(node)
-        graph._len += 1
-    anchor = graph._root if after is None else after
-    if anchor._next is not node:
-        anchor.append(node)
+    def loose_node(self, description: NodeDescription) -> fx.Node:
+        """A node that has no arguments and no place yet, so the graph does not know of it."""
+        node = fx.Node.__new__(fx.Node)
+        _NodeBase.__init__(node, self._graph, *description[:3], description.type)
+        return node
 
-
-def erase_nodes(graph: fx.Graph, nodes: Iterable[fx.Node]) -> None:
-    """Erases nodes that only each other use, in less time than Graph.erase_node."""
-    hooks = getattr(graph.owning_module, "_erase_node_hooks", None) or ()
-    for node in nodes:
-        for hook in hooks:
+    def add(self, node: fx.Node, after: fx.Node | None, description: NodeDescription) -> None:
+        """Gives a loose node its place, arguments and metadata."""
+        self._index[node.op, node.target if node.op == "call_function" else None][node] = None
+        self._graph._len += 1
+        self.move(node, after)
+        self._claim_name(node)
+        node._update_args_kwargs(description.args, description.kwargs)
+        self.set_meta(node, description)
+        for hook in self._on_create:
             hook(node)
-        graph._find_nodes_lookup_table.remove(node)
-        node._remove_from_list()
-        object.__setattr__(node, "_erased", True)
-        node._update_args_kwargs((), {})
-        graph._len -= 1
 
+    def move(self, node: fx.Node, after: fx.Node | None) -> None:
+        following = (self._graph._root if after is None else after)._next
+        if following is not node:
+            following._prepend(node)
 
-def set_call(node: fx.Node, description: NodeDescription) -> None:
-    for field in ("name", "op", "target"):
-        if getattr(node, field) != (value := getattr(description, field)):
-            setattr(node, field, value)
-    _claim_name(node)
-    if hooks := getattr(node.graph.owning_module, "_replace_hooks", None):
-        for old, new in _replaced_inputs(node, description):
-            for hook in hooks:
+    def set_call(self, node: fx.Node, description: NodeDescription) -> None:
+        if (node.name, node.op, node.target) != description[:3]:
+            for field, value in zip(("name", "op", "target"), description, strict=False):
+                if getattr(node, field) != value:
+                    setattr(node, field, value)
+            self._claim_name(node)
+        for old, new in _replaced_inputs(node, description) if self._on_replace else ():
+            for hook in self._on_replace:
                 hook(old=old, new=new.name, user=node)
-    node._update_args_kwargs(description.args, description.kwargs)
+        node._update_args_kwargs(description.args, description.kwargs)
+
+    def set_meta(self, node: fx.Node, description: NodeDescription) -> None:
+        node.meta.clear()
+        node.meta.update(description.meta)
+        if node.type is not description.type:
+            node.type = description.type
+        if description.attributes:
+            _set_attributes(node, description.attributes)
+
+    def erase(self, nodes: Iterable[fx.Node]) -> None:
+        """For nodes that only each other use."""
+        graph, index, mark_erased = self._graph, self._index, _NodeBase._erased.__set__
+        for node in nodes:
+            for hook in self._on_erase:
+                hook(node)
+            del index[node.op, node.target if node.op == "call_function" else None][node]
+            node._remove_from_list()
+            mark_erased(node, True)
+            node._update_args_kwargs((), {})
+            graph._len -= 1
+
+    def _claim_name(self, node: fx.Node) -> None:
+        namespace = self._graph._graph_namespace
+        namespace._used_names.add(node.name)
+        namespace._obj_to_name[node] = node.name
 
 
 def _replaced_inputs(node: fx.Node, description: NodeDescription) -> Iterable[tuple[Any, Any]]:
@@ -149,20 +172,6 @@ def _replaced_inputs(node: fx.Node, description: NodeDescription) -> Iterable[tu
         old, new = ([each for each in side if each not in kept] for side in (old, new))
     pairs = zip(old, new, strict=True) if len(old) == len(new) else ()
     return dict.fromkeys((a, b) for a, b in pairs if a is not b)
-
-
-def announce(node: fx.Node) -> None:
-    """Tells the hooks of a node that is new."""
-    for hook in getattr(node.graph.owning_module, "_create_node_hooks", None) or ():
-        hook(node)
-
-
-def set_meta(node: fx.Node, description: NodeDescription) -> None:
-    node.meta.clear()
-    node.meta.update(description.meta)
-    if node.type is not description.type:
-        node.type = description.type
-    _set_attributes(node, description.attributes)
 
 
 def proxy_of(value: Any) -> fx.Proxy | None:
