@@ -328,10 +328,17 @@ void AcceptRecords(Module& module) {
   module.ForEachModule([&](const std::string&, Module& each) {
     if (each.as_graph_module() == nullptr) return;
     const Graph& graph = each.as_graph_module()->graph();
-    RecordTable& table = Access::State(graph).records = {};
+    RecordTable& table = Access::State(graph).records;
+    // Starting afresh takes a step for each erased node too. Where those are most of the graph, new
+    // bases replace the old in place, until the results left behind are about as many.
+    constexpr size_t kIdsPerNode = 16;
+    const bool is_worth_keeping =
+        table.results.size() + kIdsPerNode * graph.size() < graph.id_bound();
+    if (!has_values || !is_worth_keeping) table = {};
     if (!has_values) return;
+    table.switches.clear();
     table.bases.resize(graph.id_bound());
-    table.results.reserve(graph.size());
+    if (table.results.empty()) table.results.reserve(graph.size());
     for (const Node* node : graph.nodes()) {
       table.bases[node->id()] = {.result = AddResult(table, SharedMetaOf(node)),
                                  .state = RecordState::kAccepted};

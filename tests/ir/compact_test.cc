@@ -109,6 +109,18 @@ TEST_F(Chain, CompactKeepsWhatIsKnownOfInputsAndWhichValuesAreStale) {
   EXPECT_EQ(graph.FindNode("weight")->input_spec().path, "weight");
 }
 
+TEST_F(Chain, ValuesAreAcceptedAgainAndAgainAmongManyErasedNodes) {
+  for (Node* node : {x, a, b, c}) node->SetValue(Value::Of(Tensor({.sizes = {2}})));
+  Churn(graph, x, 200);
+  for (int round = 0; round < 100; ++round) {
+    b->SetTarget(round % 2 == 0 ? "torch.sum" : "torch.neg");
+    ASSERT_FALSE(internal::StaleRecords(*module).Contains(a));
+    ASSERT_TRUE(internal::StaleRecords(*module).Contains(c));
+    internal::AcceptRecords(*module);
+    ASSERT_TRUE(internal::StaleRecords(*module).is_up_to_date());
+  }
+}
+
 TEST_F(Chain, AModuleCompactsItsNestedGraphs) {
   const std::shared_ptr<GraphModule> nested = GraphModule::Create();
   Churn(nested->graph(), nested->graph().Placeholder("y"));
