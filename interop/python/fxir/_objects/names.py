@@ -3,6 +3,7 @@
 Likely names are tried in turn, and one is used only if looking it up gives that very object.
 """
 
+import functools
 import sys
 import types
 from collections.abc import Iterator
@@ -75,8 +76,11 @@ def describe_target(function: Any) -> tuple[str, str, str, Arg | None]:
         raise ArgumentError(
             f"the target of call_function must be callable, and {function!r} is not"
         )
-    printed, private = _printed_name(function), torch_private()
+    private = torch_private()
     home, schema = private.operator_home_and_schema(function) if private else ("", "")
+    if private and private.is_aten_overload(function) and (known := _aten_name(function)):
+        return known, home, schema, None
+    printed = _printed_name(function)
     if resolves_to(printed, function):
         if not printed.startswith("torch.ops."):
             name = importable_name(function)
@@ -86,6 +90,13 @@ def describe_target(function: Any) -> tuple[str, str, str, Arg | None]:
     if name is None:
         return printed, "", "", Arg.opaque(function)
     return printed, "", schema, Arg.cls(name) if isinstance(function, type) else Arg.function(name)
+
+
+@functools.cache
+def _aten_name(overload: Any) -> str | None:
+    """Every crossing asks for these, and they last as long as torch does."""
+    printed = _printed_name(overload)
+    return printed if printed.startswith("torch.ops.") and resolves_to(printed, overload) else None
 
 
 def _printed_name(function: Any) -> str:

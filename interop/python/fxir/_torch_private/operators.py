@@ -41,6 +41,10 @@ def ops_namespace(module: str) -> str | None:
     return module.split(".", 2)[2] if module.startswith(("torch._ops.", "torch.ops.")) else None
 
 
+def is_aten_overload(function: Any) -> bool:
+    return isinstance(function, torch._ops.OpOverload) and function.namespace == "aten"
+
+
 def printed_target(function: Any) -> str | None:
     try:
         return str(fx.Node._pretty_print_target(function))
