@@ -17,7 +17,7 @@ COMMANDS = {
         *(*SIZES, OUTPUT, "--format=fxir|exact|fx|table|python", "--no-weights"),
         "--no-source-paths",
     ],
-    "match": [*ONE_INPUT, "--rules=FILE", "--explain"],
+    "match": [*ONE_INPUT, "--rules=FILE", "--explain", "--overlapping"],
     "diff": ["A", "B", "--graph-a=N", "--graph-b=N", "--no-table", "--values", "--weights"],
     "cost": [
         *(*ONE_INPUT, *SIZES, "--device=DEVICE"),

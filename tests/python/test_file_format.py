@@ -178,6 +178,38 @@ def test_a_stored_contract_is_read_and_checked(read, folder, refusal):
     assert "values[99]" in refusal(file)
 
 
+def test_a_stored_signature_is_read(folder):
+    m = fxir.load(folder / "signature.fxir")
+    inputs = [(kind, path) for _, kind, path in m.signature.inputs]
+    assert inputs == [("parameter", "gain"), ("buffer", "calls"), ("user", None)]
+    assert [output.kind for output in m.signature.outputs] == ["buffer_mutation", "user"]
+    m.run_passes("unlift")
+    assert_counts_calls(m.to_fx())
+
+
+@pytest.mark.parametrize("name", ["v1/program.fxir", "pt2/written.pt2"])
+def test_a_stored_program_keeps_its_state_and_ranges(source_dir, name):
+    gm = fxir.load(source_dir / "tests/files/data" / name).to_exported_program().module()
+    assert_counts_calls(gm)
+    with pytest.raises((AssertionError, RuntimeError), match="8"):
+        gm(torch.ones(9, 2))
+
+
+def assert_counts_calls(gm):
+    """The sample is `x * gain + calls`, after `calls += 1`."""
+    results = [gm(torch.ones(2, 2)) for _ in range(2)]
+    rows = [(each[0] if isinstance(each, tuple) else each)[0].tolist() for each in results]
+    assert rows == [[3, 4], [4, 5]]
+
+
+def test_a_save_can_leave_out_every_source_path(tmp_path):
+    m = fxir.from_fx(torch.export.export(torch.nn.Linear(2, 2), (torch.ones(2),)))
+    torchs_folder = torch.__path__[0].encode()
+    assert torchs_folder in m.to_bytes()
+    fxir.save(m, tmp_path / "model.fxir", source_paths=False)
+    assert torchs_folder not in (tmp_path / "model.fxir").read_bytes()
+
+
 def test_the_bytes_are_those_of_stock_protobuf(read, folder):
     for name in ("everything.fxir", "padded.fxir"):
         assert read(folder / name).SerializeToString() == (folder / name).read_bytes()
