@@ -285,6 +285,11 @@ def test_passes_hold_for_every_promised_input():
     assert min(changed["second call"], changed["gradients"]) > count / 2
 
 
+@pytest.mark.parametrize("seed", [1429, 1983])
+def test_programs_that_are_hard_to_get_right(seed):
+    check_program(seed, collections.Counter())
+
+
 @pytest.mark.parametrize("front_end", ["make_fx", "export", "compile"])
 def test_passes_hold_for_torchs_front_ends(front_end):
     changed = collections.Counter()

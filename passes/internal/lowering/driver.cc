@@ -51,7 +51,9 @@ class Driver {
     const Modes modes = assumed_ != nullptr ? assumed_->ModesOf(node) : nullptr;
     expander_.Prepare(node, modes);
     if (!node->is_call()) return;
-    if (assumed_ != nullptr && assumed_->IsReshapedLater(node)) emitter_.SetValue(node, Value());
+    // Later rules must not go by the sizes that such a tensor had at first.
+    const bool is_reshaped_later = assumed_ != nullptr && assumed_->IsReshapedLater(node);
+    if (is_reshaped_later) emitter_.SetValue(node, Value());
     if (TakesItem(node) && emitter_.ValueOf(node->operand(0)).is_sequence() &&
         inference::HasTensor(emitter_.ValueOf(node->operand(0)))) {
       return;
@@ -67,6 +69,12 @@ class Driver {
       if (!result) return WrapUnfollowedGraphs(node, modes);
       result = Reconciled(node, *result, expander_.TakeUnprovedCopy());
       KeepNamesOfSizes(node, *result);
+      if (is_reshaped_later) {
+        result->MapNodes([&](Node* part) -> Arg {
+          emitter_.SetValue(part, Value());
+          return part;
+        });
+      }
       expander_.StateOf(node).stand_in = std::move(result);
       ++report_.changes;
     } catch (inference::Undetermined& undetermined) {

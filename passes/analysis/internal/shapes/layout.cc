@@ -70,6 +70,24 @@ std::optional<int> CompareAxes(std::span<const Shape> operands, const Sizes& siz
   return 0;
 }
 
+// An insertion sort from the innermost dimension on, since some pairs have no order.
+std::optional<Axes> SortAxes(std::span<const Shape> operands, const Sizes& sizes) {
+  Axes order = AllAxes(sizes.size());
+  std::reverse(order.begin(), order.end());
+  for (size_t i = 1; i < order.size(); ++i) {
+    size_t moving = i;
+    for (size_t inner = i; inner-- > 0;) {
+      const std::optional<int> comparison =
+          CompareAxes(operands, sizes, order[inner], order[moving]);
+      if (!comparison) return std::nullopt;
+      if (*comparison < 0) break;
+      if (*comparison > 0) std::swap(order[inner], order[std::exchange(moving, inner)]);
+    }
+  }
+  std::reverse(order.begin(), order.end());
+  return order;
+}
+
 bool HasStridesOf(const Shape& shape, const Axes& order) {
   return Identical(shape.strides, LaidOut(shape, order).strides);
 }
@@ -133,23 +151,16 @@ std::optional<bool> IsChannelsLast(const Shape& shape) {
   return is_last;
 }
 
-// An insertion sort from the innermost dimension on, since some pairs have no order.
+// Contiguous operands give a contiguous result, but for the strides of its dimensions of size 1.
+// Where one is broadcast those come from the sort, and they can decide the order of a later result.
 std::optional<Axes> MemoryOrder(std::span<const Shape> operands, const Sizes& sizes) {
-  Axes order = AllAxes(sizes.size());
-  if (std::all_of(operands.begin(), operands.end(), IsProvedContiguous)) return order;
-  std::reverse(order.begin(), order.end());
-  for (size_t i = 1; i < order.size(); ++i) {
-    size_t moving = i;
-    for (size_t inner = i; inner-- > 0;) {
-      const std::optional<int> comparison =
-          CompareAxes(operands, sizes, order[inner], order[moving]);
-      if (!comparison) return std::nullopt;
-      if (*comparison < 0) break;
-      if (*comparison > 0) std::swap(order[inner], order[std::exchange(moving, inner)]);
-    }
+  if (!std::ranges::all_of(operands, IsProvedContiguous)) return SortAxes(operands, sizes);
+  const auto is_whole = [&](const Shape& each) { return Identical(each.sizes, sizes); };
+  const auto is_plain = [](const Shape& each) { return HasStridesOf(each, AllAxes(each.rank())); };
+  if (std::ranges::all_of(operands, is_whole) || std::ranges::all_of(operands, is_plain)) {
+    return AllAxes(sizes.size());
   }
-  std::reverse(order.begin(), order.end());
-  return order;
+  return SortAxes(operands, sizes).value_or(AllAxes(sizes.size()));
 }
 
 // The dimensions fall into runs that are contiguous in themselves. There is a view if each run can

@@ -323,6 +323,7 @@ void MatrixChainWork(WorkContext& call) {
   if (chain.size() > kMaxRank) throw Undetermined{"it has too many matrices"};
   const Ints sides = SidesOf(chain);
   const ChainSplits splits = CheapestSplits(chain);
+  if (splits.empty() && chain.size() > 1) throw Undetermined{"its matrices' sizes are unknown"};
   for (std::vector<std::pair<size_t, size_t>> pending = {{0, chain.size()}}; !pending.empty();) {
     const auto [i, j] = pending.back();
     pending.pop_back();
