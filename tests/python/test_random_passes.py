@@ -108,7 +108,7 @@ def behaviour(gm, call, arrange):
     tensors = [*results, *inputs, state]
     addresses = [x.untyped_storage()._cdata for x in tensors]
     seen = {
-        "tensors": tensors,
+        "tensors": [x.detach().clone() for x in tensors],
         "next draw": torch.rand(()),
         "shared memory": [addresses.index(address) for address in addresses],
         "requires_grad": [x.requires_grad for x in results],
@@ -228,6 +228,8 @@ def check_program(seed, changed, front_end=None):
         fxir.record_shapes(module, inputs=calls[0].make()[1])
     passes = [name for name in PASSES if rng.random() < SHARES.get(name, 0.8)]
     rng.shuffle(passes)
+    if "unknown" in gm.code and "decompose" in passes:  # It may reshape its argument in place.
+        passes.remove("decompose")
     if front_end == "compile" and "lift" in passes:  # It has no weights to unlift.
         passes.remove("lift")
     if "sort" in passes:
