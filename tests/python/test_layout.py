@@ -24,8 +24,10 @@ def test_each_hook_resolves(name):
     assert getattr(_hooks, name) is not None
 
 
-def test_the_native_module_uses_the_table_and_nothing_else(native_source):
-    assert set(re.findall(r'\b(?:Hook|NameOf)\("(\w+)"', native_source)) == set(HOOKS)
+def test_the_native_module_uses_the_table_and_nothing_else(native_source, source_dir):
+    python = "".join(f.read_text() for f in (source_dir / "interop/python/fxir").rglob("*.py"))
+    used = set(re.findall(r'\b(?:Hook|NameOf)\("(\w+)"', native_source))
+    assert used | set(re.findall(r"(?<![\w`])_hooks\.(\w+)", python)) == set(HOOKS)
     assert re.findall(r'import_\("(fxir[^"]*)"', native_source) == ["fxir._hooks"]
 
 

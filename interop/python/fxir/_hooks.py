@@ -1,6 +1,7 @@
 """Everything in the package that the native module uses: its `Hook("name")` is `_hooks.name`.
 
-Each is imported when it is first asked for, since some need torch.
+Each is imported when it is first asked for, since some need torch. The module table also
+finds here the few names of higher layers that it hands out.
 """
 
 import importlib

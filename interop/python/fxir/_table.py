@@ -34,6 +34,7 @@ class ModuleTable:
 
     _graph: _native.Graph
     _native: _native.GraphModule
+    _class: type  # Made when `__class__` is first read.
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

@@ -83,9 +83,9 @@ class ModuleBuilder:
         if (reused := self._reuse(native)) is not None:
             return reused
         with self.builder.within(native):
-            return self._build_anew(native, path, present)
+            return self.build_anew(native, path, present)
 
-    def _build_anew(self, native: _native.Module, path: str, present: nn.Module | None) -> Any:
+    def build_anew(self, native: _native.Module, path: str, present: nn.Module | None) -> Any:
         """Makes the bare object, then adds weights and children, then settings and hooks."""
         settings = dict(native.settings)
         special = settings.pop("__class__", None)

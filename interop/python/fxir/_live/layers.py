@@ -106,10 +106,10 @@ class _Visit(ModuleBuilder):
             live.epoch = self._epoch
         return live.layer
 
-    def _build_anew(self, native: _native.Module, path: str, present: nn.Module | None) -> Any:
+    def build_anew(self, native: _native.Module, path: str, present: nn.Module | None) -> Any:
         if not self._is_deep:
             share_weights(self._root, native.unshared_tensors())
-        layer = super()._build_anew(native, path, present)
+        layer = super().build_anew(native, path, present)
         if _torch_private.has_python_state(layer):
             self._new.append((native, layer))
         return layer

@@ -84,7 +84,7 @@ def verifier_of(dialect: str) -> Any:
         return load_verifier(dialect)
     except KeyError:
         raise Error(
-            f"torch has no verifier for the dialect '{dialect}'; import the package that defines it",
+            f"torch has no verifier for the dialect '{dialect}'; import the package that has it",
             "not_found",
         ) from None
 
