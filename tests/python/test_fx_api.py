@@ -53,7 +53,7 @@ def test_the_public_attributes_that_fxir_lacks_are_listed(gm, m, source_dir):
         return {name for name in dir(theirs) if name[0] != "_" and not hasattr(ours, name)}
 
     assert lacking(named(gm, "add"), named(m, "add")) == lacking(gm.graph, m.graph) == set()
-    assert lacking(gm, m) == LACKING
+    assert lacking(gm, m) - {"smart_apply"} == LACKING  # transformers adds that to nn.Module.
     section = (source_dir / "docs" / "from-fx.md").read_text().partition("## What fxir lacks")[2]
     rows = re.findall(r"^\|(.*?)\|.+\|$", section.partition("\n## ")[0], re.MULTILINE)
     assert set(re.findall(r"`(\w+)`", "".join(rows))) == LACKING
