@@ -57,7 +57,7 @@ void TakeOptions(std::string_view& text, PassRequest& request) {
 
 PassOptions::Value ReadValue(Kind kind, const PassRequest::Option& given) {
   if (!given.value && kind != Kind::kFlag) Refuse(Cat("'", given.name, "' needs a value"));
-  const std::string text = given.value.value_or("true");
+  std::string text = given.value.value_or("true");
   const auto read = [&]<typename T>(bool (*parse)(absl::string_view, T*), std::string_view what) {
     T value{};
     if (!parse(text, &value)) Refuse(Cat("'", given.name, "' takes ", what, ", not '", text, "'"));

@@ -210,7 +210,7 @@ Expander::Step Expander::TakeStep(Node* node, const Modes& modes) {
   attempt([&](Context& each) -> std::optional<Arg> {
     if (IsArithmeticOnNumbers(each)) return node;
     // ATen's may return more, as its `adaptive_max_pool2d` does indices.
-    const std::optional<Arg> exact = is_exact ? std::nullopt : Respelled(each);
+    std::optional<Arg> exact = is_exact ? std::nullopt : Respelled(each);
     if (exact &&
         (!definition.decomposition || !value.is_tensor() || !ValueOf(*exact).is_sequence()))
       return exact;

@@ -31,7 +31,7 @@ double LargestFinite(DType dtype) {
 
 // The factor `value` of an integer's product is an integer too.
 Term ScaledFirstFactor(Context& call) {
-  const Term factor = Operand(call, "tensor1");
+  Term factor = Operand(call, "tensor1");
   if (call["value"].Is(1)) return factor;
   return factor * (IsInexact(factor.dtype()) ? call["value"] : TensorOperand(call, "value"));
 }

@@ -12,7 +12,7 @@ namespace {
 
 // Keys and values may have one head for each group of the query's.
 Term WithHeadsOfQuery(Context& call, Param param) {
-  const Term x = Widened(call[param]);
+  Term x = Widened(call[param]);
   if (x.rank() < 3 || (call.Takes("enable_gqa") && !call.Flag("enable_gqa"))) return x;
   const Dim groups = call[0].size(-3) / x.size(-3);
   return groups.Is(1) ? x : x.Emit("repeat_interleave.self_int", {groups, -3});

@@ -59,7 +59,8 @@ inference::Outcome Emitter::State::Infer(const Node* node) {
 }
 
 void Emitter::State::set_modes(std::shared_ptr<const inference::Modes> modes) {
-  modes_ = modes != nullptr ? std::move(modes) : no_modes_;
+  modes_ = std::move(modes);
+  if (modes_ == nullptr) modes_ = no_modes_;
 }
 
 // It is never recorded, and only has to differ from all others.

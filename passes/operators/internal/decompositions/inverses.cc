@@ -100,7 +100,30 @@ Arg UndoDiagonal(Context& call, const Arg& base, const Arg& view) {
                    {call.Of(base), call.Of(view), call["offset"], call["dim1"], call["dim2"]});
 }
 
+// Whether, from the least stride on, each dimension steps over all that those before it reach.
+bool IsProvedApart(Context& call, const inference::Sizes& sizes, const inference::Sizes& strides) {
+  inference::Axes rest = inference::AllAxes(std::min(sizes.size(), strides.size()));
+  for (Dim reach = 1; !rest.empty();) {
+    const auto is_least = [&](size_t axis) {
+      return std::ranges::all_of(
+          rest, [&](size_t other) { return call.ProveAtMost(strides[axis], strides[other]); });
+    };
+    auto next = std::ranges::find_if(rest, [&](size_t i) { return call.ProveAtMost(sizes[i], 1); });
+    if (next == rest.end()) {
+      next = std::ranges::find_if(rest, is_least);
+      if (next == rest.end() || !call.ProveAtMost(reach, strides[*next])) return false;
+      reach += (sizes[*next] - 1) * strides[*next];
+    }
+    rest.erase(next);
+  }
+  return true;
+}
+
 Arg UndoAsStrided(Context& call, const Arg& base, const Arg& view) {
+  const inference::Shape& shape = call.result();
+  if (!inference::IsProvedDense(shape) && !IsProvedApart(call, shape.sizes, shape.strides)) {
+    GiveUp("its elements may overlap");
+  }
   return call.Emit("as_strided_scatter.default", {call.Of(base), call.Of(view), call["size"],
                                                   call["stride"], call["storage_offset"]});
 }

@@ -137,7 +137,7 @@ Arg SizeNodes::Compute(const Expr& expr) {
   if (commutes && head[0].is_int()) std::rotate(head.begin(), head.begin() + 1, head.end());
   const Expr last = head.back();
   head.pop_back();
-  const Arg first = Get(head.size() == 1 ? head[0] : Expr(expr.function(), std::move(head)));
+  const Arg first = Get(head.size() == 1 ? head[0] : Expr(expr.function(), head));
   // FX's code generator writes `(-3) ** n` without the brackets.
   if (function == "operator.pow" && !first.is_node() && Term(first).as_double() < 0) {
     GiveUp("no call computes its size ", expr.ToString());

@@ -32,7 +32,7 @@ Term EdgeSlope(const Term& y, size_t axis, bool is_last, Int order, const Term& 
   const auto slope = [&](int i, const Term& step) {
     return (is_last ? at(i) - at(i + 1) : at(i + 1) - at(i)) / step;
   };
-  const Term first = slope(0, near);
+  Term first = slope(0, near);
   if (order == 1) return first;
   const Term share = near.is_tensor() ? near / (near + far) : Term(0.5);
   return first + (first - slope(1, far)) * share;
@@ -102,7 +102,7 @@ Arg Covariance(Context& call) {
 
 Arg Correlation(Context& call) {
   const Term covariance = RequireReal(Operand(call, 0)).Emit("cov");
-  if (covariance.rank() == 0) return call.AsResult(covariance / covariance);
+  if (covariance.rank() == 0) return call.AsResult(covariance.Emit("div.Tensor", {covariance}));
   const Term deviations = Sqrt(covariance.Emit("diagonal"));
   return call.AsResult(Clamp(covariance / Unsqueeze(deviations, 1) / deviations, -1, 1));
 }
