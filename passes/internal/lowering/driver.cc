@@ -36,7 +36,11 @@ class Driver {
   void Run() {
     const size_t changes_before = report_.changes;
     const NodeRange nodes = graph_.nodes();
-    for (Node* node : std::vector<Node*>(nodes.begin(), nodes.end())) Visit(node);
+    for (Node* node : std::vector<Node*>(nodes.begin(), nodes.end())) {
+      Visit(node);
+      if (node->is_call() && assumed_ != nullptr && assumed_->IsReshapedLater(node))
+        ForgetValue(node);
+    }
     if (report_.changes > changes_before) EraseDeadNodes();
     for (Node* node : graph_.nodes()) {
       Expander::NodeState& state = expander_.StateOf(node);
@@ -51,9 +55,6 @@ class Driver {
     const Modes modes = assumed_ != nullptr ? assumed_->ModesOf(node) : nullptr;
     expander_.Prepare(node, modes);
     if (!node->is_call()) return;
-    // Later rules must not go by the sizes that such a tensor had at first.
-    const bool is_reshaped_later = assumed_ != nullptr && assumed_->IsReshapedLater(node);
-    if (is_reshaped_later) emitter_.SetValue(node, Value());
     if (TakesItem(node) && emitter_.ValueOf(node->operand(0)).is_sequence() &&
         inference::HasTensor(emitter_.ValueOf(node->operand(0)))) {
       return;
@@ -69,12 +70,6 @@ class Driver {
       if (!result) return WrapUnfollowedGraphs(node, modes);
       result = Reconciled(node, *result, expander_.TakeUnprovedCopy());
       KeepNamesOfSizes(node, *result);
-      if (is_reshaped_later) {
-        result->MapNodes([&](Node* part) -> Arg {
-          emitter_.SetValue(part, Value());
-          return part;
-        });
-      }
       expander_.StateOf(node).stand_in = std::move(result);
       ++report_.changes;
     } catch (inference::Undetermined& undetermined) {
@@ -83,6 +78,15 @@ class Driver {
       failure_ = std::current_exception();
       TakeBack(before, node, "", modes);
     }
+  }
+
+  // Later rules must not go by the sizes that a tensor had before it was reshaped in place.
+  void ForgetValue(Node* node) {
+    emitter_.SetValue(node, Value());
+    expander_.StateOf(node).stand_in.value_or(Arg()).MapNodes([&](Node* part) -> Arg {
+      emitter_.SetValue(part, Value());
+      return part;
+    });
   }
 
   // Empty for a call that is meant to stay, and nothing for one that is to be expanded.
