@@ -179,7 +179,8 @@ def run_passes(module, passes):
 
 def is_promised(call, done):
     """Lowering takes the weights as final, and a written input as apart from the others."""
-    if call.weight_dtype != torch.float32 and {"decompose", "fold_constants"} & set(done):
+    lowering = {"functionalize", "decompose", "fold_constants"}
+    if call.weight_dtype != torch.float32 and lowering & set(done):
         return False
     return not (call.repeats_x and "functionalize" in done)
 
@@ -287,7 +288,7 @@ def test_passes_hold_for_every_promised_input():
     assert min(changed["second call"], changed["gradients"]) > count / 2
 
 
-@pytest.mark.parametrize("seed", [1429, 1983, 7115, 10792, 11707])
+@pytest.mark.parametrize("seed", [1429, 1983, 7115, 10792, 11707, 13766])
 def test_programs_that_are_hard_to_get_right(seed):
     check_program(seed, collections.Counter())
 

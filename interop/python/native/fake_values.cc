@@ -25,7 +25,7 @@ nb::tuple ToTrees(const std::vector<Expr>& exprs) {
 }  // namespace
 
 nb::object FakeValues::Of(const Node* node) {
-  const Value value = node->value();
+  const Value& value = node->value();
   if (Held(value.origin()) || value.is_scalar()) return decoder_.Decode(value);
   if (internal::TakesItem(node)) {
     const Node* whole = node->operand(0);

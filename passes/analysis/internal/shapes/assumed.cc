@@ -59,8 +59,10 @@ std::vector<const Node*> ReshapedLater(const Run& run) {
     const bool may_reshape = step.call.is_out() || step.call.has(Trait::kInPlaceView) ||
                              std::ranges::any_of(step.nested, &Run::reshapes_inputs);
     for (size_t i = 0; may_reshape && i < node->num_operands(); ++i) {
-      if (!uses[i].is_written || (step.value.is_known() && step.operands[i] == step.value))
-        continue;
+      // Where the strides are unknown, equal sizes say nothing: `t_` may turn a square.
+      const bool is_kept = step.value.is_known() && step.operands[i] == step.value &&
+                           (step.call.is_out() || HasAllStrides(step.value));
+      if (!uses[i].is_written || is_kept) continue;
       if (!effects) effects.emplace(*run.graph);
       reshaped_sets.insert(effects->AliasSetOf(node->operand(i)));
       may_be_given[node->operand(i)] = true;
