@@ -288,7 +288,7 @@ def test_passes_hold_for_every_promised_input():
     assert min(changed["second call"], changed["gradients"]) > count / 2
 
 
-@pytest.mark.parametrize("seed", [1429, 1983, 7115, 10792, 11707, 13766])
+@pytest.mark.parametrize("seed", [1429, 1983, 7115, 10792, 11707, 13766, 16955])
 def test_programs_that_are_hard_to_get_right(seed):
     check_program(seed, collections.Counter())
 

@@ -171,6 +171,17 @@ class InputReader {
   bool has_open_name_ = false;
 };
 
+// An example of the promised sizes has the promised strides too.
+Value WithPromisedStrides(const Value& given, const Value& promised) {
+  if (!given.is_tensor() || !promised.is_tensor() || given.tensor().strides ||
+      given.tensor().sizes != promised.tensor().sizes) {
+    return given;
+  }
+  TensorType type = given.tensor();
+  type.strides = promised.tensor().strides;
+  return type;
+}
+
 }  // namespace
 
 Inputs ResolveInputs(const GraphModule& module, const ShapeOptions& options) {
@@ -180,7 +191,8 @@ Inputs ResolveInputs(const GraphModule& module, const ShapeOptions& options) {
   size_t next = 0;
   for (const InputShape& input : options.inputs) {
     const size_t place = PlaceOf(input, placeholders, next);
-    values[place] = reader.Read(input, placeholders[place], place);
+    values[place] = WithPromisedStrides(reader.Read(input, placeholders[place], place),
+                                        placeholders[place]->contract().value());
   }
   std::vector<bool> is_given;
   for (size_t i = 0; i < placeholders.size(); ++i) {
