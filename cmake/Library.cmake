@@ -18,7 +18,8 @@ target_compile_options(fxir_internal INTERFACE -Wall -Wextra)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # At -O3, g++ 12 reports impossible paths inside C++20's std::string.
   target_compile_options(fxir_internal INTERFACE
-    -Wno-maybe-uninitialized -Wno-restrict -Wno-stringop-overflow)
+    -Wno-array-bounds -Wno-maybe-uninitialized -Wno-restrict -Wno-stringop-overflow
+    -Wno-stringop-overread)
 endif()
 target_link_libraries(fxir_internal INTERFACE
   absl::btree absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::str_format
