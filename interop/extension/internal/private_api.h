@@ -24,6 +24,7 @@
 #include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/operators/internal/table/table.h"
 #include "fxir/serialization/internal/text/host.h"
+#include "fxir/serialization/internal/text/python_scope.h"
 #include "fxir/serialization/internal/text/unicode_names.h"
 
 namespace fxir {
@@ -41,10 +42,10 @@ struct PrivateApi {
   FXIR_OFFER(CheckBuildTag);
   FXIR_OFFER(ContractsFromChecks);
   FXIR_OFFER(ContractsFromExportedValues);
-  FXIR_OFFER(InputKindsFromNames);
   FXIR_OFFER(DefaultName);
   FXIR_OFFER(ForEachOwnedHandle);
   FXIR_OFFER(InheritInputs);
+  FXIR_OFFER(InputKindsFromNames);
   FXIR_OFFER(InternSkeleton);
   FXIR_OFFER(IsNameTaken);
   FXIR_OFFER(MakePermanent);
@@ -56,7 +57,6 @@ struct PrivateApi {
   FXIR_OFFER(ReplaceInputWithArg);
   FXIR_OFFER(ReplaceUsesWithArg);
   FXIR_OFFER(ReserveName);
-  FXIR_OFFER(SetExactName);
   FXIR_OFFER(SetInterruptHandler);
   FXIR_OFFER(SetNameCounter);
   FXIR_OFFER(SetNodeHolder);
@@ -68,6 +68,7 @@ struct PrivateApi {
   FXIR_OFFER(TakeName);
   FXIR_OFFER(UpdateValues);
 #undef FXIR_OFFER
+  bool (*IsPlainName)(std::string_view) = &internal::text::IsPlainName;
   bool (*IsUnicodeName)(std::string_view) = &internal::text::IsUnicodeName;
   bool (*HasPrice)(const Node*) = &internal::inference::HasPrice;
   void (*RecordCalls)(Node*, const Arg&) = &internal::inference::RecordCalls;

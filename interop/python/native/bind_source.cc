@@ -21,16 +21,12 @@ using Kind = Arg::Kind;
 // FX's code generator pastes names and the reprs of constants into source as they are. The
 // functions below tell whether that gives the right program.
 
-bool IsPlainName(std::string_view name) {
-  return internal::IsIdentifier(name) && !internal::IsPythonKeyword(name);
-}
-
 bool IsPlainParameter(std::string_view name) {
   name.remove_prefix(name.starts_with("**") ? 2 : (name.starts_with('*') ? 1 : 0));
   constexpr std::string_view kGlobals[] = {"torch",  "inf",       "nan",     "device",
                                            "pytree", "fx_pytree", "getattr", "slice"};
   return Private().IsUnicodeName(name) ||
-         (IsPlainName(name) && std::ranges::count(kGlobals, name) == 0);
+         (Private().IsPlainName(name) && std::ranges::count(kGlobals, name) == 0);
 }
 
 // Adds the builtins by which FX spells `arg`, beside those that no parameter may hide.
@@ -69,7 +65,7 @@ bool IsPlainConstant(const Arg& arg, bool nested) {
     case Kind::kFunction:
       return !nested && arg.reference().str().starts_with("torch.ops.");
     case Kind::kEnum:
-      return !nested && IsPlainName(arg.text());
+      return !nested && Private().IsPlainName(arg.text());
     case Kind::kString:  // FX drops any line in which it finds its own marker.
       return arg.text().find("# COUNTER") == std::string_view::npos;
     case Kind::kClass:
@@ -111,7 +107,8 @@ bool SuitsFxCodegen(const GraphModule& module) {
   if (!std::ranges::all_of(convention.arg_names, IsPlainParameter)) return false;
   if (convention.in_spec.children.size() == 2) {  // The keys of the keyword arguments.
     for (const Arg& key : convention.in_spec.children[1].context) {
-      if (key.is_string() && !IsPlainName(key.text()) && !Private().IsUnicodeName(key.text())) {
+      if (key.is_string() && !Private().IsPlainName(key.text()) &&
+          !Private().IsUnicodeName(key.text())) {
         return false;
       }
     }
@@ -126,7 +123,7 @@ bool SuitsFxCodegen(const GraphModule& module) {
     }
     const internal::Skeleton& skeleton = Private().SkeletonOf(node);
     if (!checked.insert(&skeleton).second) continue;
-    if (!std::ranges::all_of(skeleton.keys, IsPlainName)) return false;
+    if (!std::ranges::all_of(skeleton.keys, Private().IsPlainName)) return false;
     for (const Arg& item : skeleton.items) {
       if (!IsPlainConstant(item, false)) return false;
       AddBuiltinsOf(item, builtins);

@@ -39,6 +39,8 @@ void BindOperators(nb::module_& m);
 void BindCost(nb::module_& m);
 void BindValues(nb::module_& m);
 void BindSignature(nb::module_& m);
+void BindFolding(nb::module_& m);
+void BindDecompose(nb::module_& m);
 
 }  // namespace fxir::python
 

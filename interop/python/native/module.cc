@@ -1,9 +1,7 @@
 // The module `fxir._native`: it binds each part, in the order in which they name each other.
 
 #include "fxir/interop/python/native/bindings.h"
-#include "fxir/interop/python/native/decomposing.h"
 #include "fxir/interop/python/native/errors.h"
-#include "fxir/interop/python/native/folding.h"
 #include "fxir/interop/python/native/gil.h"
 #include "fxir/version.h"
 
@@ -35,7 +33,7 @@ void Bind(nb::module_& m) {
   BindValues(m);
   BindSignature(m);
   BindFolding(m);
-  BindDecomposing(m);
+  BindDecompose(m);
   BindLayers(m);
   TranslateErrors(m);
   InstallInterruptHandler();

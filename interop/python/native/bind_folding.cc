@@ -1,8 +1,9 @@
-#include "fxir/interop/python/native/folding.h"
+// `fold_constants`, and the Evaluator by which it has torch compute what fxir cannot.
 
 #include <memory>
 #include <optional>
 
+#include "fxir/interop/python/native/bindings.h"
 #include "fxir/interop/python/native/decode.h"
 #include "fxir/interop/python/native/encode.h"
 #include "fxir/interop/python/native/gil.h"

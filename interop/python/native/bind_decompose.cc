@@ -1,4 +1,4 @@
-#include "fxir/interop/python/native/decomposing.h"
+// `decompose`, and the decompositions that users write in Python.
 
 #include <memory>
 #include <string>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "fxir/interop/python/native/bindings.h"
 #include "fxir/interop/python/native/encode.h"
 #include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/handles.h"
@@ -87,7 +88,7 @@ Decomposition DecompositionOf(nb::handle function) {
 
 }  // namespace
 
-void BindDecomposing(nb::module_& m) {
+void BindDecompose(nb::module_& m) {
   nb::class_<RuleRun>(m, "RuleRun")
       .def("arguments", &RuleRun::Arguments)
       .def("emit", &RuleRun::Emit);
