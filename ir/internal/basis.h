@@ -28,6 +28,11 @@ bool CanStandFor(const Node* node, const Meta& former);
 // Whether an operand has been replaced by one that cannot.
 bool HasOtherOperands(const Node* node);
 
+bool SameRecord(const Meta& a, const Meta& b);
+// Notes each key, such as `tensor_meta`, that stays as it is while the value changes: it then
+// describes the old one.
+void NoteDuplicates(Basis& basis, const Meta& before, const Meta& after);
+
 // Whether any node in or below `module` has a record.
 bool HasValues(const Module& module);
 

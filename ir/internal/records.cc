@@ -4,48 +4,20 @@
 
 #include <algorithm>
 #include <optional>
-#include <string_view>
+#include <string>
 #include <utility>
 
-#include "fxir/ir/error.h"
 #include "fxir/ir/internal/basis.h"
 #include "fxir/ir/internal/graph_state.h"
 #include "fxir/ir/internal/id_map.h"
+#include "fxir/ir/internal/reshapes.h"
 #include "fxir/ir/node_map.h"
 
 namespace fxir::internal {
 namespace {
 
-constexpr std::string_view kTensorMeta = "tensor_meta";
-// The keys that describe a result beside Meta::value.
-constexpr std::string_view kDuplicateKeys[] = {kTensorMeta, "example_value", "unbacked_bindings"};
-
 // How many operands up the graph the setting of a value looks for earlier edits.
 constexpr size_t kLookBack = 64;
-
-// ShapeProp's named tuple starts with the shape and the dtype.
-Value ReadTensorMeta(const Arg& meta) {
-  if (meta.kind() == Arg::Kind::kTuple || meta.kind() == Arg::Kind::kList) {
-    std::vector<Value> items;
-    for (const Arg& item : meta) items.push_back(ReadTensorMeta(item));
-    const bool is_whole = !items.empty() && std::ranges::all_of(items, &Value::is_known);
-    return is_whole ? Value::Tuple(std::move(items)) : Value();
-  }
-  if (meta.kind() != Arg::Kind::kNamedTuple || meta.size() < 2) return {};
-  const Arg sizes = meta[0];
-  if (!sizes.is_sequence() || meta[1].kind() != Arg::Kind::kDType) return {};
-  TensorType type{.dtype = meta[1].as_dtype()};
-  for (const Arg& size : sizes) {
-    if (!size.is_int() || size.as_int() < 0) return {};
-    type.sizes.emplace_back(size.as_int());
-  }
-  return type;
-}
-
-bool SameRecord(const Meta& a, const Meta& b) {
-  if (a.value.is_known() || b.value.is_known()) return a.value == b.value;
-  return a.extra.Get(kTensorMeta) == b.extra.Get(kTensorMeta);
-}
 
 Basis& SlotOf(const Node* node) {
   std::vector<Basis>& bases = TableOf(node).bases;
@@ -159,75 +131,7 @@ void NoteResult(const Node* node, RecordChecker& checker) {
   SlotOf(node).result = AddResult(table, SharedMetaOf(node));
 }
 
-// Another key that stays as it is while the value changes describes the old one.
-void NoteDuplicates(Basis& basis, const Meta& before, const Meta& after) {
-  const bool has_changed =
-      before.value.is_known() && after.value.is_known() && (before.value != after.value);
-  for (size_t i = 0; i < std::size(kDuplicateKeys); ++i) {
-    const Arg* now = after.extra.Find(kDuplicateKeys[i]);
-    // When `val` joins `example_value`, that moves to the open map.
-    const bool stays = now != nullptr && (*now == before.extra.Get(kDuplicateKeys[i]) ||
-                                          before.value_key != after.value_key);
-    if (!stays) basis.old_duplicates &= ~(1U << i);
-    if (stays && has_changed) basis.old_duplicates |= 1U << i;
-  }
-}
-
-// Whether the records show that a call such as `x.t_()` or `f(out=x)` gave `x` another layout.
-bool ReshapesAnOperand(const Node* node) {
-  if (!node->is_call() || node->num_operands() == 0 || !node->value().is_tensor()) return false;
-  const std::string& name = node->target().str();
-  const bool is_in_place = name.ends_with('_') || name.find("_.") != std::string::npos;
-  const Node* written = is_in_place ? node->operand(0) : nullptr;
-  if (!is_in_place) {
-    const std::optional<Arg> out = node->kwarg("out");
-    if (out && out->is_node()) written = out->as_node();
-  }
-  if (written == nullptr || !written->value().is_tensor()) return false;
-  const TensorType& before = written->value().tensor();
-  const TensorType& after = node->value().tensor();
-  // torch writes `-1 + n` where inference writes `n - 1`.
-  const auto is_same = [](const Expr& a, const Expr& b) {
-    return a == b || a.Simplify() == b.Simplify();
-  };
-  return !std::ranges::equal(before.sizes, after.sizes, is_same) ||
-         (before.strides && after.strides &&
-          !std::ranges::equal(*before.strides, *after.strides, is_same));
-}
-
 }  // namespace
-
-bool HasRecord(const Meta& meta) {
-  return meta.value.is_known() || meta.extra.Contains(kTensorMeta);
-}
-
-bool HasValues(const Module& module) {
-  bool has_values = false;
-  module.ForEachModule([&](const std::string&, const Module& each) {
-    const GraphModule* graph = each.as_graph_module();
-    if (has_values || graph == nullptr || Access::State(graph->graph()).metas.empty()) return;
-    has_values = std::ranges::any_of(graph->graph().nodes(),
-                                     [](const Node* node) { return HasRecord(node->meta()); });
-  });
-  return has_values;
-}
-
-Value RecordedValue(const Meta& meta) {
-  const Arg* tensor_meta = meta.value.is_known() ? nullptr : meta.extra.Find(kTensorMeta);
-  if (tensor_meta == nullptr) return meta.value;
-  try {
-    const bool is_handle = tensor_meta->kind() == Arg::Kind::kOpaque;
-    return ReadTensorMeta(is_handle ? tensor_meta->as_opaque()->Portable() : *tensor_meta);
-  } catch (const Error&) {
-    return {};
-  }
-}
-
-Meta WithValue(Meta meta, Value value) {
-  meta.value = std::move(value);
-  for (const std::string_view key : kDuplicateKeys) meta.extra.Erase(key);
-  return meta;
-}
 
 void SetRecord(Node* node, Meta meta, bool is_vouched_for) {
   const std::shared_ptr<const Meta> old = SharedMetaOf(node);
@@ -354,16 +258,6 @@ void AcceptRecords(Module& module) {
       }
     }
   });
-}
-
-std::shared_ptr<const Meta> WithoutOldDuplicates(const Node* node) {
-  const Basis* basis = FindBasis(node);
-  if (basis == nullptr || basis->old_duplicates == 0) return SharedMetaOf(node);
-  Meta meta = node->meta();
-  for (size_t i = 0; i < std::size(kDuplicateKeys); ++i) {
-    if ((basis->old_duplicates >> i & 1) != 0) meta.extra.Erase(kDuplicateKeys[i]);
-  }
-  return std::make_shared<const Meta>(std::move(meta));
 }
 
 }  // namespace fxir::internal

@@ -19,6 +19,7 @@
 #include "fxir/ir/internal/target_table.h"
 #include "fxir/passes/analysis/internal/cost/work_rule.h"
 #include "fxir/passes/analysis/internal/latency/calibration.h"
+#include "fxir/passes/analysis/internal/shapes/example_contracts.h"
 #include "fxir/passes/analysis/internal/shapes/fake_rule.h"
 #include "fxir/passes/analysis/internal/shapes/opaque_calls.h"
 #include "fxir/passes/analysis/internal/shapes/update.h"
@@ -41,6 +42,7 @@ struct PrivateApi {
   FXIR_OFFER(ChangeOp);
   FXIR_OFFER(CheckBuildTag);
   FXIR_OFFER(ContractsFromChecks);
+  FXIR_OFFER(ContractsFromExamples);
   FXIR_OFFER(ContractsFromExportedValues);
   FXIR_OFFER(DefaultName);
   FXIR_OFFER(ForEachOwnedHandle);

@@ -11,7 +11,6 @@
 #include "fxir/ir/error.h"
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/internal/strings.h"
-#include "fxir/passes/operators/call.h"
 
 namespace fxir::python {
 namespace {
@@ -143,34 +142,10 @@ void Promise(const internal::Contracts& contracts) {
   for (const auto& [node, contract] : contracts) node->SetContract(contract);
 }
 
-// torch.compile records the very fake tensor that it traces with. So after `x.t_()` the record of
-// `x` is that of the call, and no longer says what the caller passes.
-std::vector<Value> ReshapedExamples(const Graph& graph) {
-  std::vector<Value> values;
-  std::optional<CallResolver> resolver;
-  for (const Node* node : graph.nodes()) {
-    if (!node->is_call() || !node->value().is_tensor() ||
-        node->meta().value_key == ValueKey::kVal) {
-      continue;
-    }
-    const std::string& name = node->target().str();
-    if (!name.ends_with('_') && name.find("_.") == std::string::npos) continue;
-    if (!resolver) resolver.emplace(graph);
-    if (resolver->Resolve(node).has(Trait::kInPlaceView)) values.push_back(node->value());
-  }
-  return values;
-}
-
 // Promises the values that a front end recorded on the placeholders.
 void PromiseRecorded(GraphModule& module, bool is_export) {
-  if (is_export) return Promise(Private().ContractsFromExportedValues(module.graph()));
-  const std::vector<Value> reshaped = ReshapedExamples(module.graph());
-  for (Node* node : module.graph().FindNodes(Op::kPlaceholder)) {
-    const Value& value = node->value();
-    if (std::ranges::count(reshaped, value) > 0) continue;
-    const bool is_size = value.is_scalar() && value.scalar().kind() == Arg::Kind::kSymbolic;
-    if (value.is_tensor() || is_size) node->SetContract({value, InputContract::Level::kStrides});
-  }
+  Promise(is_export ? Private().ContractsFromExportedValues(module.graph())
+                    : Private().ContractsFromExamples(module.graph()));
 }
 
 }  // namespace
