@@ -57,6 +57,6 @@ def test_a_commands_flags(cli, command):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_manual_has_each_flag(source_dir, command):
     sections = (source_dir / "docs" / "cli.md").read_text().split("\n## ")
-    text = "".join(s for s in sections if s.startswith(("For every command", f"{command}\n")))
+    text = "".join(s for s in sections if s.startswith(("Shared flags", f"{command}\n")))
     flags = re.findall(r"--[a-z-]+", " ".join(COMMANDS[command]))
     assert [flag for flag in flags if f"`{flag}" not in text] == []
