@@ -277,12 +277,12 @@ BuiltinDecomposition SkippingNan(std::string_view extremum) {
   };
 }
 
-BuiltinDecomposition Triangle(bool is_upper) {
+BuiltinDecomposition Triangle(bool is_lower) {
   return [=](Context& call) -> Arg {
     const Term x = call[0];
     const Term rows = Unsqueeze(Arange(x, 0, x.size(-2)), -1);
     const Term diagonals = Arange(x, 0, x.size(-1)) - rows;
-    return ZeroUnless(is_upper ? diagonals >= call["diagonal"] : diagonals <= call["diagonal"], x);
+    return ZeroUnless(is_lower ? diagonals <= call["diagonal"] : diagonals >= call["diagonal"], x);
   };
 }
 

@@ -59,7 +59,7 @@ Arg MaskedFill(Context& call);
 Arg NanToNumber(Context& call);
 // "maximum" or "minimum" of those operands that are not NaN.
 BuiltinDecomposition SkippingNan(std::string_view extremum);
-BuiltinDecomposition Triangle(bool is_upper);
+BuiltinDecomposition Triangle(bool is_lower);
 
 }  // namespace fxir::internal::lowering
 

@@ -12,6 +12,7 @@
 #include "fxir/ir/internal/records.h"
 #include "fxir/passes/operators/internal/bind/resolver.h"
 #include "fxir/passes/operators/internal/decompositions/indexed_view.h"
+#include "fxir/passes/operators/internal/table/results.h"
 
 namespace fxir::internal::lowering {
 namespace {
@@ -28,18 +29,6 @@ std::vector<size_t> WrittenArguments(const Context& call) {
     }
   }
   return written;
-}
-
-// How many results a schema has.
-size_t CountResults(std::string_view schema) {
-  std::string_view results = SplitList(schema, '#')[0];
-  for (size_t depth = 0; !results.empty() && (depth > 0 || !Consume(results, "-> "));) {
-    depth += (results[0] == '(' ? 1 : 0) - (results[0] == ')' ? 1 : 0);
-    results.remove_prefix(1);
-  }
-  if (!Consume(results, "(")) return 1;
-  results.remove_suffix(1);
-  return results.empty() ? 0 : SplitList(results).size();
 }
 
 struct Twin {
@@ -76,7 +65,7 @@ std::optional<Twin> FindTwin(Context& call, const std::string& name) {
     });
     if (!fits || matched < slots.size() || parameters.size() >= fewest) continue;
     fewest = parameters.size();
-    best = Twin{Cat(name, ".", overload.name), CountResults(schema.signature)};
+    best = Twin{Cat(name, ".", overload.name), ResultsOf(schema.signature).size()};
   }
   return best;
 }
@@ -240,7 +229,7 @@ FunctionalForm OfCustom(Context& call, const OpsName& name) {
   const Arg function = Arg::Function(Cat(node->target(), name.overload.empty() ? ".default" : ""));
   const Term values = call.EmitFunction("torch.ops.higher_order.auto_functionalized_v2",
                                         {call.Of(function)}, keywords);
-  const size_t num_results = CountResults(schema);
+  const size_t num_results = ResultsOf(schema).size();
   FunctionalForm form{.result = Leading(values, num_results),
                       .opaque_call = values.arg().as_node(),
                       .opaque_value = ValueOfWrapper(node, num_results, bases)};

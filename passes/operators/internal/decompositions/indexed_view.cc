@@ -15,35 +15,36 @@ namespace {
 
 using Kind = Arg::Kind;
 
-Value KindOf(const Term& term) {
-  Value value = term.value();
-  if (value.is_known() || !term.arg().is_node()) return value;
-  return RecordedValue(term.arg().as_node()->meta());
-}
-
 // One part of an index, with a list made a tensor and a tensor of one integer a number.
 struct IndexPart {
   Term term;
   int64_t dimensions = 1;  // That it consumes.
-  bool is_tensor = false;
+  int64_t index_rank = 0;  // Of a tensor of indices, and 1 for a mask. Otherwise 0.
 };
+
+// Without numbers, a list would give floats.
+Term TensorOfList(Context& call, const Arg& list) {
+  Arg first = list;
+  while (first.is_sequence() && first.size() > 0) first = Arg(first[0]);
+  if (!first.is_sequence()) return call.EmitFunction("torch.tensor", {call.Of(list)});
+  return call.EmitFunction("torch.tensor", {call.Of(list)}, {{"dtype", DType::kInt64}});
+}
 
 IndexPart ReadPart(Context& call, const Arg& part) {
   if (part.is_none() || part.kind() == Kind::kEllipsis) return {call.Of(part), 0};
   if (part.is_int() || part.kind() == Kind::kSlice) return {call.Of(part)};
   if (part.is_bool()) GiveUp("its index has True or False");
-  const Term term =
-      part.is_sequence() ? call.EmitFunction("torch.tensor", {call.Of(part)}) : call.Of(part);
-  const Value value = KindOf(term);
+  const Term term = part.is_sequence() ? TensorOfList(call, part) : call.Of(part);
+  const Value value = ValueOrExample(term);
   if (IsNumber(term)) return {term};
   if (!value.is_tensor()) GiveUp("it is not known what its index holds; record example inputs");
   const auto rank = static_cast<int64_t>(value.tensor().sizes.size());
   const DType dtype = value.tensor().dtype;
   if (dtype == DType::kBool || dtype == DType::kUInt8) {
     if (rank == 0) GiveUp("its index has True or False");
-    return {term, rank, true};
+    return {term, rank, 1};
   }
-  return rank == 0 ? IndexPart{call.Emit("item.default", {term})} : IndexPart{term, 1, true};
+  return rank == 0 ? IndexPart{call.Emit("item.default", {term})} : IndexPart{term, 1, rank};
 }
 
 std::vector<IndexPart> ReadIndex(Context& call, const Arg& index) {
@@ -60,8 +61,14 @@ std::vector<IndexPart> ReadIndex(Context& call, const Arg& index) {
 
 }  // namespace
 
+Value ValueOrExample(const Term& term) {
+  Value value = term.value();
+  if (value.is_known() || !term.arg().is_node()) return value;
+  return RecordedValue(term.arg().as_node()->meta());
+}
+
 bool IsNumber(const Term& term) {
-  const Value value = KindOf(term);
+  const Value value = ValueOrExample(term);
   if (value.is_known() || !term.arg().is_node()) {
     return inference::AsNumber(value) || inference::IsKind(value, Kind::kComplex);
   }
@@ -77,15 +84,18 @@ IndexedView ApplyIndex(const Term& tensor, const Term& index) {
 
   IndexedView result{{}, tensor, {}};
   int64_t passed = 0;
-  int64_t covered = 0;  // By `indices`.
+  int64_t covered = 0;      // By `indices`.
+  int64_t common_rank = 0;  // Of `indices`, once they are broadcast.
   bool is_after_ellipsis = false;
-  for (const auto& [term, dimensions, is_tensor] : parts) {
+  for (const auto& [term, dimensions, index_rank] : parts) {
     const Arg& part = term.arg();
     const int64_t dim = is_after_ellipsis ? -ahead - (part.is_none() ? 1 : 0) : passed;
     ahead -= dimensions;
+    common_rank = std::max(common_rank, index_rank);
+    if (part.kind() != Kind::kSlice) result.added_rank += part.is_none() ? 1 : -dimensions;
     if (part.kind() == Kind::kEllipsis) {
       is_after_ellipsis = true;
-    } else if (is_tensor) {
+    } else if (index_rank > 0) {
       const int64_t axis = dim < 0 ? dim + static_cast<int64_t>(result.view.rank()) : dim;
       for (; covered < axis; ++covered) result.indices.emplace_back();
       result.indices.push_back(term);
@@ -104,6 +114,7 @@ IndexedView ApplyIndex(const Term& tensor, const Term& index) {
       passed += part.is_none() || is_slice ? 1 : 0;
     }
   }
+  result.added_rank += common_rank;
   return result;
 }
 

@@ -23,13 +23,17 @@ struct IndexedView {
   // The tensors of the index, as `index` and `index_put` take them for `view`. Empty if it has
   // none.
   std::vector<Term> indices;
+  // The rank of `tensor[index]` less that of `tensor`.
+  int64_t added_rank = 0;
 };
 
 // It needs the tensor's rank only where a tensor in the index follows `...`.
 IndexedView ApplyIndex(const Term& tensor, const Term& index);
 
-// Whether it is a plain or symbolic number. What kind of value a node has is taken from the
-// recorded example if nothing else is known.
+// Its value, or the recorded example if nothing else is known.
+Value ValueOrExample(const Term& term);
+
+// Whether that is a plain or symbolic number.
 bool IsNumber(const Term& term);
 
 }  // namespace fxir::internal::lowering

@@ -29,6 +29,9 @@ bool HasScales(const std::vector<Term>& scales) {
   return !std::ranges::all_of(scales, &Term::is_none);
 }
 
+// torch takes None, 0 and less for no scale.
+bool IsFactor(const Term& scale) { return !scale.is_none() && scale.as_double() > 0; }
+
 // What the result takes from the input along one dimension.
 struct Tap {
   Term index;
@@ -56,7 +59,7 @@ class Resampling {
 
   // The distance in the input between neighbours of the result, rounded as the kernels do.
   Term Step() const {
-    if (!aligns_ && !scale_.is_none() && scale_.as_double() > 0) return 1 / scale_.as_double();
+    if (!aligns_ && IsFactor(scale_)) return 1 / scale_.as_double();
     const Dim length = aligns_ ? from_ - 1 : from_;
     const Dim steps = Max(aligns_ ? to_ - 1 : to_, 1);
     if (length.is_int() && steps.is_int()) return length.as_int().real() / steps.as_int().real();
@@ -142,6 +145,11 @@ BuiltinDecomposition Upsample(std::string_view mode) {
     const std::vector<Term> scales = ScalesOf(call, sizes.size() - 2);
     if (sizes.size() == 4 && !HasScales(scales) && (mode == "nearest" || mode == "linear")) {
       return call.Forward(Cat(call.name(), ".vec"));
+    }
+    // This kernel may ignore a scale where the size stays or doubles, so it is called if it can be.
+    if (sizes.size() == 4 && mode == "nearest" && std::ranges::all_of(scales, IsFactor)) {
+      const Term scaled = call[0].Emit("upsample_nearest2d.vec", {Term(), scales});
+      if (call.ProveEqual(scaled.sizes(), sizes)) return scaled;
     }
     Term x = mode.starts_with("nearest") ? call[0] : Operand(call, 0);
     for (size_t axis = sizes.size() - 1; axis >= 2; --axis) {

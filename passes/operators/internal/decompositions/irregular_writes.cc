@@ -1,6 +1,7 @@
 // The functional forms that torch's schemas do not give: Python's assignment to an index, and the
 // operators that write without saying so or have no twin.
 
+#include <iterator>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,18 +21,25 @@ Assignment Overwrite(const Term& target, const Term& value) {
 
 FunctionalForm Copy(Context& call) { return {call[0], {Overwrite(call[0], call[1])}}; }
 
-// The value may have more dimensions than its place, if those are of size 1.
+// An assigned value may have more dimensions than its place, if those are of size 1. The examples'
+// ranks will do here, since squeezing the first dimension never changes how a value broadcasts.
+Term WithoutSurplus(Term value, const Term& tensor, const IndexedView& place) {
+  const Value given = ValueOrExample(value);
+  const Value whole = ValueOrExample(tensor);
+  if (!given.is_tensor() || !whole.is_tensor()) return value;
+  const int64_t rank = std::ssize(whole.tensor().sizes) + place.added_rank;
+  for (int64_t i = std::ssize(given.tensor().sizes); i > rank; --i) {
+    value = value.Emit("squeeze.dim", {0});
+  }
+  return value;
+}
+
 FunctionalForm SetItem(Context& call) {
   const IndexedView place = ApplyIndex(call[0], call["index"]);
   Term value = call["value"];
   if (!value.arg().is_node() && !IsNumber(value)) GiveUp("its value is no tensor or number");
-  if (place.indices.empty()) {
-    while (value.value().is_tensor() && place.view.value().is_tensor() &&
-           value.rank() > place.view.rank() && value.size(0).Is(1)) {
-      value = value.Emit("squeeze.dim", {0});
-    }
-    return {Term(), {Overwrite(place.view, value)}};
-  }
+  value = WithoutSurplus(value, call[0], place);
+  if (place.indices.empty()) return {Term(), {Overwrite(place.view, value)}};
   if (IsNumber(value)) value = place.view.Emit("new_full.default", {Sizes(), value});
   const Term updated = place.view.Emit("index_put.default", {place.indices, value});
   return {Term(), {{place.view, updated, Fit::kType}}};

@@ -31,6 +31,7 @@ Term Total(const Term& x) { return Sum(x, AllAxes(x.rank())); }
 
 // `each` has the loss of each element or sample. With `weights`, the mean divides by their sum.
 Term Reduce(Context& call, const Term& each, const Term& weights = {}) {
+  if (call[0].dtype() == DType::kUInt8) GiveUp("its differences wrap around in uint8");
   const Reduction reduction = ReductionOf(call);
   Term result = each;
   if (reduction == Reduction::kMean) {

@@ -64,7 +64,8 @@ Arg Linear(Context& call) {
   const Term weight = Transpose(call["weight"], 0, -1);
   const Term bias = call["bias"];
   if (bias.is_none()) return Multiply(x, weight);
-  if (weight.rank() != 2 || bias.rank() > 1) return call.AsResult(Multiply(x, weight) + bias);
+  const bool fits_addmm = weight.rank() == 2 && bias.rank() <= 1 && bias.dtype() == weight.dtype();
+  if (!fits_addmm) return call.AsResult(Multiply(x, weight) + bias);
   return Reshape(bias.Emit("addmm.default", {Folded(x, 1), weight}), call.result().sizes);
 }
 

@@ -27,6 +27,14 @@ Term Rolled(const Term& x, Int dim, const Dim& shift) {
 
 // ---- Copies and conversions.
 
+bool NamesDevice(const inference::Arguments& call) {
+  return call.Has("device") || (call.Has(1) && !inference::IsKind(call.Get(1), Arg::Kind::kDType));
+}
+
+bool IsAlreadyOn(std::string_view device, std::string_view wanted) {
+  return device == wanted || device == Cat(wanted, ":0");
+}
+
 Arg Clone(Context& call) { return call[0].Emit("clone"); }
 
 Arg MakeContiguous(Context& call) {
@@ -42,9 +50,9 @@ Arg MakeContiguous(Context& call) {
 Arg Convert(Context& call) {
   const Term x = call[0];
   const Shape& result = call.result();
-  const bool names_device = call.Has("device") || call.IsTensor(1);
+  const bool names_device = NamesDevice(call);
   if (names_device && result.device.empty()) GiveUp("the device that it copies to is not known");
-  const bool moves = names_device && !x.shape().device.starts_with(result.device);
+  const bool moves = names_device && !IsAlreadyOn(x.shape().device, result.device);
   if (call.Has("layout") && call["layout"].arg() != Arg::Layout("strided")) {
     GiveUp("it converts to another layout");
   }

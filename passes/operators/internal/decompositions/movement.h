@@ -3,9 +3,18 @@
 #ifndef FXIR_PASSES_OPERATORS_INTERNAL_DECOMPOSITIONS_MOVEMENT_H_
 #define FXIR_PASSES_OPERATORS_INTERNAL_DECOMPOSITIONS_MOVEMENT_H_
 
+#include <string_view>
+
+#include "fxir/passes/analysis/internal/shapes/arguments.h"
 #include "fxir/passes/operators/internal/table/definition.h"
 
 namespace fxir::internal::lowering {
+
+// Whether a call of `to` or its like is given a device, in any of the ways that torch takes one.
+bool NamesDevice(const inference::Arguments& call);
+// Whether a tensor on `device` stays where it is if it is sent to `wanted`. "cuda" means the
+// current GPU, which is taken to be the first.
+bool IsAlreadyOn(std::string_view device, std::string_view wanted);
 
 Arg Clone(Context& call);
 Arg MakeContiguous(Context& call);

@@ -1,11 +1,13 @@
 #include "fxir/passes/operators/internal/decompositions/python_objects.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "fxir/passes/operators/internal/decompositions/formulas.h"
 #include "fxir/passes/operators/internal/decompositions/indexed_view.h"
+#include "fxir/passes/operators/internal/table/results.h"
 
 namespace fxir::internal::lowering {
 namespace {
@@ -53,8 +55,9 @@ Arg GetAttribute(Context& call) {
   const Term object = call[0];
   const std::string name = call.Text(1);
   if (!object.is_tensor()) {
-    if (!call.result_value().is_tensor()) GiveUp("its attribute '", name, "' is not known");
-    return object[name == "values" ? 0 : 1];
+    const std::optional<size_t> item = PositionOfField(object, name);
+    if (!item) GiveUp("its attribute '", name, "' is not known");
+    return object[*item];
   }
   if (name == "T") return object.Emit("numpy_T");
   if (name == "H") return object.Emit("matrix_H");

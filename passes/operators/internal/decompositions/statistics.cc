@@ -17,6 +17,7 @@ Term Trapezoids(Context& call) {
   const Term heights = Slice(y, axis, 0, -1) + Slice(y, axis, 1, {});
   if (!call.Has("x")) return heights * (call["dx"].as_double() / 2);
   const Term x = call["x"];
+  if (x.rank() > y.rank()) GiveUp("its points have more dimensions than its values");
   const Term points = x.rank() == 1 ? Along(x, axis, y.rank()) : x;
   return heights *
          Steps(Reshape(points, Join(Sizes(y.rank() - points.rank(), 1), points.sizes())), axis) / 2;
@@ -108,7 +109,8 @@ Arg Correlation(Context& call) {
 }
 
 Arg Integral(Context& call) {
-  return Trapezoids(call).Emit("sum.dim_IntList", {Ints{call.Number("dim")}});
+  if (ItemSize(call[0].dtype()) == 1) GiveUp("its sums overflow in another order than torch's");
+  return call.AsResult(Trapezoids(call).Emit("sum.dim_IntList", {Ints{call.Number("dim")}}));
 }
 
 Arg CumulativeIntegral(Context& call) { return Trapezoids(call).Emit("cumsum", {call["dim"]}); }

@@ -402,12 +402,12 @@ void DefineArithmetic(Definitions& def) {
   def("tril")
       .Shape(ContiguousLikeFirst)
       .Work(MapsAll())
-      .Decompose(lowering::Triangle(false))
+      .Decompose(lowering::Triangle(true))
       .Evaluate(evaluation::Triangle(true));
   def("triu")
       .Shape(ContiguousLikeFirst)
       .Work(MapsAll())
-      .Decompose(lowering::Triangle(true))
+      .Decompose(lowering::Triangle(false))
       .Evaluate(evaluation::Triangle(false));
   def("frexp").Shape(Frexp);
   def("bucketize searchsorted").Shape(Search).Work(SearchWork);

@@ -289,8 +289,8 @@ void DefineLayers(Definitions& def) {
           "query, key, value, key_padding_mask=None, need_weights=True, attn_mask=None, "
           "average_attn_weights=True, is_causal=False",
           "(Tensor, Tensor?)")
-      .Is(Trait::kRunsChildren)  // It reads the weight of `out_proj`, which a parametrization may
-                                 // compute.
+      // It reads the weight of `out_proj`, which a parametrization may compute.
+      .Is(Trait::kRunsChildren)
       .Autocasts(Autocast::kUnknown, Autocast::kUnknown)
       .Shape(MultiHead)
       .Work(MultiHeadWork)

@@ -70,7 +70,7 @@ Shape Formatted(const Arguments& call, const Shape& input, std::string_view fall
 
 Shape Asked(const Arguments& call, Shape like) {
   like.dtype = call.DTypeOr(like.dtype);
-  if (std::string device = call.Text("device"); !device.empty()) like.device = std::move(device);
+  if (call.Has("device")) like.device = call.Text("device");  // Unknown if it is a number.
   const std::string layout = call.Text("layout");
   return layout.empty() || layout == "strided" ? like : like.WithUnknownStrides();
 }

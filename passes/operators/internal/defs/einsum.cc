@@ -81,6 +81,15 @@ Equation ReadEquation(const Arguments& call, const Assumptions& known) {
   return equation;
 }
 
+// Whether some label is summed within one operand, and not by a matrix product of two.
+bool SumsAnOperand(const Equation& equation) {
+  return std::ranges::any_of(equation.all, [&](const auto& entry) {
+    const auto has_label = [&](const Term& term) { return term.contains(entry.first); };
+    return std::ranges::count(equation.output, entry.first) == 0 &&
+           std::ranges::count_if(equation.terms, has_label) < 2;
+  });
+}
+
 // The result is a permuted view of the last product, or of the one operand.
 Value Einsum(ShapeContext& call) {
   const Equation equation = ReadEquation(call, call.known());
@@ -88,13 +97,18 @@ Value Einsum(ShapeContext& call) {
   for (const int label : equation.output) sizes.push_back(equation.all.at(label));
   DType dtype = equation.operands[0].dtype;
   for (const Shape& operand : equation.operands) dtype = Promote(dtype, operand.dtype);
-  const bool sums_one = equation.terms.size() == 1 && equation.output.size() < equation.all.size();
-  if (sums_one && !IsFloating(dtype) && !IsComplex(dtype)) dtype = DType::kInt64;
+  // A sum of integers gives int64, but a matrix product keeps their dtype.
+  if (!IsFloating(dtype) && !IsComplex(dtype) && dtype != DType::kInt64 &&
+      SumsAnOperand(equation)) {
+    if (equation.terms.size() > 1) throw Undetermined{"its dtype depends on the order of its sums"};
+    dtype = DType::kInt64;
+  }
   return call.Usually(equation.operands[0].With(sizes, dtype));
 }
 
 Arg LowerEinsum(lowering::Context& call) {
   const Equation equation = ReadEquation(call, Assumptions());
+  static_cast<void>(call.result());  // Gives up unless there is a dtype to check against.
   return lowering::Contract(call[1].items(), equation.inputs, equation.output);
 }
 

@@ -134,6 +134,7 @@ Value FromData(ShapeContext& call) { return Asked(call, Holding(call.Get(0))); }
 Value AsTensor(ShapeContext& call) {
   const Value data = call.Get(0);
   const Shape result = Asked(call, Holding(data));
+  if (call.Has("device") && result.device.empty()) return result.WithUnknownStrides();
   const bool is_same = data.is_tensor() && result.dtype == data.tensor().dtype &&
                        result.device == data.tensor().device;
   return is_same ? call.Itself() : result;

@@ -80,12 +80,10 @@ Value StackColumns(ShapeContext& call) {
 Value BlockDiagonal(ShapeContext& call) {
   const std::vector<Shape> tensors = call.Tensors(0);
   Sizes sizes = {0, 0};
-  DType dtype = tensors[0].dtype;
   for (const Shape& tensor : tensors) {
     for (const size_t axis : {0, 1}) sizes[axis] += WithRank(tensor, 2).sizes[axis];
-    dtype = Promote(dtype, tensor.dtype);
   }
-  return tensors[0].With(sizes, dtype);
+  return tensors[0].With(sizes, ResultType(std::vector<Value>(tensors.begin(), tensors.end())));
 }
 
 Value CartesianProduct(ShapeContext& call) {

@@ -25,12 +25,37 @@ void ReduceLoss(const WorkContext& call, const Shape& each) {
   if (call.Output().rank() < each.rank()) call.Reduce(each, call.Output());
 }
 
-Value ElementLoss(ShapeContext& call) {
-  const std::vector<Value> operands = {call.Get(0), call.Get(1)};
-  const Shape each =
-      call.Elementwise({call.Tensor(0), call.Tensor(1)}, RealOf(ResultType(operands)));
-  const bool is_plain = IsProvedContiguous(call.Tensor(0)) && IsProvedContiguous(call.Tensor(1));
-  return ReducedLoss(call, is_plain ? each : call.Usually(each));
+// Python's functions multiply by their weight afterwards, which may promote the result.
+DType Weighted(const Arguments& call, DType dtype) {
+  if (call.Has("weight") && (call.Tensor("weight").dtype != dtype || !IsFloating(dtype))) {
+    throw Undetermined{"its weight may change its dtype"};
+  }
+  return dtype;
+}
+
+// ---- Each kernel has its own way with an input and a target of different dtypes.
+
+DType TypeOfInput(const Arguments& call) { return Weighted(call, call.Tensor(0).dtype); }
+DType TypeOfTarget(const Arguments& call) { return call.Tensor(1).dtype; }
+
+DType TypeOfBoth(const Arguments& call) {
+  return RealOf(ResultType(std::vector{call.Get(0), call.Get(1)}));
+}
+
+// Python's function first expands a tensor without dimensions, which then counts as much as any.
+DType TypeOfExpanded(const Arguments& call) {
+  if (!Resolver::BindingOf(call.call()).callee->spelling) return TypeOfBoth(call);
+  return RealOf(Weighted(call, Promote(call.Tensor(0).dtype, call.Tensor(1).dtype)));
+}
+
+// ---- Shapes and work.
+
+BuiltinShapeRule ElementLoss(DType (*result_type)(const Arguments&)) {
+  return [=](ShapeContext& call) -> Value {
+    const Shape each = call.Elementwise({call.Tensor(0), call.Tensor(1)}, result_type(call));
+    const bool is_plain = IsProvedContiguous(call.Tensor(0)) && IsProvedContiguous(call.Tensor(1));
+    return ReducedLoss(call, is_plain ? each : call.Usually(each));
+  };
 }
 
 void ElementLossWork(WorkContext& call) {
@@ -51,7 +76,10 @@ Value ClassLoss(ShapeContext& call) {
       Conflict(target.sizes, scores.sizes)) {
     Mismatch("the scores ", scores, " do not fit the target ", target);
   }
-  return ReducedLoss(call, each);
+  if (!IsFloating(target.dtype)) return ReducedLoss(call, each);
+  // Probabilities and weights are multiplied with the scores, and so promote them.
+  const DType weights = call.Has("weight") ? call.Tensor("weight").dtype : scores.dtype;
+  return ReducedLoss(call, each.As(Promote(Promote(scores.dtype, target.dtype), weights)));
 }
 
 Value ClassLossAndTotalWeight(ShapeContext& call) {
@@ -64,6 +92,12 @@ Value MarginLoss(ShapeContext& call) {
   const DType dtype =
       FloatingOrDefault(ResultType(std::vector<Value>(tensors.begin(), tensors.end())));
   return ContiguousIfInputsAre(call, ReducedLoss(call, call.Elementwise(tensors, dtype)));
+}
+
+// Its target only chooses.
+Value HingeLoss(ShapeContext& call) {
+  if (!IsFloating(call.Tensor().dtype)) throw Undetermined{"its input is of integers"};
+  return Shape::Of(MarginLoss(call)).As(call.Tensor().dtype);
 }
 
 // With one loss for each vector in the last dimension of the first `count` arguments.
@@ -127,8 +161,8 @@ void DefineLosses(Definitions& def) {
   const auto gradient = [&](std::string_view names) {
     return def(names).Shape(LikeForwardInput).Work(ReducesFirst());
   };
-  const auto of_elements = [&](std::string_view name) {
-    return loss(name).Shape(ElementLoss).Work(ElementLossWork);
+  const auto of_elements = [&](std::string_view name, DType (*result_type)(const Arguments&)) {
+    return loss(name).Shape(ElementLoss(result_type)).Work(ElementLossWork);
   };
 
   loss("cross_entropy_loss")
@@ -150,28 +184,28 @@ void DefineLosses(Definitions& def) {
       .Work(ClassLossWork)
       .Decompose(lowering::NegativeLogLikelihood);
 
-  of_elements("mse_loss")
+  of_elements("mse_loss", TypeOfExpanded)
       .Nn("MSELoss", Cat(reduce, ", weight=None"), kInputs)
       .Decompose(lowering::SquaredError);
-  of_elements("l1_loss")
+  of_elements("l1_loss", TypeOfExpanded)
       .Nn("L1Loss", Cat(reduce, ", weight=None"), kInputs)
       .Decompose(lowering::AbsoluteError);
-  of_elements("smooth_l1_loss")
+  of_elements("smooth_l1_loss", TypeOfExpanded)
       .Nn("SmoothL1Loss", Cat(reduce, ", beta=1.0"), kInputs)
       .Decompose(lowering::SmoothAbsoluteError);
-  of_elements("huber_loss")
+  of_elements("huber_loss", TypeOfInput)
       .Nn("HuberLoss", "reduction='mean', delta=1.0, weight=None", kInputs)
       .Decompose(lowering::Huber);
-  of_elements("kl_div")
+  of_elements("kl_div", TypeOfBoth)
       .Nn("KLDivLoss", Cat(reduce, ", log_target=False"), kInputs)
       .Decompose(lowering::Divergence);
-  of_elements("soft_margin_loss")
+  of_elements("soft_margin_loss", TypeOfInput)
       .Nn("SoftMarginLoss", reduce, kInputs)
       .Decompose(lowering::SoftMargin);
-  of_elements("binary_cross_entropy")
+  of_elements("binary_cross_entropy", TypeOfTarget)
       .Nn("BCELoss", Cat("weight=None, ", reduce), kInputs)
       .Decompose(lowering::BinaryCrossEntropy);
-  of_elements("binary_cross_entropy_with_logits")
+  of_elements("binary_cross_entropy_with_logits", TypeOfTarget)
       .Nn("BCEWithLogitsLoss", Cat("weight=None, ", reduce, ", pos_weight=None"), kInputs)
       .Decompose(lowering::BinaryCrossEntropyOfLogits);
   gradient("multi_margin_loss_backward multilabel_margin_loss_backward _ctc_loss_backward");
@@ -185,7 +219,7 @@ void DefineLosses(Definitions& def) {
 
   loss("hinge_embedding_loss")
       .Nn("HingeEmbeddingLoss", Cat("margin=1.0, ", reduce), kInputs)
-      .Shape(MarginLoss)
+      .Shape(HingeLoss)
       .Work(ElementLossWork)
       .Decompose(lowering::HingeEmbedding);
   loss("multilabel_margin_loss")
@@ -228,7 +262,7 @@ void DefineLosses(Definitions& def) {
   def("gaussian_nll_loss")
       .Autocasts(Autocast::kNone, Autocast::kUnknown)
       .NnOnly("GaussianNLLLoss", "full=False, eps=1e-06, reduction='mean'", "input, target, var")
-      .Shape(ElementLoss)
+      .Shape(ElementLoss(TypeOfBoth))
       .Work(ElementLossWork);
   def("multilabel_soft_margin_loss")
       .Autocasts(Autocast::kNone, Autocast::kUnknown)

@@ -33,6 +33,12 @@ Value MakeContiguous(ShapeContext& call) {
   return result;
 }
 
+// A number stands for a device of whichever accelerator torch was built for.
+bool IsIndexOfDevice(const Arguments& call, size_t position) {
+  const bool may_be_device = position == 1 || call.call().arg_name(position) == "device";
+  return may_be_device && AsNumber(call.Get(position)).has_value();
+}
+
 // Where a node is among the arguments of `to`, only its value tells which overload is meant.
 Value ConvertedCopy(ShapeContext& call) {
   Shape result = Formatted(call, call.Tensor(), "preserve_format");
@@ -45,6 +51,8 @@ Value ConvertedCopy(ShapeContext& call) {
       result.dtype = value.scalar().as_dtype();
     } else if (IsKind(value, Arg::Kind::kString) || IsKind(value, Arg::Kind::kDevice)) {
       result.device = value.scalar().text();
+    } else if (IsIndexOfDevice(call, i)) {
+      result.device.clear();
     } else if (IsKind(value, Arg::Kind::kClass)) {
       throw Undetermined{"it names the type with a class"};
     }
@@ -56,11 +64,13 @@ Value Convert(ShapeContext& call) {
   const Shape input = call.Tensor();
   const Shape result = Shape::Of(ConvertedCopy(call));
   if (call.Flag("copy") || result.dtype != input.dtype) return result;
-  const bool names_device = call.Has("device") || call.IsTensor(1);
-  if (names_device && (input.device.empty() || result.device.empty())) {
+  if (lowering::NamesDevice(call) && (input.device.empty() || result.device.empty())) {
     return result.WithUnknownStrides();
   }
-  if (!input.device.starts_with(result.device)) return result;
+  if (!lowering::IsAlreadyOn(input.device, result.device)) {
+    // "cuda:1" may be the current GPU too.
+    return input.device.starts_with(result.device + ":") ? result.WithUnknownStrides() : result;
+  }
   const std::string format = call.Text("memory_format");
   if (format.empty() || format == "preserve_format") return call.Itself();
   // It asks which format the strides suggest, and not whether they are dense in it.
@@ -187,6 +197,18 @@ void DiagonalWork(WorkContext& call) {
   call.Write(call.Output());
 }
 
+// `x.cuda(None)` means the current GPU, and `x.cuda(1)` the second.
+void NameGpu(Binding& binding) {
+  const std::optional<Signature>& spelling = binding.callee->spelling;
+  const Parameter* parameter = spelling ? spelling->Find("device") : nullptr;
+  if (parameter == nullptr || parameter->default_value != Arg("cuda")) return;
+  const Arg device = binding.ValueOf("device");
+  if (device.is_none()) binding.SetValue("device", Arg::Device("cuda"));
+  if (device.is_int() && device.as_int() >= 0) {
+    binding.SetValue("device", Arg::Device(Cat("cuda:", device.as_int())));
+  }
+}
+
 // `x.float()` is `x.to(torch.float32)`.
 void DefineConversions(Definitions& def) {
   static constexpr std::pair<std::string_view, std::string_view> kMethods[] = {
@@ -201,6 +223,7 @@ void DefineConversions(Definitions& def) {
         "bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)")
       .Method("cpu", "self, memory_format=None; device='cpu'")
       .Method("cuda", "self, device='cuda', non_blocking=False, memory_format=None")
+      .RefineEffects(NameGpu)
       .Is(Trait::kCast, Trait::kLikeOther)
       .Shape(Convert)
       .Work(CopiesFirst)

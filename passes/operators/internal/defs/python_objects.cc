@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "fxir/passes/operators/internal/defs/def.h"
 #include "fxir/passes/operators/internal/defs/tensor_syntax.h"
 #include "fxir/passes/operators/internal/evaluation/rules.h"
+#include "fxir/passes/operators/internal/table/results.h"
 namespace fxir::internal::inference {
 namespace {
 
@@ -157,8 +159,9 @@ Value GetAttribute(ShapeContext& call) {
   const std::string name = call.Text(1);
   const Value object = call.Get(0);
   if (!object.is_known()) throw Undetermined{};
-  if (object.items().size() == 2 && (name == "values" || name == "indices")) {
-    return call.View(object.items()[name == "values" ? 0 : 1]);
+  if (object.is_sequence()) {
+    const std::optional<size_t> item = PositionOfField(call.call().arg(0), name);
+    return item && *item < object.items().size() ? call.View(object.items()[*item]) : Value();
   }
   if (IsKind(object, Arg::Kind::kDType)) return LimitOf(object.scalar().as_dtype(), name);
   if (!object.is_tensor()) return Value();

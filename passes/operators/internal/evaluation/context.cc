@@ -33,7 +33,8 @@ bool IsPlainInteger(const Expr& size) { return size.is_int(); }
 std::optional<Tensor::Layout> LayoutOf(const Value& value) {
   if (!value.is_tensor()) return std::nullopt;
   const TensorType& type = value.tensor();
-  if (!type.strides || !type.offset.is_int() || !std::ranges::all_of(type.sizes, IsPlainInteger) ||
+  if (type.device.empty() || !type.strides || !type.offset.is_int() ||
+      !std::ranges::all_of(type.sizes, IsPlainInteger) ||
       !std::ranges::all_of(*type.strides, IsPlainInteger)) {
     return std::nullopt;
   }

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "fxir/passes/operators/internal/evaluation/context.h"
 #include "fxir/passes/operators/internal/evaluation/rules.h"
+#include "fxir/passes/operators/internal/table/results.h"
 
 namespace fxir::internal::evaluation {
 namespace {
@@ -37,11 +39,12 @@ Arg RealView(Context& call) {
   return call.AsView();
 }
 
-// Of a tuple, the shape rule knows only the two fields of what `sort` and its like return.
 Arg GetAttribute(Context& call) {
   const Arg object = call.Get(0);
-  if (!object.is_sequence() || !call.value().is_tensor()) return RealView(call);
-  return object[call.shapes().Text(1) == "values" ? 0 : 1];
+  if (!object.is_sequence()) return RealView(call);
+  const std::optional<size_t> item = PositionOfField(call.call().arg(0), call.shapes().Text(1));
+  if (!item || *item >= object.size()) Decline("its attribute is not known");
+  return object[*item];
 }
 
 EvaluationRule CopyOfView(BuiltinShapeRule view) {

@@ -1,7 +1,6 @@
 // Evaluates the resampling that core ATen keeps whole, as models apply it to position embeddings.
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -38,7 +37,7 @@ Arg Resample(const Context& call, FindTaps find_taps) {
     const int64_t to = result.size(axis);
     const double factor = FactorOf(call, axis, result.rank());
     // torch's kernels disagree on whether a factor counts that leaves the size as it is.
-    if (factor > 0 && (from == to || 2 * from == to) && factor != std::floor(factor)) {
+    if (factor > 0 && (from == to || 2 * from == to) && factor != (from == to ? 1 : 2)) {
       Decline("its scale factor is not that of its sizes");
     }
     const double step = factor > 0 ? 1 / factor : Element(from).real() / Element(to).real();
