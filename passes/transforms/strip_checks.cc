@@ -16,15 +16,19 @@ namespace fxir {
 namespace {
 
 using internal::Binding;
+using internal::Structure;
 
 constexpr std::string_view kGuardsPath = "_guards_fn";
 
-// A tensor that is made like another, as by `zeros_like`, has data of its own.
+// A tensor never counts, even one that is made from sizes alone: data may be written to it.
 bool GivesMetadata(const Node* node, const Binding& binding, const NodeMap<bool>& is_metadata) {
   if (!node->is_call())
     return !node->contract().value().is_tensor() && node->contract().promises_anything();
   if (binding.callee == nullptr || binding.has_state || binding.effects.random) return false;
-  if (binding.has(Trait::kReadsMetadata)) return binding.result == internal::Structure::kImmutable;
+  if (binding.has(Trait::kReadsMetadata)) return binding.result == Structure::kImmutable;
+  const bool makes_tensors =
+      binding.result == Structure::kTensor || binding.result == Structure::kTensors;
+  if (makes_tensors && !binding.callee->is_python_operator) return false;
   return std::ranges::all_of(node->inputs(), [&](const Node* input) { return is_metadata[input]; });
 }
 

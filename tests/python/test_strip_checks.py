@@ -53,3 +53,16 @@ def test_later_passes_still_rely_on_the_contract():
     m = fxir.from_fx(m.to_fx())
     m.run_passes("simplify")
     assert names(m) == ["sin", "cos"]
+
+
+def test_an_assert_on_elements_that_were_written_stays():
+    def body(x):
+        total = torch.zeros(x.size(1))
+        total.add_(x[0])
+        torch._assert(total.sum() > 0, "a positive sum")
+        return total
+
+    m = fxir.from_fx(fx.symbolic_trace(body))
+    assert m.run_passes("strip_checks")[0].changes == 0
+    with pytest.raises(AssertionError, match="a positive sum"):
+        m.to_fx()(-X)
