@@ -13,6 +13,8 @@
 #include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
+#include "fxir/ir/node_map.h"
+#include "fxir/passes/analysis/effects.h"
 #include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/analysis/internal/state/state_uses.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
@@ -49,6 +51,17 @@ bool IsMutation(const OutputSpec& spec) {
          spec.kind == OutputKind::kInputMutation;
 }
 
+// True for each of `targets`, and for what may be a view of one.
+NodeMap<bool> FindViewsOf(const absl::flat_hash_set<const Node*>& targets, const Graph& graph) {
+  const EffectAnalysis effects(graph);
+  NodeMap<bool> is_view(graph);
+  for (const Node* node : graph.nodes()) {
+    is_view[node] = targets.contains(node);
+    for (const Node* input : effects.AliasedInputs(node)) is_view[node] |= is_view[input];
+  }
+  return is_view;
+}
+
 // Writes each mutation result to its placeholder, and returns how many there were.
 size_t WriteMutations(GraphModule& module) {
   const std::vector<OutputSpec> specs = module.output_specs();
@@ -77,15 +90,19 @@ size_t WriteMutations(GraphModule& module) {
     }
   }
 
-  // Where one target takes another's old value, that is saved first.
+  // A value that shares a target's memory is saved before any target is overwritten.
+  const NodeMap<bool> is_overwritten = FindViewsOf(targets, graph);
   const InsertionScope scope = graph.InsertingBefore(output);
-  for (auto& [target, value] : writes) {
-    if (!value.is_node() || value.as_node() == target || !targets.contains(value.as_node()))
-      continue;
-    value = graph.CallFunction("torch.ops.aten.clone.default", {value});
-  }
+  std::vector<Arg> sources;
   for (const auto& [target, value] : writes) {
-    Node* copy = graph.CallFunction("torch.ops.aten.copy_.default", {target, value});
+    const bool needs_clone =
+        value.is_node() && value != Arg(target) && is_overwritten[value.as_node()];
+    sources.push_back(needs_clone ? graph.CallFunction("torch.ops.aten.clone.default", {value})
+                                  : value);
+  }
+  for (size_t i = 0; i < writes.size(); ++i) {
+    const auto& [target, value] = writes[i];
+    Node* copy = graph.CallFunction("torch.ops.aten.copy_.default", {target, sources[i]});
     std::ranges::replace(kept, value, Arg(copy));  // The model returned the tensor that it wrote.
   }
   output->UpdateArg(0, Arg::Container(results.kind(), kept));

@@ -216,3 +216,23 @@ def test_lint_refuses_what_cannot_be_called(tied):
     m.delete_submodule("conv")
     with pytest.raises(fxir.Error, match=r"stands for the parameter 'conv\.weight'"):
         m.lint()
+
+
+def test_unlift_saves_a_view_of_a_buffer_before_that_is_overwritten():
+    class Delay(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("now", torch.arange(4.0).view(2, 2))
+            self.register_buffer("before", torch.zeros(2, 2))
+
+        def forward(self, x):
+            self.before.copy_(self.now.t())
+            self.now.add_(x)
+            return self.before
+
+    x, model = torch.ones(2, 2), Delay()
+    m = fxir.from_fx(torch.export.export(Delay(), (x,)).run_decompositions())
+    m.run_passes("unlift")
+    result = m.to_fx()
+    torch.testing.assert_close(result(x), model(x))
+    torch.testing.assert_close(result.state_dict(), model.state_dict())
