@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import json
+import operator
 import random
 import subprocess
 from xml.etree import ElementTree
@@ -186,3 +187,16 @@ def test_the_tiny_backend_runs_a_llama_in_its_arena(source_dir, build_dir, tmp_p
     got = torch.frombuffer(bytearray(logits), dtype=torch.float32)
     torch.testing.assert_close(got, model(tokens).flatten())
     assert len((source_dir / "examples" / "tiny_backend.cc").read_text().splitlines()) < 200
+
+
+def test_memory_that_is_handed_to_another_value_stays_alive():
+    def body(x):
+        a, parts = x.sin(), torch.ops.aten.split.Tensor(x, 2)
+        a.set_(x.cos())
+        x.tracer.create_proxy("call_function", operator.setitem, (parts, 0, x.tan()), {})
+        return a + x.exp(), torch.cat(parts)
+
+    plan = fxir.plan_memory(fxir.from_fx(fx.symbolic_trace(body), (X,)))
+    expect_apart(plan)
+    assert lifetimes(plan)["cos"][1] == lifetimes(plan)["tan"][1] == "output"
+    assert lifetimes(plan)["exp"][1] == "add"

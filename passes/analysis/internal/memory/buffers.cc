@@ -26,12 +26,22 @@ struct Cell {
   size_t last = 0;
 };
 
+// Whether a call may make its operand at `index` hold the memory of its other operands, as
+// `x.set_(y)` and `items[0] = y` do.
+bool StoresInto(const Step& step, size_t index, const Run& run, const Link& link) {
+  if (!Resolver::BindingOf(step.call).uses[index].is_written) return false;
+  if (step.call.has(Trait::kInPlaceView)) return link.kind == Link::Kind::kBase;
+  const bool is_list = run.StepOf(step.node()->operand(index)).value.kind() == Value::Kind::kList;
+  return is_list && (step.call.is_python_operator() || step.call.effects().unknown);
+}
+
 class BufferFinder {
  public:
   explicit BufferFinder(BufferUse use) : use_(use), cells_(1) {}
 
   Buffers Find(const Run& run) && {
     Walk(run, nullptr);
+    for (const CellId id : stored_) KeepUntil(id, now() - 1);
     for (size_t id = cells_.size(); id-- > 0;) {
       const Cell& cell = cells_[id];
       if (cell.buffer) found_.buffers[*cell.buffer].last = cell.last;
@@ -71,6 +81,7 @@ class BufferFinder {
       CellId cell = kNoMemory;
       if (node->is_call()) {
         cell = OfCall(step, frame);
+        if (use_ == BufferUse::kPlan) NoteStoredOperands(step, frame);
       } else if (node->op() == Op::kOutput) {
         if (node->num_args() > 0) result = OfArgument(node->arg(0), frame);
       } else if (node->op() == Op::kPlaceholder && inputs != nullptr) {
@@ -93,6 +104,18 @@ class BufferFinder {
       found_.steps.push_back(std::move(entry));
     }
     return result;
+  }
+
+  // Who reads them through their new holder is not followed, so they stay alive to the end.
+  void NoteStoredOperands(const Step& step, const Frame& frame) {
+    const Node* node = step.node();
+    for (size_t holder = 0; holder < node->num_operands(); ++holder) {
+      if (!StoresInto(step, holder, frame.run, frame.chains[node])) continue;
+      for (size_t i = 0; i < node->num_operands(); ++i) {
+        if (i != holder) stored_.push_back(frame.cells[node->operand(i)]);
+      }
+      return;
+    }
   }
 
   CellId OfArgument(const Arg& arg, const Frame& frame) {
@@ -178,6 +201,7 @@ class BufferFinder {
   const BufferUse use_;
   const std::shared_ptr<ResolverContext> context_ = std::make_shared<ResolverContext>();
   std::vector<Cell> cells_;
+  CellIds stored_;
   Buffers found_;
 };
 
