@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "fxir/ir/internal/records.h"
 #include "fxir/passes/analysis/internal/shapes/walk.h"
 
 namespace fxir {
@@ -49,11 +50,11 @@ std::string WhyNoSuchOperator(const Node* node) {
 }
 
 // `text.split(",")` is no call of a tensor's `split`, and the receiver may be such a thing.
-bool MayBeMethodOfOtherObject(const Node* node) {
+bool MayBeMethodOfOtherObject(const Node* node, const StaleRecords& stale) {
   if (node->op() != Op::kCallMethod) return false;
   const Arg receiver = node->arg(0);
   if (!receiver.is_node()) return receiver.kind() != Arg::Kind::kTensor;
-  const Value& value = receiver.as_node()->value();
+  const Value value = stale.ValueOf(receiver.as_node());
   if (value.is_known()) return !value.is_tensor();
   return std::ranges::any_of(node->args(), &Arg::is_string);
 }
@@ -96,14 +97,14 @@ std::string WhyKindIsWrong(const Binding& binding) {
   return "";
 }
 
-void VerifyCalls(const std::string& path, const Graph& graph) {
+void VerifyCalls(const std::string& path, const Graph& graph, const StaleRecords& stale) {
   Resolver resolver(graph);
   for (const Node* node : graph.nodes()) {
     if (!node->is_call()) continue;
     const Binding& binding = resolver.BindingOf(node);
     std::string problem = binding.callee != nullptr ? WhyKindIsWrong(binding) : "";
     if (binding.callee == nullptr || binding.is_out) problem = WhyNoSuchOperator(node);
-    if (problem.empty() && binding.misfit != nullptr && !MayBeMethodOfOtherObject(node)) {
+    if (problem.empty() && binding.misfit != nullptr && !MayBeMethodOfOtherObject(node, stale)) {
       problem = WhyNoSignatureFits(node, *binding.misfit);
     }
     if (!problem.empty()) Refuse(path, node, problem);
@@ -114,8 +115,10 @@ void VerifyCalls(const std::string& path, const Graph& graph) {
 
 void Verify(const GraphModule& module) {
   module.Lint();
-  module.ForEachGraph(
-      [](const std::string& path, const GraphModule& each) { VerifyCalls(path, each.graph()); });
+  const StaleRecords stale(module);
+  module.ForEachGraph([&](const std::string& path, const GraphModule& each) {
+    VerifyCalls(path, each.graph(), stale);
+  });
   inference::Infer(module, ShapeOptions());
 }
 

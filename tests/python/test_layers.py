@@ -353,3 +353,11 @@ def test_a_tooltip_shows_a_backslash_as_it_is():
     svg = ElementTree.fromstring(fxir.draw(m, nodes=True, format="svg"))
     tips = [link.get("{http://www.w3.org/1999/xlink}title") for link in svg.iterfind(".//{*}a")]
     assert r"%y = get_attr a\Near" in tips
+
+
+def test_a_stale_value_does_not_hide_an_operator():
+    m = fxir.from_fx(fx.symbolic_trace(lambda x: x + -x.size(0)), (torch.ones(2),))
+    assert list(fxir.layers(m, operators=True)) == ["%add"]
+    _, _, neg, *_ = m.graph.nodes
+    neg.target = torch.ones
+    assert list(fxir.layers(m, operators=True)) == ["%neg", "%add"]

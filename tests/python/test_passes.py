@@ -1,6 +1,7 @@
 """Passes keep what the eager model does, and run from Python, the CLI and torch.compile."""
 
 import collections
+import operator
 
 import pytest
 import torch
@@ -309,3 +310,17 @@ def test_dce_sees_that_assigning_data_makes_an_alias():
     x = torch.zeros(2)
     torch.compile(program, backend=fxir.backend("dce"), fullgraph=True)(x, torch.zeros(2))
     torch.testing.assert_close(x, torch.full((2,), 2.0))
+
+
+def test_a_stale_value_does_not_pass_a_tensor_off_as_a_number():
+    def body(x):
+        x.tracer.create_proxy("call_function", operator.imul, (x.shape[1:][0], 2), {})
+        return x.sin()
+
+    m = fxir.from_fx(fx.symbolic_trace(body), (torch.ones(3, 2),))
+    x, _, rest, *_ = m.graph.nodes
+    rest.update_arg(0, x)
+    m.run_passes("dce")
+    given = torch.ones(3, 2)
+    m.to_fx()(given)
+    assert given[:, 0].tolist() == [1, 2, 1]

@@ -155,3 +155,16 @@ def test_a_misspelt_definition_is_refused(options, message):
     with pytest.raises(fxir.Error, match=message):
         fxir.register_operator("mylib.never", "(Tensor x) -> Tensor", **options)
     assert "mylib.never" not in fxir.list_operators()
+
+
+def test_a_stale_value_excuses_no_call():
+    m = fxir.parse("""graph():
+        %x : float32[2] = placeholder[target=x]
+        %n = call_method[target=size](args = (%x, 0))
+        %z = call_method[target=add](args = (%n,))
+        return z""")
+    fxir.record_shapes(m)
+    _, n, *_ = m.graph.nodes
+    n.target = "mul"
+    with pytest.raises(fxir.Error, match="fit no signature of add"):
+        fxir.verify(m)

@@ -1,10 +1,13 @@
 // A value's kind comes from its node, and unless that makes it a tensor, from its recorded value.
+// A record counts only while the call and its operands' kinds are those that it was made for.
 
 #include "fxir/passes/analysis/internal/alias/value_kinds.h"
 
 #include <algorithm>
 #include <cstddef>
 #include <string_view>
+
+#include "fxir/ir/internal/records.h"
 
 namespace fxir::internal {
 namespace {
@@ -22,6 +25,25 @@ bool HoldsOnlyNumbers(const Value& value) {
   const Arg& scalar = value.scalar();
   const bool is_tuple = scalar.is_sequence() && scalar.kind() != Arg::Kind::kList;
   return is_tuple ? std::ranges::all_of(scalar, IsNumber) : IsNumber(scalar);
+}
+
+bool IsKnownToBe(const ValueKind& kind, const Value& value) {
+  if (value.is_tensor()) return kind.is_tensor;
+  return HoldsOnlyNumbers(value) ? kind.is_number : kind.is_sequence || !value.is_sequence();
+}
+
+// A stale record is not believed, so its node lacks that kind, and its users' records fall too.
+bool RecordHolds(const Node* node, const ValueKinds& kinds) {
+  if (RecordChecker::StateOf(node) == RecordState::kOutdated || RecordChecker::HasOtherCall(node))
+    return false;
+  for (size_t i = 0; i < node->num_operands(); ++i) {
+    const Node* operand = node->operand(i);
+    const Meta* former = RecordChecker::FormerOperand(node, i);
+    if (former != nullptr && !former->value.is_known()) return false;
+    if (!IsKnownToBe(kinds[operand], former != nullptr ? former->value : operand->value()))
+      return false;
+  }
+  return true;
 }
 
 ValueKind OfPlaceholder(const Node* node) {
@@ -63,7 +85,7 @@ Structure ValueKinds::Add(const Node* node, const Binding& binding) {
   }
 
   const Structure implied = kind.structure;
-  if (!kind.is_tensor && node->value().is_known()) {
+  if (!kind.is_tensor && node->value().is_known() && RecordHolds(node, *this)) {
     const Value& value = node->value();
     kind.is_tensor = value.is_tensor();
     kind.is_sequence =

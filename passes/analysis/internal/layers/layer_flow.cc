@@ -7,8 +7,10 @@
 #include <algorithm>
 #include <string_view>
 
+#include "fxir/ir/internal/records.h"
 #include "fxir/passes/analysis/internal/alias/alias_sets.h"
 #include "fxir/passes/analysis/internal/scopes/scope_path.h"
+#include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
 #include "fxir/passes/internal/edit/inliner.h"
 #include "fxir/passes/operators/internal/bind/resolver.h"
@@ -72,8 +74,10 @@ FlatModule::FlatModule(const GraphModule& module) : original_(module) {
     by_id.push_back(node);
     is_nested = is_nested || FindCallee(node, Regions::kInline) != nullptr;
   }
-  if (!is_nested) return;
+  if (!is_nested && StaleRecords(module).is_up_to_date()) return;
+
   copy_ = module.Clone();
+  UpdateValues(*copy_);
   const Inlined inlined = InlineCalls(*copy_, Regions::kInline);
   for (const Node* node : copy_->graph().nodes()) {
     const Node* outer = inlined.made_for[node] != nullptr ? inlined.made_for[node] : node;

@@ -21,7 +21,8 @@
 
 namespace fxir::internal {
 
-// A module with its nested graphs and regions inlined. It is a copy only if there are any.
+// A module with its nested graphs and regions inlined, and with no stale value. It is a copy only
+// if the original has any of those.
 class FlatModule {
  public:
   explicit FlatModule(const GraphModule& module);
