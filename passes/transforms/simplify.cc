@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
+#include "fxir/passes/analysis/internal/shapes/autocast.h"
 #include "fxir/passes/analysis/internal/shapes/proved.h"
 #include "fxir/passes/internal/edit/sweep_state.h"
 
@@ -117,7 +118,7 @@ bool KeepsValues(const Evaluation& each, bool adds) {
   const DType dtype = each.result().tensor().dtype;
   // Autocast computes some calls, such as `pow`, in float32.
   const internal::AutocastPolicy policy = internal::Resolver::BindingOf(each.step.call).autocast;
-  const bool may_widen = policy.on_cpu != Autocast::kNone || policy.on_gpu != Autocast::kNone;
+  const bool may_widen = internal::inference::MayBeCast(policy);
   const bool is_wide = each.has_fixed_dtypes && ItemSize(dtype) >= 4;
   return !IsComplex(dtype) && !(IsFloating(dtype) && (adds || (may_widen && !is_wide)));
 }

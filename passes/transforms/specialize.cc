@@ -14,6 +14,7 @@
 #include "fxir/passes/analysis/internal/shapes/contracts.h"
 #include "fxir/passes/analysis/internal/shapes/proved.h"
 #include "fxir/passes/internal/edit/nodes.h"
+#include "fxir/passes/internal/lowering/general_rules.h"
 #include "fxir/passes/transforms/internal/added_checks.h"
 #include "fxir/passes/transforms/internal/narrowing.h"
 
@@ -22,19 +23,10 @@ namespace {
 
 using internal::Evaluation;
 
-// A plain number, or a tuple of them.
-std::optional<Arg> ConstantOf(const Value& value) {
-  if (internal::inference::AsNumber(value) && !internal::inference::IsSymbolic(value)) {
-    return value.scalar();
-  }
-  if (value.kind() != Value::Kind::kTuple) return std::nullopt;
-  std::vector<Arg> items;
-  for (const Value& item : value.items()) {
-    std::optional<Arg> constant = ConstantOf(item);
-    if (!constant) return std::nullopt;
-    items.push_back(*std::move(constant));
-  }
-  return Tuple(items);
+// A plain number, or a tuple of them. A list is none, since its users could tell copies apart.
+bool IsNumeric(const Value& value) {
+  if (value.kind() == Value::Kind::kTuple) return std::ranges::all_of(value.items(), IsNumeric);
+  return internal::inference::AsNumber(value) && !internal::inference::IsSymbolic(value);
 }
 
 // Replaces what one graph computes from sizes alone by constants.
@@ -100,7 +92,8 @@ class SizeFolder {
   static std::optional<Arg> ConstantInEveryRun(const Node* node, internal::ProvedValues& proved) {
     std::optional<Arg> common;
     const bool is_constant = proved.Always(node, [&](const Evaluation& each) {
-      const std::optional<Arg> constant = ConstantOf(each.result());
+      const std::optional<Arg> constant =
+          IsNumeric(each.result()) ? internal::lowering::AsArgument(each.result()) : std::nullopt;
       const bool may_read_strides = !each.has_fixed_strides && each.Input().is_tensor() &&
                                     each.Input().tensor().strides.has_value();
       if (!common) common = constant;

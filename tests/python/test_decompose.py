@@ -192,6 +192,28 @@ def test_an_input_that_is_no_tensor_is_fixed_with_a_check(tmp_path):
     assert_same(torch.export.load(tmp_path / "m.pt2").module(), attend, x, None, True, 0.25)
 
 
+def test_an_input_that_no_constant_can_stand_for_stays():
+    def fill(x, sizes, value):
+        sizes.append(3)
+        return x.expand(sizes), x.masked_fill(x > 0, value)
+
+    x, nan = torch.ones(1), float("nan")
+    m = fxir.from_fx(fx.symbolic_trace(fill), (x, [2], nan))
+    m.run_passes("decompose")
+    torch.testing.assert_close(m.to_fx()(x, [2], nan), fill(x, [2], nan), equal_nan=True)
+
+
+def test_a_computed_dtype_stays_a_dtype():
+    graph, x = fx.Graph(), torch.arange(2)
+    given = graph.placeholder("x")
+    dtype = graph.call_function(torch.result_type, (given, 1.0))
+    wider = graph.call_function(torch.promote_types, (torch.int8, torch.float64))
+    graph.output([graph.call_method("to", (given, each)) for each in (dtype, wider)])
+    m = fxir.from_fx(fx.GraphModule({}, graph), (x,))
+    m.run_passes("decompose")
+    torch.testing.assert_close(m.to_fx()(x), [x.float(), x.double()])
+
+
 class Block(nn.Module):
     def __init__(self):
         super().__init__()

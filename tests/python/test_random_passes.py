@@ -197,6 +197,17 @@ def lost_by(done, gm):
     return {"shared memory"} if is_lowered else set()
 
 
+def record_example(module, gm, call):
+    """False if it fails because an unknown call is taken to leave its argument's sizes alone."""
+    try:
+        fxir.record_shapes(module, inputs=call.make()[1])
+    except fxir.Error:
+        if "unknown" in gm.code:
+            return False
+        raise
+    return True
+
+
 def check_program(seed, changed, front_end=None):
     """Counts in `changed` the passes that changed something."""
     rng = random.Random(seed)
@@ -223,10 +234,16 @@ def check_program(seed, changed, front_end=None):
             wanted[call] = behaviour(gm, call, arrange)
     if calls[0] not in wanted:
         return
+    if "strides" not in promised and calls[0].layouts != ("rows", "rows"):
+        try:  # Such an example is taken to be contiguous, so the program must run on that too.
+            behaviour(gm, dataclasses.replace(calls[0], layouts=("rows", "rows")), arrange)
+        except REFUSALS:
+            return
     gm.state = torch.arange(4.0)
     module = fxir.from_fx(gm.float())
-    if front_end in ("trace", "dynamic", "static", "strided"):
-        fxir.record_shapes(module, inputs=calls[0].make()[1])
+    needs_example = front_end in ("trace", "dynamic", "static", "strided")
+    if needs_example and not record_example(module, gm, calls[0]):
+        return
     passes = [name for name in PASSES if rng.random() < SHARES.get(name, 0.8)]
     rng.shuffle(passes)
     if "unknown" in gm.code and "decompose" in passes:  # It may reshape its argument in place.
@@ -288,7 +305,7 @@ def test_passes_hold_for_every_promised_input():
     assert min(changed["second call"], changed["gradients"]) > count / 2
 
 
-@pytest.mark.parametrize("seed", [1429, 1983, 7115, 10792, 11707, 13766, 16955])
+@pytest.mark.parametrize("seed", [1429, 1983, 7115, 10792, 11707, 13033, 13766, 16955])
 def test_programs_that_are_hard_to_get_right(seed):
     check_program(seed, collections.Counter())
 

@@ -44,6 +44,13 @@ inline void ProtectNegativeBase(Node* node) {
   }
 }
 
+// Calls `visit` for each occurrence of a node in `arg`, depth first.
+template <typename Visit>
+void ForEachNode(const Arg& arg, const Visit& visit) {
+  if (arg.is_node()) visit(arg.as_node());
+  for (const Arg& item : arg) ForEachNode(item, visit);
+}
+
 // Puts what `replace` gives, a node or a constant, in place of each of the inputs of `user`.
 inline void ReplaceInputs(Node* user, const std::function<Arg(Node*)>& replace) {
   std::vector<Kwarg> kwargs = user->kwargs();

@@ -8,6 +8,7 @@
 
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/uses.h"
+#include "fxir/passes/analysis/internal/shapes/autocast.h"
 #include "fxir/passes/analysis/internal/shapes/shape_rule.h"
 #include "fxir/passes/analysis/internal/shapes/walk.h"
 
@@ -40,10 +41,6 @@ Arg Definite(const Arg& arg, Property property) {
   const std::string_view name = arg.text();
   const bool is_one = name == "cpu" || name == "meta" || name.find(':') != name.npos;
   return is_one ? Arg::Device(name) : Arg();
-}
-
-bool HasAutocast(const Binding& binding) {
-  return binding.autocast.on_cpu != Autocast::kNone || binding.autocast.on_gpu != Autocast::kNone;
 }
 
 }  // namespace
@@ -196,7 +193,8 @@ ProvedFacts::Sources ProvedFacts::SourcesOf(const Node* node, Property property)
   // A few operators give float64 whatever they are given.
   const bool is_plain = call.has(Trait::kPointwise) || call.has(Trait::kReduction) ||
                         call.has(Trait::kView) || call.has(Trait::kReshape);
-  sources.is_exact = is_plain && !HasAutocast(binding) && dtype != DType::kFloat64;
+  sources.is_exact =
+      is_plain && !inference::MayBeCast(binding.autocast) && dtype != DType::kFloat64;
   return sources;
 }
 

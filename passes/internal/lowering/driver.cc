@@ -10,6 +10,7 @@
 
 #include "fxir/ir/internal/interrupt.h"
 #include "fxir/ir/internal/records.h"
+#include "fxir/passes/analysis/internal/shapes/autocast.h"
 #include "fxir/passes/analysis/internal/shapes/walk.h"
 #include "fxir/passes/internal/edit/nodes.h"
 #include "fxir/passes/internal/lowering/expander.h"
@@ -83,10 +84,8 @@ class Driver {
   // Later rules must not go by the sizes that a tensor had before it was reshaped in place.
   void ForgetValue(Node* node) {
     emitter_.SetValue(node, Value());
-    expander_.StateOf(node).stand_in.value_or(Arg()).MapNodes([&](Node* part) -> Arg {
-      emitter_.SetValue(part, Value());
-      return part;
-    });
+    ForEachNode(expander_.StateOf(node).stand_in.value_or(Arg()),
+                [&](Node* part) { emitter_.SetValue(part, Value()); });
   }
 
   // Empty for a call that is meant to stay, and nothing for one that is to be expanded.

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "fxir/passes/analysis/internal/shapes/autocast.h"
 #include "fxir/passes/internal/edit/nodes.h"
 #include "fxir/passes/internal/lowering/general_rules.h"
 #include "fxir/passes/internal/lowering/user_rule.h"
@@ -279,7 +280,7 @@ void Expander::Leave(Node* node, std::string reason, const Modes& modes) {
 
 void Expander::EraseUnused(std::vector<Node*>& made, const Arg& result) {
   std::vector<const Node*> results;
-  static_cast<void>(result.MapNodes([&](Node* node) { return results.push_back(node), node; }));
+  ForEachNode(result, [&](Node* node) { results.push_back(node); });
   std::ranges::sort(results);
   for (Node* node : std::views::reverse(made)) {
     if (!node->has_users() && !std::ranges::binary_search(results, node) &&

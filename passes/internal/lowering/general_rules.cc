@@ -9,6 +9,7 @@
 #include "fxir/passes/operators/internal/decompositions/common.h"
 #include "fxir/passes/operators/internal/decompositions/normalization.h"
 #include "fxir/passes/operators/internal/decompositions/size_nodes.h"
+#include "fxir/passes/operators/internal/schema/generated.h"
 
 namespace fxir::internal::lowering {
 namespace {
@@ -33,6 +34,14 @@ void RequireWeights(const Call& call) {
       GiveUp("its layer has no '", slot.name, "' yet");
     }
   }
+}
+
+// Through torch.ops, such a result comes as a plain int, which `x.to(6)` would take for a device.
+bool ReturnsEnum(const Call& call) {
+  if (Resolver::BindingOf(call).result == Structure::kTensor) return false;
+  return std::ranges::any_of(FindGeneratedSchemas(call.name()), [](const GeneratedSchema& schema) {
+    return schema.signature.ends_with("-> ScalarType") || schema.signature.ends_with("-> QScheme");
+  });
 }
 
 }  // namespace
@@ -88,6 +97,7 @@ std::optional<Arg> KnownResult(Context& call) {
 
 std::optional<Arg> Respelled(Context& call) {
   RequireWeights(call.call());
+  if (ReturnsEnum(call.call())) GiveUp("ATen's overload would return its result as a number");
   if (LacksBatch(call)) return std::nullopt;
   if (!call.call().is_python_operator() || call[0].is_tensor()) return call.Respell();
   const Term first = call[0];
@@ -99,12 +109,6 @@ std::optional<Arg> Respelled(Context& call) {
   if (call.call().has(Trait::kCommutative)) return call.Emit(call.name(), {second, first});
   if (const std::optional<Term> exact = call.Respell()) return *exact;
   return call.Emit(call.name(), {AsTensor(second, first, ResultType({first, second})), second});
-}
-
-bool IsAutocastOn(const inference::Modes* modes) {
-  return modes != nullptr && std::ranges::any_of(modes->autocast, [](const auto& region) {
-           return region.dtype.has_value();
-         });
 }
 
 std::optional<Arg> WithExplicitCasts(Context& call, std::shared_ptr<const inference::Modes> modes) {

@@ -24,7 +24,6 @@ std::optional<Arg> KnownResult(Context& call);
 // The overload of torch.ops that the call stands for. It sees to Python's `2 < x` and `[a] + [b]`.
 std::optional<Arg> Respelled(Context& call);
 
-bool IsAutocastOn(const inference::Modes* modes);
 // An exact call on its operands as autocast would cast them. Nothing if it casts none.
 std::optional<Arg> WithExplicitCasts(Context& call, std::shared_ptr<const inference::Modes> modes);
 // Enters the autocast regions of `modes` just before `node`, and leaves them just after it.

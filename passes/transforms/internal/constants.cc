@@ -8,6 +8,7 @@
 #include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/passes/analysis/internal/alias/written_values.h"
+#include "fxir/passes/analysis/internal/state/held_tensors.h"
 #include "fxir/passes/internal/edit/call_site.h"
 #include "fxir/passes/operators/internal/evaluation/context.h"
 

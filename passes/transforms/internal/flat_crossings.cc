@@ -19,14 +19,6 @@
 namespace fxir::internal {
 namespace {
 
-void ReplaceInput(Node* user, const Node* input, const Arg& replacement) {
-  const auto map = [&](Node* node) { return node == input ? replacement : Arg(node); };
-  std::vector<Kwarg> kwargs = user->kwargs();
-  for (Kwarg& kwarg : kwargs) kwarg.value = kwarg.value.MapNodes(map);
-  user->SetArgs(user->args().MapNodes(map));
-  user->SetKwargs(kwargs);
-}
-
 class Flattener {
  public:
   Flattener(Graph& graph, NodeMap<std::string>& labels)
@@ -76,7 +68,7 @@ class Flattener {
           Refuse(node, user, "it needs that very object");
         }
         if (!items) items = TakeApart(node);
-        ReplaceInput(user, node, *items);
+        ReplaceInputs(user, [&](Node* input) { return input == node ? *items : Arg(input); });
       } else if (ReadsType(node)) {
         const InsertionScope scope = graph_.InsertingBefore(user);
         user->ReplaceInputWith(node, Add(graph_.NodeCopy(node), user));

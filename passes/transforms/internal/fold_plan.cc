@@ -15,6 +15,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/internal/strings.h"
+#include "fxir/passes/analysis/internal/state/held_tensors.h"
 #include "fxir/passes/internal/edit/nodes.h"
 #include "fxir/passes/transforms/internal/constants.h"
 

@@ -6,6 +6,9 @@
 #include <string>
 #include <utility>
 
+#include "fxir/passes/analysis/internal/shapes/autocast.h"
+#include "fxir/passes/analysis/internal/state/held_tensors.h"
+
 namespace fxir::internal {
 namespace {
 
@@ -21,13 +24,7 @@ std::vector<Tensor> WeightsReadBy(const Node* node) {
   std::vector<Tensor> weights;
   const Module* layer = SubmoduleOf(node);
   if (layer == nullptr || layer->as_graph_module() != nullptr) return weights;
-  layer->ForEachModule([&](const std::string&, const Module& each) {
-    for (const Attributes* table : {&each.parameters(), &each.buffers(), &each.settings()}) {
-      for (const auto& entry : *table) {
-        ForEachTensor(entry.second, [&](const Tensor& tensor) { weights.push_back(tensor); });
-      }
-    }
-  });
+  ForEachTensor(*layer, [&](const Tensor& tensor) { weights.push_back(tensor); });
   return weights;
 }
 
@@ -70,11 +67,7 @@ bool FoldingContext::MayBeUnderAutocast(const Node* node, std::string_view devic
     }
   }
   const auto modes = assumed_ ? assumed_->ModesOf(node) : nullptr;
-  if (modes == nullptr) return true;
-  for (const auto& region : std::views::reverse(modes->autocast)) {
-    if (region.device_type == device.substr(0, device.find(':'))) return region.dtype.has_value();
-  }
-  return false;
+  return modes == nullptr || inference::AutocastDType(*modes, device).has_value();
 }
 
 bool FoldingContext::MayRun(const Graph& nested) {

@@ -18,13 +18,6 @@
 
 namespace fxir::internal {
 
-// Visits each tensor in `constant`, at any depth.
-template <typename Visit>
-void ForEachTensor(const Arg& constant, const Visit& visit) {
-  if (constant.kind() == Arg::Kind::kTensor) visit(constant.as_tensor());
-  for (const Arg& item : constant) ForEachTensor(item, visit);
-}
-
 // The tensors that a node takes from the module table: its weight, or all of a layer's.
 std::vector<Tensor> WeightsReadBy(const Node* node);
 

@@ -15,6 +15,7 @@
 #include "fxir/passes/analysis/internal/shapes/contracts.h"
 #include "fxir/passes/analysis/internal/shapes/inputs.h"
 #include "fxir/passes/analysis/internal/shapes/recorded.h"
+#include "fxir/passes/analysis/internal/shapes/symbols.h"
 
 namespace fxir::internal {
 namespace {
@@ -153,10 +154,7 @@ class Narrower {
     const auto note = [&](const Symbol& each) {
       is_bound |= bindings_.numbers.contains(each.name);
     };
-    inference::ForEachSymbol(old.value(), note);
-    if (old.value().is_tensor() && old.value().tensor().strides) {
-      for (const Expr& stride : *old.value().tensor().strides) stride.ForEachSymbol(note);
-    }
+    inference::ForEachSymbolWithLayout(old.value(), note);
     const Value value = is_bound ? inference::Substituted(old.value(), bindings_) : old.value();
 
     const Value& wanted = asked_.values[i];

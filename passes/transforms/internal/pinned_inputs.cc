@@ -1,10 +1,12 @@
 #include "fxir/passes/transforms/internal/pinned_inputs.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <vector>
 
 #include "fxir/ir/internal/input_checks.h"
+#include "fxir/passes/analysis/internal/alias/written_values.h"
 #include "fxir/passes/analysis/internal/shapes/recorded.h"
 #include "fxir/passes/internal/edit/nodes.h"
 #include "fxir/passes/internal/lowering/general_rules.h"
@@ -21,6 +23,16 @@ bool IsOnlyOptionalArgument(const Node* input, CallResolver& resolver) {
     const bool is_of_torch = call.module() != nullptr ? call.is_known() : !call.overload().empty();
     return is_of_torch && !call.is_python_operator() && user->operand(0) != input;
   });
+}
+
+// The assert compares with `==`, which no NaN passes.
+bool HoldsNan(const Arg& constant) {
+  return constant.is_float() ? std::isnan(constant.as_float())
+                             : std::ranges::any_of(constant, HoldsNan);
+}
+
+bool HoldsList(const Arg& constant) {
+  return constant.kind() == Arg::Kind::kList || std::ranges::any_of(constant, HoldsList);
 }
 
 std::optional<Arg> ConstantOf(const Node* input, CallResolver& resolver) {
@@ -43,10 +55,15 @@ size_t PinConstantInputs(GraphModule& module) {
   };
   if (std::ranges::none_of(inputs, has_example)) return 0;
   CallResolver resolver(graph);
+  std::optional<NodeMap<bool>> is_written;
   size_t pinned = 0;
   for (Node* input : inputs) {
     const std::optional<Arg> constant = ConstantOf(input, resolver);
-    if (!constant) continue;
+    if (!constant || HoldsNan(*constant)) continue;
+    if (HoldsList(*constant)) {  // Each use would get a list of its own, and so miss a write.
+      if (!is_written) is_written = FindWrittenValues(graph, EffectAnalysis(graph));
+      if ((*is_written)[input]) continue;
+    }
     const Value value = inference::ValueOf(*constant);
     if (!input->value().is_known()) input->SetMeta(WithValue(input->meta(), value));
     std::vector<Node*> users;

@@ -4,25 +4,9 @@
 
 #include <vector>
 
+#include "fxir/passes/analysis/internal/shapes/symbols.h"
+
 namespace fxir::internal {
-namespace {
-
-void AddSymbols(const Value& value, std::set<std::string>& symbols) {
-  const auto add = [&symbols](const Expr& expr) {
-    expr.ForEachSymbol([&](const Symbol& symbol) { symbols.insert(symbol.name); });
-  };
-  for (const Value& item : value.items()) AddSymbols(item, symbols);
-  if (value.is_scalar() && value.scalar().kind() == Arg::Kind::kSymbolic) {
-    add(value.scalar().as_symbolic().expr);
-  }
-  if (!value.is_tensor()) return;
-  const TensorType& type = value.tensor();
-  for (const Expr& size : type.sizes) add(size);
-  for (const Expr& stride : type.strides.value_or(std::vector<Expr>())) add(stride);
-  add(type.offset);
-}
-
-}  // namespace
 
 std::string_view LoneSymbolOf(const Value& value) {
   if (!value.is_scalar() || value.scalar().kind() != Arg::Kind::kSymbolic) return {};
@@ -64,7 +48,8 @@ std::set<std::string> OpenSymbolsOf(std::span<Node* const> inputs) {
   std::set<std::string> symbols;
   SizeSources given;
   for (Node* input : inputs) {
-    AddSymbols(input->value(), symbols);
+    inference::ForEachSymbolWithLayout(input->value(),
+                                       [&](const Symbol& symbol) { symbols.insert(symbol.name); });
     given.Add(input);
   }
   std::erase_if(symbols, [&](const std::string& symbol) { return given.Find(symbol) != nullptr; });

@@ -13,6 +13,7 @@
 #include "fxir/ir/internal/records.h"
 #include "fxir/passes/analysis/internal/alias/alias_sets.h"
 #include "fxir/passes/analysis/internal/shapes/values.h"
+#include "fxir/passes/analysis/internal/state/held_tensors.h"
 
 namespace fxir::internal {
 namespace {
@@ -123,11 +124,7 @@ class ChainBuilder {
     if (!binding.has_state || !(binding.aliases_state || binding.effects.unknown)) return false;
     bool has_weights = !binding.constants.empty();
     if (binding.module == nullptr) return has_weights;
-    binding.module->ForEachModule([&](const std::string&, const Module& part) {
-      for (const Attributes* table : {&part.parameters(), &part.buffers(), &part.settings()}) {
-        for (const auto& [name, value] : *table) has_weights |= HoldsTensor(value);
-      }
-    });
+    ForEachTensor(*binding.module, [&](const Tensor&) { has_weights = true; });
     return has_weights;
   }
 

@@ -23,10 +23,9 @@ using namespace inference;  // NOLINT(google-build-using-namespace)
 // On the device of the recorded example.
 Value InputValue(const GraphModule& root, const Node* input, const InputContract& contract) {
   if (const Tensor* weight = root.WeightOf(input)) return Value::Of(*weight);
-  Value value = Substituted(contract.value(), {});
+  Value value = PromisedValue(contract);
   if (!value.is_tensor()) return value;
   TensorType type = value.tensor();
-  if (contract.level() == InputContract::Level::kStrides) type.offset = Dim::Unknown().ToExpr();
   if (const Value recorded = RecordedValue(input); recorded.is_tensor()) {
     type.device = recorded.tensor().device;
   }

@@ -9,6 +9,13 @@
 namespace fxir::internal::inference {
 namespace {
 
+bool CanBeCast(const Value& value) {
+  return value.is_tensor() && IsFloating(value.tensor().dtype) &&
+         value.tensor().dtype != DType::kFloat64;
+}
+
+}  // namespace
+
 std::optional<DType> AutocastDType(const Modes& modes, std::string_view device) {
   for (auto region = modes.autocast.rbegin(); region != modes.autocast.rend(); ++region) {
     if (device.substr(0, device.find(':')) == region->device_type) return region->dtype;
@@ -16,12 +23,10 @@ std::optional<DType> AutocastDType(const Modes& modes, std::string_view device) 
   return std::nullopt;
 }
 
-bool CanBeCast(const Value& value) {
-  return value.is_tensor() && IsFloating(value.tensor().dtype) &&
-         value.tensor().dtype != DType::kFloat64;
+bool IsAutocastOn(const Modes* modes) {
+  const auto is_on = [](const Modes::AutocastRegion& region) { return region.dtype.has_value(); };
+  return modes != nullptr && std::ranges::any_of(modes->autocast, is_on);
 }
-
-}  // namespace
 
 void CastOperands(const Step& step, std::span<Value> operands) {
   const AutocastPolicy policy = Resolver::BindingOf(step.call).autocast;
@@ -30,8 +35,7 @@ void CastOperands(const Step& step, std::span<Value> operands) {
   });
   for (Value& operand : operands) {
     operand = MapTensors(operand, [&](const Value& tensor) -> Value {
-      const bool may_be_cast = policy.on_cpu != Autocast::kNone || policy.on_gpu != Autocast::kNone;
-      if (may_be_cast && tensor.tensor().device.empty() && CanBeCast(tensor)) {
+      if (MayBeCast(policy) && tensor.tensor().device.empty() && CanBeCast(tensor)) {
         // For a proof, ProvedValues takes no such dtype as fixed. But a cast may change the
         // strides.
         return WithoutStrides(tensor);

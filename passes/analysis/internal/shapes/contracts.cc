@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/internal/input_checks.h"
+#include "fxir/passes/analysis/internal/shapes/values.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
 #include "fxir/passes/operators/internal/bind/resolver.h"
 
@@ -88,6 +89,14 @@ std::vector<InputContract> ContractsInForce(const GraphModule& module) {
     contracts.push_back(holds ? contract : InputContract());
   }
   return contracts;
+}
+
+Value PromisedValue(const InputContract& contract) {
+  Value value = inference::Substituted(contract.value(), {});
+  if (!value.is_tensor() || contract.level() != InputContract::Level::kStrides) return value;
+  TensorType type = value.tensor();
+  type.offset = Dim::Unknown().ToExpr();
+  return type;
 }
 
 void ClearLapsedContracts(GraphModule& module) {

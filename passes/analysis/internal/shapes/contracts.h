@@ -13,6 +13,9 @@ namespace fxir::internal {
 // One for each placeholder; empty where it has lapsed. O(placeholders and their uses).
 std::vector<InputContract> ContractsInForce(const GraphModule& module);
 
+// What inference starts from. Strides start from an unknown offset unless that is promised too.
+Value PromisedValue(const InputContract& contract);
+
 // For an edit that removes the signs of a lapse, such as the guards that nothing calls any more.
 void ClearLapsedContracts(GraphModule& module);
 

@@ -9,6 +9,7 @@
 
 #include "fxir/passes/analysis/internal/shapes/recorded.h"
 #include "fxir/passes/analysis/internal/shapes/shape_rule.h"
+#include "fxir/passes/analysis/internal/shapes/symbols.h"
 #include "fxir/passes/analysis/internal/shapes/walk.h"
 
 namespace fxir::internal::inference {
@@ -55,18 +56,9 @@ std::optional<FakeCall> Describe(const Step& step) {
   return call;
 }
 
-// Also those that only a stride or an offset has.
 void AddSymbols(const Value& value, std::map<std::string, Symbol, std::less<>>& symbols) {
-  const auto add = [&](const Symbol& symbol) { symbols.emplace(symbol.name, symbol); };
-  ForEachSymbol(value, add);
-  MapTensors(value, [&](const Value& tensor) {
-    const TensorType& type = tensor.tensor();
-    type.offset.ForEachSymbol(add);
-    if (type.strides) {
-      for (const Expr& stride : *type.strides) stride.ForEachSymbol(add);
-    }
-    return tensor;
-  });
+  ForEachSymbolWithLayout(value,
+                          [&](const Symbol& symbol) { symbols.emplace(symbol.name, symbol); });
 }
 
 }  // namespace

@@ -16,15 +16,6 @@ namespace {
 using inference::Run;
 using inference::Step;
 
-// The strides of a contract start from an offset that it may not promise.
-Value PromisedValue(const InputContract& contract) {
-  Value value = inference::Substituted(contract.value(), {});
-  if (!value.is_tensor() || contract.level() != InputContract::Level::kStrides) return value;
-  TensorType type = value.tensor();
-  type.offset = Dim::Unknown().ToExpr();
-  return type;
-}
-
 bool ReshapesExternalTensors(const Run& run) {
   return run.reshapes_inputs || std::ranges::any_of(run.steps, [](const Step& step) {
            return std::ranges::any_of(step.nested, ReshapesExternalTensors);

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/analysis/internal/shapes/autocast.h"
 #include "fxir/passes/analysis/internal/shapes/values.h"
 
 namespace fxir::internal::inference {
@@ -19,7 +20,7 @@ class Reconciler {
   Reconciler(const Step& step, RecordedMatch inputs)
       : inputs_keep_strides_(inputs == RecordedMatch::kSameStrides) {
     const AutocastPolicy policy = Resolver::BindingOf(step.call).autocast;
-    is_autocast_ = policy.on_cpu != Autocast::kNone || policy.on_gpu != Autocast::kNone;
+    is_autocast_ = MayBeCast(policy);
     // Products, convolutions and attention go to libraries that have layouts of their own.
     kernel_picks_strides_ = policy.on_gpu == Autocast::kLower && !step.outcome.base;
   }

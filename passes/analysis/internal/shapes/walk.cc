@@ -12,6 +12,7 @@
 #include "fxir/ir/internal/interrupt.h"
 #include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/limits.h"
+#include "fxir/passes/analysis/internal/shapes/autocast.h"
 #include "fxir/passes/analysis/internal/shapes/call_key.h"
 #include "fxir/passes/analysis/internal/shapes/current_values.h"
 #include "fxir/passes/analysis/internal/shapes/fake_rule.h"
@@ -166,9 +167,9 @@ class Walker final : public Environment {
     const Node* node = step.node();
     Record record{session_.Recorded(node->meta()), RecordChecker::StateOf(node)};
     const AutocastPolicy policy = Resolver::BindingOf(step.call).autocast;
-    const bool may_be_cast = policy.on_cpu != Autocast::kNone || policy.on_gpu != Autocast::kNone;
+
     record.is_edited = session_.IsSubject(node) || session_.records.IsEdited(node) ||
-                       (session_.has_new_autocast && may_be_cast) ||
+                       (session_.has_new_autocast && MayBeCast(policy)) ||
                        (has_lost_reshape_ && node->is_call());
     for (size_t i = 0; i < node->num_operands(); ++i) {
       const Node* operand = node->operand(i);

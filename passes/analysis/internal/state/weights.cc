@@ -6,6 +6,7 @@
 
 #include "fxir/passes/analysis/effects.h"
 #include "fxir/passes/analysis/internal/alias/written_values.h"
+#include "fxir/passes/analysis/internal/state/held_tensors.h"
 
 namespace fxir::internal {
 
@@ -100,17 +101,12 @@ void WrittenWeights::Scan(const Graph& graph) {
 }
 
 void WrittenWeights::Add(const Arg& arg) {
-  if (arg.kind() == Arg::Kind::kTensor) storages_.insert(arg.as_tensor().storage().get());
-  for (const Arg& item : arg) Add(item);
+  ForEachTensor(arg, [&](const Tensor& tensor) { storages_.insert(tensor.storage().get()); });
 }
 
 void WrittenWeights::Add(const Module& layer) {
   if (!layers_.insert(&layer).second) return;
-  layer.ForEachModule([&](const std::string&, const Module& each) {
-    for (const Attributes* table : {&each.parameters(), &each.buffers(), &each.settings()}) {
-      for (const auto& entry : *table) Add(entry.second);
-    }
-  });
+  ForEachTensor(layer, [&](const Tensor& tensor) { Add(tensor); });
 }
 
 }  // namespace fxir::internal

@@ -9,6 +9,8 @@
 
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/uses.h"
+#include "fxir/passes/analysis/internal/shapes/autocast.h"
+#include "fxir/passes/internal/edit/nodes.h"
 #include "fxir/passes/operators/internal/decompositions/emitter.h"
 #include "fxir/passes/transforms/internal/functionalize/readers.h"
 
@@ -170,12 +172,9 @@ class Separator {
 
   // Autocast leaves a call that writes alone, but not the one that computes in its place.
   void RequireFullPrecision(const Node* node, const Node* value) {
-    const auto& modes = values_.ModesOf(node);
     const bool is_new = chains_[value].base == nullptr && old_nodes_[value] == nullptr;
-    if (modes == nullptr || !is_new) return;
-    const AutocastPolicy policy = resolver_.BindingOf(value).autocast;
-    const auto is_on = [](const auto& region) { return region.dtype.has_value(); };
-    if (policy.on_gpu == Autocast::kLower && std::ranges::any_of(modes->autocast, is_on)) {
+    if (!is_new || !inference::IsAutocastOn(values_.ModesOf(node).get())) return;
+    if (resolver_.BindingOf(value).autocast.on_gpu == Autocast::kLower) {
       GiveUp("autocast would lower the precision of the call that replaces it");
     }
   }
@@ -277,11 +276,7 @@ class Separator {
         taken_.push_back(user);
         continue;
       }
-      const auto substitute = [&](Node* input) { return input == node ? result : Arg(input); };
-      std::vector<Kwarg> kwargs = user->kwargs();
-      for (Kwarg& kwarg : kwargs) kwarg.value = kwarg.value.MapNodes(substitute);
-      user->SetArgs(user->args().MapNodes(substitute));
-      user->SetKwargs(kwargs);
+      ReplaceInputs(user, [&](Node* input) { return input == node ? result : Arg(input); });
     }
   }
 

@@ -12,6 +12,7 @@
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/uses.h"
 #include "fxir/passes/analysis/internal/shapes/recorded.h"
+#include "fxir/passes/analysis/internal/state/held_tensors.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
 #include "fxir/passes/operators/internal/decompositions/emitter.h"
 
@@ -25,7 +26,8 @@ using lowering::Term;
 // How much of a tensor's layout some later call can tell.
 enum class LayoutUse : uint8_t {
   kNone,
-  kOrder,    // A `view` fails on another, and a random draw fills it in another order.
+  kOrder,    // A `view` fails on another.
+  kDraw,     // A random draw also fills it in another order.
   kStorage,  // `as_strided` reads the storage by its own strides.
 };
 
@@ -34,8 +36,9 @@ LayoutUse LayoutUseOf(const Binding& binding) {
   const bool is_opaque =
       binding.effects.unknown ||
       (binding.callee != nullptr && !binding.callee->definition->graph_arguments.empty());
-  const bool reads_order = binding.has(Trait::kView) || binding.effects.random ||
-                           (binding.has(Trait::kReadsMetadata) && !binding.effects.checks);
+  if (binding.effects.random && !is_opaque) return LayoutUse::kDraw;
+  const bool reads_order =
+      binding.has(Trait::kView) || (binding.has(Trait::kReadsMetadata) && !binding.effects.checks);
   return is_opaque || reads_order ? LayoutUse::kOrder : LayoutUse::kNone;
 }
 
@@ -174,16 +177,7 @@ class Versioner {
                                 "' reads later without a get_attr; decompose the module first"));
     };
     for (const Tensor& constant : resolver_.BindingOf(node).constants) require(constant);
-    const Module* layer =
-        node->op() == Op::kCallModule || node->op() == Op::kGetAttr ? SubmoduleOf(node) : nullptr;
-    if (layer == nullptr) return;
-    layer->ForEachModule([&](const std::string&, const Module& part) {
-      for (const Attributes* table : {&part.parameters(), &part.buffers(), &part.settings()}) {
-        for (const auto& [name, weight] : *table) {
-          if (weight.kind() == Arg::Kind::kTensor) require(weight.as_tensor());
-        }
-      }
-    });
+    if (const Module* layer = SubmoduleOf(node)) ForEachTensor(*layer, require);
   }
 
   void NoteResults(const Node* output) {
@@ -250,8 +244,11 @@ class Versioner {
 
   // Where the example has the same strides either way, each view that it allowed is still allowed.
   bool KeepsLayout(const Node* value, const Node* target) {
-    const LayoutUse use = states_[chains_[target].base].layout_use;
-    if (use != LayoutUse::kOrder) return use == LayoutUse::kNone;
+    const State& base = states_[chains_[target].base];
+    if (base.layout_use == LayoutUse::kNone) return true;
+    if (base.layout_use == LayoutUse::kStorage) return false;
+    // After `expand`, even the stride of a dimension of size 1 can decide the order of a draw.
+    if (base.layout_use == LayoutUse::kDraw && base.has_overlaps) return false;
     const bool follows_target =
         resolver_.BindingOf(value).has(Trait::kPointwise) && value->num_operands() == 1;
     return follows_target || HaveSameStrides(emitter_.ValueOf(value), emitter_.ValueOf(target)) ||
