@@ -236,3 +236,12 @@ def test_unlift_saves_a_view_of_a_buffer_before_that_is_overwritten():
     result = m.to_fx()
     torch.testing.assert_close(result(x), model(x))
     torch.testing.assert_close(result.state_dict(), model.state_dict())
+
+
+def test_torch_lowers_a_new_result_whose_size_depends_on_data():
+    x = torch.tensor([1.0, 0.0, 2.0])
+    m = fxir.from_fx(torch.export.export(nn.ReLU(), (x,)))
+    given = m.graph.find_nodes(op="placeholder")[0]
+    m.add_output(m.graph.call_function(torch.ops.aten.nonzero.default, (given,)))
+    program = m.to_exported_program().run_decompositions()
+    torch.testing.assert_close(program.module()(x), (x, x.nonzero()))

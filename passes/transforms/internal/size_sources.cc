@@ -2,8 +2,6 @@
 
 #include "fxir/passes/transforms/internal/size_sources.h"
 
-#include <vector>
-
 #include "fxir/passes/analysis/internal/shapes/symbols.h"
 
 namespace fxir::internal {

@@ -23,7 +23,8 @@ std::optional<size_t> InputBehind(const Run& run, const Arg& result) {
 }  // namespace
 
 Dim ShapeContext::NewSize(const Dim& most) const {
-  Symbol symbol{.name = "", .lower = int64_t{0}, .nonnegative = true, .size_like = true};
+  // As torch's own, it has no sign: sympy would fold the `u0 >= 0` that torch's passes assert.
+  Symbol symbol{.name = "", .lower = int64_t{0}, .size_like = true};
   const int64_t upper = BoundsOf(most).upper;
   if (upper >= 0 && upper < INT64_MAX) symbol.upper = upper;
   const Dim size(environment_.NewSymbol(std::move(symbol)));
