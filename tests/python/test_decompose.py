@@ -5,21 +5,13 @@ import copy
 import pytest
 import torch
 import torch.nn.functional as F
+from corpus.models import Fn
 from lowering_check import outside_core
 from torch import fx, nn
 
 import fxir
 
 aten = torch.ops.aten
-
-
-class Function(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, *args):
-        return self.function(*args)
 
 
 def calling(layer, args, kwargs):
@@ -320,7 +312,7 @@ def test_vmap_is_removed(function):
     sizes = dict.fromkeys([0, 1], torch.export.Dim.AUTO)
     example = (r(3, 4) > 0, r(3, 4))
     program = torch.export.export(
-        Function(function), example, dynamic_shapes=((sizes, sizes),), strict=function is members
+        Fn(function), example, dynamic_shapes=((sizes, sizes),), strict=function is members
     )
     module = lowered(fxir.from_fx(program))
     assert_same(module, function, *example)
@@ -329,7 +321,7 @@ def test_vmap_is_removed(function):
 
 
 def test_vmap_of_another_operator_is_unrolled_or_left():
-    model = Function(torch.vmap(lambda x: F.pad(x, (1, 2))))
+    model = Fn(torch.vmap(lambda x: F.pad(x, (1, 2))))
     assert_same(lowered(fxir.from_fx(torch.export.export(model, (r(2, 3),)))), model, r(2, 3))
     m = fxir.from_fx(torch.export.export(model, (r(40, 3),)))
     assert "has no form for a batch" in fxir.decompose(m)[0].reason
@@ -349,17 +341,31 @@ pool.register_fake(lambda x, groups, scale=1.0: x.new_empty(x.shape[0], groups))
 
 def with_rule(rule):
     fxir.register_operator(pool, decomposition=rule)
-    model, sizes = Function(lambda x: pool(x, 2, scale=3.0)), {0: torch.export.Dim("batch")}
+    model, sizes = Fn(lambda x: pool(x, 2, scale=3.0)), {0: torch.export.Dim("batch")}
     return fxir.from_fx(torch.export.export(model, (r(3, 4),), dynamic_shapes=((sizes,),)))
 
 
 def test_a_decomposition_is_written_in_torch():
     def rule(x, groups, *, scale):
         assert (x.dim(), x.shape[1], x.dtype, groups) == (2, 4, torch.float32, 2)
+        assert isinstance(x, torch.Tensor) and not torch.is_tensor(x.shape[0])
         halves = x.reshape(x.shape[0] * groups, -1).unbind(1)
         return scale * torch.stack(halves).mean(0).view(-1, groups)
 
     assert_same(lowered(with_rule(rule)), lambda x: pool(x, 2, scale=3.0), r(5, 4))
+
+
+def adds_through_a_view(x, *_):
+    result = x[:, :2] * 2
+    column = result[:, 0]
+    column += 1
+    return result
+
+
+def sets_an_item(x, *_):
+    result = x[:, :2] * 2
+    result[:, 0] = 1
+    return result
 
 
 @pytest.mark.parametrize(
@@ -369,6 +375,12 @@ def test_a_decomposition_is_written_in_torch():
         (lambda x, *_: x * 2, "its decomposition gives float32"),
         (lambda x, *_: x[:, :2] if x.shape[0] > 4 else x[:, 2:], "on a symbolic size"),
         (lambda x, *_: x[:, :2].mul_(2), "its rule writes"),
+        (adds_through_a_view, "its rule writes"),
+        (sets_an_item, "its rule writes"),
+        (lambda x, *_: x[:, :2] + torch.rand(2), "drawn only once"),
+        (lambda x, *_: torch.as_tensor(x, dtype=torch.int64), "reads a tensor's data"),
+        (lambda x, *_: x[:, :2] if x.grad_fn is None else x[:, 2:], "reads `grad_fn`"),
+        (lambda x, *_: torch.stack([row[:2] for row in x]), "on a symbolic size"),
         (lambda x, *_: x @ x.new_ones(3, 2), "cannot be multiplied"),
     ],
 )

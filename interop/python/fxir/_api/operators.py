@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from fxir import _native
 from fxir._api.cost import Work
 from fxir._api.shapes import CallShapes
-from fxir._api.traced_rule import traced_rule
 from fxir._error import ArgumentError, expect
 from fxir._module import GraphModule, native_of
 from fxir._objects import names
@@ -157,6 +156,8 @@ def register_operator(
     if cost is not None:
         definition.cost(cost)
     if decomposition is not None:
+        from fxir._api.traced_rule import traced_rule
+
         _native.set_decomposition(definition, traced_rule(decomposition))
     _native.register_operator(definition)
 

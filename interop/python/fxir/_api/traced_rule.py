@@ -8,43 +8,48 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from fxir import _native
+import torch
+
+from fxir import _native, _torch_private
 from fxir._error import Error
 from fxir._objects.arguments import map_aggregate
 
-_ATTRIBUTES = {"shape", "ndim", "dtype", "device", "layout", "T", "mT", "H", "mH", "real", "imag"}
 _UNARY = "neg pos abs invert"
-_COMPARISONS = "eq ne lt le gt ge getitem"
+_COMPARISONS = "eq ne lt le gt ge"
+_ITEMS = "getitem setitem"
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
 
 
 class Operand:
-    """A tensor, or a number that differs from call to call."""
+    """A value that differs from call to call, such as a symbolic size."""
 
-    def __init__(self, run: _native.RuleRun, arg: _native.Arg) -> None:
-        self._run, self._arg = run, arg
+    _run: _native.RuleRun
+    _arg: _native.Arg
 
     @classmethod
     def __torch_function__(
         cls, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        leaves: list[Any] = []
-        map_aggregate((args, kwargs), leaves.append)
-        run = next(leaf._run for leaf in leaves if isinstance(leaf, Operand))
-        return _emit(run, function, *args, **(kwargs or {}))
+        return _emit(_operands_in((args, kwargs))[0]._run, function, *args, **(kwargs or {}))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name in _ATTRIBUTES or name in ("is_cpu", "is_cuda", "requires_grad"):
-            return _emit(self._run, getattr, self, name)
-        return functools.partial(_emit, self._run, name, self)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.unbind())
+        if callable(getattr(torch.Tensor, name)):
+            return functools.partial(_emit, self._run, name, self)
+        value = _emit(self._run, getattr, self, name)
+        if type(value) is Operand:  # It would get `x.grad_fn is None` wrong.
+            raise Error(f"its decomposition reads `{name}`, which is not known", "unsupported")
+        return value
 
     def __len__(self) -> int:
         return operator.index(self.size(0))
+
+    def __iter__(self) -> Iterator[Any]:
+        return (operator.getitem(self, index) for index in range(len(self)))
+
+    def __reversed__(self) -> Any:
+        return self.flip(0)
 
     def _refuse(self) -> Any:
         raise Error("its decomposition depends on data or on a symbolic size", "unsupported")
@@ -53,19 +58,57 @@ class Operand:
     __hash__ = object.__hash__
 
 
-def _add_operator(word: str, is_reflected: bool = False) -> None:
+class TensorOperand(Operand, torch.Tensor):
+    """It derives from Tensor only so that `isinstance` and `torch.is_tensor` answer rightly."""
+
+    __repr__, __format__ = object.__repr__, object.__format__  # type: ignore[assignment]
+
+    def __getattribute__(self, name: str) -> Any:
+        return super().__getattribute__(name) if name.startswith("_") else self.__getattr__(name)
+
+
+def _add_operator(kind: type, word: str, is_reflected: bool = False) -> None:
     function = getattr(operator, f"__{word}__")
 
     def method(self: Operand, *others: Any) -> Any:
         return _emit(self._run, function, *((*others, self) if is_reflected else (self, *others)))
 
-    setattr(Operand, f"__{'r' * is_reflected}{word}__", method)
+    setattr(kind, f"__{'r' * is_reflected}{word}__", method)
 
 
-for _word in f"{_UNARY} {_COMPARISONS} {_ARITHMETIC}".split():
-    _add_operator(_word)
+for _word in f"{_UNARY} {_COMPARISONS} {_ITEMS} {_ARITHMETIC}".split():
+    _add_operator(Operand, _word)
 for _word in _ARITHMETIC.split():
-    _add_operator(_word, is_reflected=True)
+    _add_operator(Operand, _word, is_reflected=True)
+    _add_operator(TensorOperand, f"i{_word}")  # `x += 1` writes, and views of `x` see that.
+
+
+def _operand(run: _native.RuleRun, arg: _native.Arg, is_tensor: bool) -> Operand:
+    operand = Operand()
+    if is_tensor:
+        with _torch_private.apart_from_callers_modes({}):
+            operand = torch.empty(0, device="meta").as_subclass(TensorOperand)
+    operand._run, operand._arg = run, arg
+    return operand
+
+
+def _operands_in(nest: Any) -> list[Operand]:
+    leaves: list[Any] = []
+    map_aggregate(nest, leaves.append)
+    return [leaf for leaf in leaves if isinstance(leaf, Operand)]
+
+
+def _run_on_constants(function: Any, args: Any, kwargs: Any) -> Any:
+    """For a call that torch runs itself while a rule is traced. Its result becomes a constant."""
+    if _operands_in((args, kwargs)):
+        raise Error("its decomposition reads a tensor's data, as torch.tensor does", "unsupported")
+    if torch.Tag.nondeterministic_seeded in getattr(function, "tags", ()):
+        raise Error(
+            f"its decomposition calls {function} on constants, which would be drawn only once; "
+            "use a function of its arguments, such as rand_like",
+            "unsupported",
+        )
+    return function(*args, **kwargs)
 
 
 def _lowered(run: _native.RuleRun, value: Any) -> Any:
@@ -78,7 +121,7 @@ def _lowered(run: _native.RuleRun, value: Any) -> Any:
 
 
 def _emit(run: _native.RuleRun, target: Any, /, *args: Any, **kwargs: Any) -> Any:
-    operand = functools.partial(Operand, run)
+    operand = functools.partial(_operand, run)
     return run.emit(target, _lowered(run, args), _lowered(run, kwargs), operand)
 
 
@@ -92,10 +135,12 @@ def traced_rule(function: Callable[..., Any]) -> Callable[[_native.RuleRun], Any
 
     def rule(run: _native.RuleRun) -> Any:
         try:
-            arguments = run.arguments(functools.partial(Operand, run))
+            arguments = run.arguments(functools.partial(_operand, run))
             has_signature = all(name for name, _ in arguments)
             named = {n: x for n, x in arguments if (n in keywords if has_signature else n)}
-            return _lowered(run, function(*(x for n, x in arguments if n not in named), **named))
+            with _torch_private.OperatorWatcher(_run_on_constants):
+                result = function(*(x for n, x in arguments if n not in named), **named)
+            return _lowered(run, result)
         except Error as error:
             return error
 
