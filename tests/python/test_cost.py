@@ -109,7 +109,9 @@ fx.wrap("mystery")
 def test_an_opaque_call_is_priced_by_its_aten_calls_until_its_inputs_change():
     gm = fx.symbolic_trace(lambda x: gram(x).sum())
     module = fxir.from_bytes(fxir.from_fx(gm, (torch.ones(3, 4),)).to_bytes())
-    for same in (module, fxir.parse(module.to_text())):
+    for node in module.graph.nodes:
+        node.meta = node.meta.copy()
+    for same in (module, fxir.parse(module.to_text()), fxir.from_fx(module.to_fx())):
         assert (fxir.cost(same).macs, fxir.cost(same).unknown) == (3 * 4 * 3, {})
     changed = fxir.cost(module, inputs=[(5, 4)])
     assert changed.macs == 0 and list(changed.unknown) == ["gram", "sum_1"]

@@ -233,7 +233,9 @@ def test_ids_of_aliased_and_composite_layers(front_end):
     gm = module.to_fx()
     assert list(fxir.layers(fxir.from_fx(gm))) == ids
     gm.meta.pop("fxir_aliases", None)
-    assert list(fxir.layers(fxir.from_fx(gm)))[:4] == ids[:4]
+    module = fxir.from_fx(gm)
+    module.meta = module.meta.copy()
+    assert list(fxir.layers(module))[:4] == ids[:4]
 
 
 class Regions(nn.Module):

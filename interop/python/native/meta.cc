@@ -19,6 +19,9 @@ constexpr std::string_view kExampleValue = "example_value";
 constexpr std::string_view kScope = "nn_module_stack";
 constexpr std::string_view kTrace = "stack_trace";
 
+// fxir's own records stay plain data, since the passes that read them cannot look into a handle.
+bool IsOwnRecord(std::string_view key) { return key.starts_with("fxir_"); }
+
 // Stands for an `example_value` beside a `val` that has the same description.
 const Arg& SameAsVal() {
   static const Arg kMark = Arg::Object("fxir.same_as_val", {});
@@ -92,7 +95,7 @@ void MetaEncoder::Set(Meta& meta, std::string_view key, nb::handle value) {
     }
     if (key == kScope ? !meta.scope.empty() : !meta.stack_trace.empty()) return;
   }
-  meta.extra.Set(key, Extra(value));
+  meta.extra.Set(key, IsOwnRecord(key) ? constants_.Constant(value) : Extra(value));
 }
 
 // Of a node with both keys, `val` is the typed value and `example_value` goes in the open map.
@@ -245,8 +248,9 @@ void ShareWithPython(Node* node, std::string_view key, nb::handle value) {
   const Arg* extra = node->meta().extra.Find(key);
   // These describe the result, and writing one would vouch for it.
   const bool is_record = key == kExampleValue || key == "tensor_meta" || key == "unbacked_bindings";
-  const bool was_built = is_scope ? node->meta().scope.origin() == nullptr
-                                  : extra != nullptr && !is_record && HasMutablePart(*extra);
+  const bool was_built =
+      is_scope ? node->meta().scope.origin() == nullptr
+               : extra != nullptr && !is_record && !IsOwnRecord(key) && HasMutablePart(*extra);
   if (was_built && !node->is_erased()) {
     Meta meta = node->meta();
     const Origin handle = Hold(value, Role::kMetadata);

@@ -9,7 +9,12 @@ from fxir._error import expect
 # Prefixes of the keys that are no entry of `gm.meta`.
 ATTRIBUTE, GRAPH_ATTRIBUTE = "attribute:", "graph:"
 HOOKS, WEIGHT_ATTRIBUTES = "hooks:", "weight_attributes:"
-_PREFIXES = (ATTRIBUTE, GRAPH_ATTRIBUTE, HOOKS, WEIGHT_ATTRIBUTES)
+# fxir's own records, which C++ reads. `m.meta` does not list them, so copying it or clearing it
+# leaves them as they are.
+OWN = "fxir_"
+_PREFIXES = (ATTRIBUTE, GRAPH_ATTRIBUTE, HOOKS, WEIGHT_ATTRIBUTES, OWN)
+# C++ cannot look into a handle, so these are kept as plain data.
+_READ_BY_CPP = (OWN, "dynamo_flat_name_to_original_fqn")
 
 
 class Notes(MutableMapping[str, Any]):
@@ -28,15 +33,21 @@ class Notes(MutableMapping[str, Any]):
         if arg is None:
             raise KeyError(key)
         value = self._module.graph._decode(arg)
-        # One from a file is built anew each time, unless it is kept. C++ reads fxir's own.
-        if arg.kind in ("list", "dict", "object") and not key.startswith("fxir_"):
+        # One from a file is built anew each time, unless it is kept.
+        if arg.kind in ("list", "dict", "object") and not self._is_plain_data(key):
             value = self[key] = _thawed(value)
         return value
 
     def __setitem__(self, key: str, value: Any) -> None:
         expect(str, "a str", key=key)
-        arg = _native.Arg() if value is None else _native.Arg.opaque_metadata(value)
+        if value is None or self._is_plain_data(key):
+            arg = _native.Encoder().constant(_thawed(value))
+        else:
+            arg = _native.Arg.opaque_metadata(value)
         self._module.set_meta(self._prefix + key, arg)
+
+    def _is_plain_data(self, key: str) -> bool:
+        return (self._prefix + key).startswith(_READ_BY_CPP)
 
     def __delitem__(self, key: str) -> None:
         if key not in self:
