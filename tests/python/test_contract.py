@@ -1,7 +1,6 @@
 """What each front end promises of a graph's inputs, and that nothing later narrows or loses it."""
 
 import copy
-import io
 import re
 
 import pytest
@@ -12,6 +11,7 @@ from torch.export import Dim
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.passes.fake_tensor_prop import FakeTensorProp
 from torch.fx.passes.shape_prop import ShapeProp
+from trips import through_torch
 
 import fxir
 
@@ -43,12 +43,6 @@ def exported(dim=None):
     return torch.export.export(Double(), (example(),), dynamic_shapes=({0: dim},))
 
 
-def reloaded(program):
-    file = io.BytesIO()
-    torch.export.save(program, file)
-    return torch.export.load(io.BytesIO(file.getvalue()))
-
-
 def compiled(wrap=lambda backend: backend, x=None, dynamic=False):
     graphs = []
     torch._dynamo.reset()
@@ -74,7 +68,7 @@ CASES = {
     "hook": (lambda: exported().module(check_guards=False), EXPORTED),
     "graph_module": (lambda: exported().graph_module, EXPORTED),
     "decomposed": (lambda: exported().run_decompositions().graph_module, EXPORTED),
-    "loaded": (lambda: reloaded(exported()).graph_module, EXPORTED),
+    "loaded": (lambda: through_torch(exported()).graph_module, EXPORTED),
     "at_least_3": (lambda: exported(Dim("batch", min=3)), ["float32[s<3..>, 3]"]),
     "compile": (compiled, CAPTURED),
     "aot_inference": (lambda: compiled(through_aot), CAPTURED),

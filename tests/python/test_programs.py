@@ -1,7 +1,6 @@
 """To and from torch's ExportedProgram, with no tracing."""
 
 import copy
-import io
 import operator
 
 import pytest
@@ -9,7 +8,7 @@ import torch
 from torch import fx, nn
 from torch.export import Dim, export
 from torch.fx.experimental.proxy_tensor import make_fx
-from trips import Net
+from trips import Net, reloaded, through_torch
 
 import fxir
 
@@ -67,17 +66,6 @@ def exported():
 @pytest.fixture(scope="module")
 def functional(exported):
     return exported.run_decompositions({})
-
-
-def reloaded(module, tmp_path):
-    fxir.save(module, tmp_path / "m.fxir")
-    return fxir.load(tmp_path / "m.fxir")
-
-
-def through_torch(program):
-    buffer = io.BytesIO()
-    torch.export.save(program, buffer)
-    return torch.export.load(io.BytesIO(buffer.getvalue()))
 
 
 def summary(program):
@@ -281,9 +269,12 @@ def test_a_program_is_edited_in_place():
 
     with pytest.raises(fxir.Error, match="calls the method"), fxir.edit(program) as module:
         module.graph.call_method("relu", tuple(module.graph.find_nodes(op="placeholder")))
+    with pytest.raises(fxir.Error, match="torch's verifier"), fxir.edit(program) as module:
+        module.add_submodule("act", nn.ReLU())
+        module.graph.get_attr("act")
     with fxir.edit(program):
         pass
-    assert (list(gm.graph.nodes), heard) == (before, [])
+    assert (list(gm.graph.nodes), heard, list(gm.children())) == (before, [], [])
 
     with fxir.edit(program) as module:
         module.register_parameter("fc.gain", nn.Parameter(torch.tensor(3.0)))
@@ -301,7 +292,27 @@ def test_a_program_is_edited_in_place():
     ]
     assert program.graph_module is gm and len(set(before) & set(gm.graph.nodes)) == len(before) - 1
     assert program.graph_signature.parameters == ("fc.weight", "fc.bias", "fc.gain")
+    program.validate()
     torch.testing.assert_close(through_torch(program).module()(x), expected)
+
+
+def test_an_edit_keeps_the_state_that_no_signature_lists():
+    net = Net(
+        lambda s, x: s.b(s.a(x)), a=nn.Linear(2, 2), b=nn.Linear(2, 2), unused=nn.Linear(1, 1)
+    )
+    net.b.weight = net.a.weight
+    program = export(net, (torch.ones(2),), strict=True)
+    with fxir.edit(program) as module:
+        module.run_passes("dce")
+    torch.testing.assert_close(dict(program.state_dict), dict(net.state_dict()))
+
+
+def test_copying_the_metadata_loses_nothing(exported):
+    module = fxir.from_fx(exported)
+    for entries in (module.meta.copy(), module.to_fx().meta, {}):
+        module.meta = entries
+        assert summary(module.to_exported_program()) == summary(exported)
+        assert fxir.infer_shapes(module, dims={"quarter": 1})["mul"].sizes == (4, 3)
 
 
 def test_a_branch_of_a_program_is_edited_in_place():

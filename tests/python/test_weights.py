@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import fx, nn
 from torch.testing import assert_close
+from trips import reloaded
 
 import fxir
 
@@ -14,11 +15,6 @@ import fxir
 def conv_and_norm():
     model = nn.Sequential(nn.Conv2d(2, 2, 1), nn.BatchNorm2d(2)).eval()
     return model, fxir.from_fx(fx.symbolic_trace(model))
-
-
-def reloaded(m, folder):
-    fxir.save(m, folder / "model.fxir")
-    return fxir.load(folder / "model.fxir")
 
 
 def assign_data(model):

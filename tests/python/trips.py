@@ -1,8 +1,10 @@
 """Round trips, and the check that what comes back is the same."""
 
+import io
 import tempfile
 from pathlib import Path
 
+import torch
 from corpus import compare
 from torch import nn
 
@@ -22,10 +24,21 @@ class Net(nn.Module):
         return self.body(self, x)
 
 
+def reloaded(module, folder):
+    fxir.save(module, Path(folder, "model.fxir"))
+    return fxir.load(Path(folder, "model.fxir"))
+
+
 def through_file(gm, **options):
     with tempfile.TemporaryDirectory() as folder:
-        fxir.save(fxir.from_fx(gm), Path(folder, "m.fxir"))
-        return fxir.load(Path(folder, "m.fxir")).to_fx(**options)
+        return reloaded(fxir.from_fx(gm), folder).to_fx(**options)
+
+
+def through_torch(program):
+    """An ExportedProgram, saved and loaded by torch."""
+    file = io.BytesIO()
+    torch.export.save(program, file)
+    return torch.export.load(io.BytesIO(file.getvalue()))
 
 
 def assert_survives(gm, *inputs):

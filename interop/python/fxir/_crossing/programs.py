@@ -17,7 +17,7 @@ from fxir._crossing.write_back import WriteBack, differences
 from fxir._error import Error
 from fxir._native import Arg, Argument
 from fxir._objects.gc_pause import gc_paused
-from fxir._objects.notes import ATTRIBUTE
+from fxir._objects.notes import ATTRIBUTE, OWN
 
 # In `program.graph_module.meta`: what an archive held that torch's program has no place for.
 EXTRAS = "fxir_extras"
@@ -310,11 +310,17 @@ def _has_one_shape_env(native: _native.GraphModule) -> bool:
     )
 
 
-def _validate(program: ExportedProgram, what: str = "the program") -> None:
+def _verified_program(parts: _Parts) -> ExportedProgram:
+    modules = ModuleBuilder(parts.builder)
+    gm = modules.build(parts.module)
+    modules.finish()
+    program = ExportedProgram.__new__(ExportedProgram)
+    parts.fill(program, gm, {})
     try:
         program.validate()
     except _torch_private.violation_type() as error:
-        raise Error(f"torch's verifier refuses {what}: {error}", "unsupported") from None
+        raise Error(f"torch's verifier refuses the program: {error}", "unsupported") from None
+    return program
 
 
 @gc_paused()
@@ -322,13 +328,7 @@ def build(native: _native.GraphModule, allow_imports: Iterable[str]) -> Exported
     parts = _Parts(native, allow_imports)
     if not _has_one_shape_env(parts.module):
         _native.forget_fakes(parts.module)
-    modules = ModuleBuilder(parts.builder)
-    gm = modules.build(parts.module)
-    modules.finish()
-    program = ExportedProgram.__new__(ExportedProgram)
-    parts.fill(program, gm, {})
-    _validate(program)
-    return program
+    return _verified_program(parts)
 
 
 class Edit:
@@ -353,12 +353,21 @@ class Edit:
         self.module.refresh_weights()
         notes = differences(self._notes, self.module.meta)
         parts = _Parts(self.module, allow_imports)
+        _verified_program(parts)  # On a copy, so that a refusal leaves the program as it was.
+        unlisted = _unlisted_state(self._program)
         renamed = _native.make_like(self._graph, parts.module)
         for key, arg in notes.items():
             if arg is None:
                 self._graph.erase_meta(key)
-            elif not key.startswith("fxir_"):  # `parts` has those.
+            elif not key.startswith(OWN):  # `parts` has those.
                 self._graph.set_meta(key, arg)
         self._write_back.run(allow_imports)
         parts.fill(self._program, self._program.graph_module, renamed)
-        _validate(self._program, "the program, which now holds the edit")
+        state, constants = self._program.state_dict, self._program.constants
+        state.update({p: w for p, w in unlisted.items() if p not in state and p not in constants})
+
+
+def _unlisted_state(program: ExportedProgram) -> dict[str, Any]:
+    """A strict export keeps unused weights, and second names of tied ones, in no signature."""
+    listed = {spec.target for spec in program.graph_signature.input_specs}
+    return {path: weight for path, weight in program.state_dict.items() if path not in listed}
