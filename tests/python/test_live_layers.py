@@ -115,6 +115,17 @@ def test_a_deep_copy_shares_weights_until_one_is_asked_for():
     assert twin.gain is not gm.gain
 
 
+@pytest.mark.parametrize("copies_nested", [False, True])
+def test_a_deep_copy_is_independent_across_a_nested_graph(copies_nested):
+    m = fxir.split(fxir.from_fx(traced()), lambda node: 0)
+    copied, written = (m.submod_0, m) if copies_nested else (m, m.submod_0)
+    twin = copy.deepcopy(copied)
+    before = copy.deepcopy(twin.to_fx().state_dict())
+    for weight in written.parameters():
+        weight.data.add_(1)
+    assert_close(twin.to_fx().state_dict(), before)
+
+
 def test_the_model_keeps_its_own_layers():
     gm = traced()
     m = fxir.from_fx(gm)

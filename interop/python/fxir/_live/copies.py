@@ -9,7 +9,8 @@ import copy
 import weakref
 from typing import Any
 
-from fxir import _native
+from fxir import _hooks, _native
+from fxir._live.links import outermost_around
 from fxir._objects.notes import ATTRIBUTE, Notes
 
 # The copies that still share, each with a token for the module whose weights those are.
@@ -21,12 +22,25 @@ def deepen(original: Any, twin: Any) -> None:
     """Makes a deep copy of what is so far a shallow one."""
     for notes in (twin.meta, Notes(twin._native, ATTRIBUTE)):
         for key in notes:
-            if not key.startswith("fxir_") and type(notes[key]) in (list, dict, set):
+            if type(notes[key]) in (list, dict, set):
                 notes[key] = copy.copy(notes[key])
-    if original._native.linked_modules():  # Python code holds its layers already.
+    if _is_reachable_otherwise(original._native):
         _copy_weights(twin._native)
     else:
         _borrowers[twin] = _borrowers.get(original) or _lenders.setdefault(original, object())
+
+
+def _is_reachable_otherwise(native: _native.GraphModule) -> bool:
+    """Whether Python code holds a layer or nested graph of it, or a module around it.
+
+    A weight can be written through any of those without `stop_sharing` hearing of this module.
+    """
+    below = (each.key for _, each in native.modules() if each is not native)
+    return (
+        bool(native.linked_modules())
+        or any(key in _hooks.GraphModule._wrappers for key in below)
+        or outermost_around(native) is not native
+    )
 
 
 def stop_sharing(module: Any) -> None:

@@ -10,7 +10,7 @@ from fxir._crossing import markers
 from fxir._crossing.build_module import ModuleBuilder
 from fxir._crossing.decode import Builder
 from fxir._live.layer import LinkingReader, LiveLayer, is_described
-from fxir._live.links import modules_along, part_of, set_part, take_edits
+from fxir._live.links import modules_along, outermost_around, part_of, set_part, take_edits
 
 
 def layer_of(root: _native.GraphModule, native: _native.Module) -> Any:
@@ -61,9 +61,7 @@ def share_weights(root: _native.GraphModule, tensors: Iterable[_native.Tensor]) 
     storages = {tensor.storage_key for tensor in tensors}
     if not storages:
         return
-    for wrapper in list(_hooks.GraphModule._wrappers.values()):
-        if wrapper._native.holds(root):
-            root = wrapper._native
+    root = outermost_around(root)
     builder, encoder = Builder(root), _native.Encoder()
     moved = [tensor for tensor in root.unshared_tensors() if tensor.storage_key in storages]
     root.replace_tensors([(tensor, encoder.constant(builder.tensor(tensor))) for tensor in moved])

@@ -71,6 +71,14 @@ def modules_along(root: _native.Module, path: str) -> Iterable[_native.Module]:
         yield native
 
 
+def outermost_around(native: _native.GraphModule) -> _native.GraphModule:
+    """The outermost of the modules that Python code holds and that `native` lies in, or itself."""
+    for wrapper in list(_hooks.GraphModule._wrappers.values()):
+        if wrapper._native.holds(native):
+            native = wrapper._native
+    return native
+
+
 def take_edits_along(root: _native.Module, path: str) -> None:
     take_edits(root, modules_along(root, path))
 
