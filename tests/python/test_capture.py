@@ -142,6 +142,7 @@ def test_command_takes_a_file(name, tmp_path):
     [
         (["missing.pt2"], "neither a file nor"),
         (["torch.nn:Missing"], "cannot find 'torch.nn:Missing'"),
+        (["missing/trips.py:Net"], "there is no file 'missing/trips.py'"),
         (["torch.nn:ReLU"], "--input 1x3x224x224"),
         (["torch.nn:ReLU", "--input", "2:real"], "dtype 'real'"),
         (["builtins:int", "--input", "2"], "not a torch.nn.Module"),
@@ -151,6 +152,13 @@ def test_command_takes_a_file(name, tmp_path):
 def test_command_errors(arguments, message, capsys):
     assert _main(["capture", *arguments]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_command_takes_no_other_module_for_a_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(tmp_path)  # So that the command's change of the path is undone.
+    (tmp_path / "operator.py").write_text("def abs(): pass")
+    assert _main(["capture", f"{tmp_path}/operator.py:abs"]) == 1
+    assert "rename the file" in capsys.readouterr().err
 
 
 def accumulates(_, x):

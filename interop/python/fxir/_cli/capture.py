@@ -126,14 +126,24 @@ def _from_factory(options: argparse.Namespace) -> fxir.GraphModule:
 
 
 def _find_factory(source: str) -> Any:
-    module, _, name = source.rpartition(":")
-    if module.endswith(".py"):
-        sys.path.insert(0, str(Path(module).resolve().parent))
-        module = Path(module).stem
+    place, _, name = source.rpartition(":")
     try:
-        return operator.attrgetter(name)(importlib.import_module(module))
+        module = _import_file(place) if place.endswith(".py") else importlib.import_module(place)
+        return operator.attrgetter(name)(module)
     except (ImportError, AttributeError, ValueError) as error:
         raise fxir.Error(f"cannot find '{source}': {error}") from error
+
+
+def _import_file(path: str) -> Any:
+    """By its name, which is how the saved graph will refer to its classes and functions."""
+    file = Path(path).resolve()
+    if not file.is_file():
+        raise ImportError(f"there is no file '{path}'")
+    sys.path.insert(0, str(file.parent))
+    module = importlib.import_module(file.stem)
+    if getattr(module, "__file__", None) != str(file):
+        raise ImportError(f"the name '{file.stem}' stands for {module}; rename the file")
+    return module
 
 
 def _make_inputs(described: list[tuple[list[int], str]]) -> tuple[Any, ...]:
