@@ -124,6 +124,7 @@ def test_an_argument_of_a_wrong_type(name, signature, wrong, m, tmp_path):
         lambda m: fxir.map_arg([], 3),
         lambda m: fxir.parse(str(m), -1),
         lambda m: fxir.layers(m, depth=0),
+        lambda m: fxir.parse(str(m.graph), -1),
         lambda m: fxir.load("a\0b"),
         lambda m: fxir.capture(MODEL, (X,), front_end="script"),
     ],

@@ -108,6 +108,7 @@ def hear_of_edits(module):
     with module._set_replace_hook(lambda old, new, user: heard.append(f"{user}: {old} {new}")):
         relu.replace_all_uses_with(tanh)
     module.graph.erase_node(relu)
+    heard.append(module.graph._graph_namespace.create_name("tanh", None))
     return heard[:]
 
 

@@ -1,6 +1,7 @@
 // `fxir.Graph`, with torch.fx.Graph's names.
 
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "fxir/interop/extension/internal/private_api.h"
@@ -12,7 +13,6 @@
 #include "fxir/interop/python/native/printing.h"
 #include "fxir/interop/python/native/weights.h"
 #include "fxir/ir/error.h"
-#include "fxir/ir/internal/strings.h"
 #include "fxir/serialization/print.h"
 
 namespace fxir::python {
@@ -256,6 +256,15 @@ void BindOptional(nb::class_<PyGraph>& graph, const char* name) {
       nb::for_setter(nb::arg("value").none()));
 }
 
+// The name that a new node would get. An erased node's name is not generated again.
+std::string ReserveName(PyGraph& self, std::string_view candidate) {
+  Graph& graph = self.graph();
+  Node* node = graph.CreateNode(Op::kCallMethod, "_unnamed", {}, {}, candidate);
+  std::string name = node->name();
+  graph.EraseNode(node);
+  return name;
+}
+
 // What `fxir._fx_api` builds the rest of FX's Graph on.
 void BindInternals(nb::class_<PyGraph>& graph) {
   BindOptional<&PyGraph::hooks>(graph, "_hooks");
@@ -263,6 +272,7 @@ void BindInternals(nb::class_<PyGraph>& graph) {
   BindOptional<&PyGraph::overrides>(graph, "_overrides");
   graph.def_prop_ro("_module", &PyGraph::module)
       .def("_decode", &PyGraph::Decode)
+      .def("_reserve_name", ReserveName)
       .def("_swap", &PyGraph::Swap)
       .def("_inherit_inputs",
            [](PyGraph& self, PyGraph& old) { Private().InheritInputs(self.graph(), old.graph()); })

@@ -4,6 +4,7 @@
 #include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/objects.h"
+#include "fxir/interop/python/native/shapes.h"
 #include "fxir/passes/analysis/draw.h"
 #include "fxir/passes/analysis/internal/draw/draw_names.h"
 #include "fxir/passes/analysis/layers.h"
@@ -60,6 +61,7 @@ void BindLayers(nb::module_& m) {
            [](const LayerGraph& self, size_t i) { return IdsOf(self, self.OutputsOf(i)); });
   m.def("find_layers", [](const GraphModule& module, int depth, bool expand, bool operators,
                           const ShapeOptions& shapes) {
+    const auto kept = KeepAlive(module);
     nb::list layers;
     LayerGraph graph =
         CallWithoutGil([&] { return LayerGraph(module, {depth, expand, operators, shapes}); });
@@ -68,6 +70,7 @@ void BindLayers(nb::module_& m) {
   });
   m.def("extract", [](const GraphModule& module, const std::vector<std::string>& ids,
                       std::vector<std::string> after) {
+    const auto kept = KeepAlive(module);
     const WithoutGil unlocked;
     return Extract(module, ids, {std::move(after)});
   });
@@ -84,6 +87,7 @@ void BindLayers(nb::module_& m) {
                                   horizontal,
                                   internal::ChooseColor(color),
                                   {shapes, device}};
+        const auto kept = KeepAlive(module);
         const std::string image = CallWithoutGil([&] { return Draw(module, options); });
         return nb::bytes(image.data(), image.size());
       },

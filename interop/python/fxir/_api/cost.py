@@ -132,11 +132,15 @@ def cost(
     `dims` and `inputs` are as for `infer_shapes`. `depth` limits `by_module` to paths of that many
     parts. Calls that cannot be counted are listed in `unknown`.
     """
-    expect(SupportsIndex | None, "an int", depth=depth)
-    if depth is not None and depth < 1:
-        raise ArgumentError(f"the depth must be at least 1, not {depth}")
+    check_depth(depth)
     options = shape_options(dims, inputs)
     return CostReport(_native.estimate_cost(native_of(m), options, load_device(device)), depth)
+
+
+def check_depth(depth: int | None) -> None:
+    expect(SupportsIndex | None, "an int", depth=depth)
+    if depth is not None and depth < 1:
+        raise ArgumentError(f"the depth is {depth}; give 1 or more, or None for no limit")
 
 
 def load_device(device: Device) -> _native.Device | None:

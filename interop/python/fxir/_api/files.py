@@ -58,6 +58,8 @@ def parse(text: str, index: int | str | None = None) -> GraphModule:
     expect(str, "a str", text=text)
     expect(SupportsIndex | str | None, "an int or a str", index=index)
     number, banner = (None, index) if isinstance(index, str) else (index, "")
+    if number is not None and number < 0:
+        raise ArgumentError(f"`index` counts the graphs from 0, so it cannot be {number}")
     native, lost = _native.parse(text, number, banner)
     _report_missing(lost)
     return GraphModule._wrap(native)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
+from typing import TYPE_CHECKING, Any, Literal
 
 from fxir import _native
-from fxir._api.cost import Device, load_device
+from fxir._api.cost import Device, check_depth, load_device
 from fxir._api.shapes import Inputs, shape_options
-from fxir._error import ArgumentError, Error, expect, expect_flags
+from fxir._error import Error, expect, expect_flags
 from fxir._module import GraphModule, native_of
 from fxir._objects.paths import encoded_path
 
@@ -65,8 +65,9 @@ def layers(
     looking through them. `dims` and `inputs` give sizes, as for `cost`.
     """
     expect_flags(expand=expand, operators=operators)
+    check_depth(depth)
     graph, found = _native.find_layers(
-        native_of(module), _limit(depth), expand, operators, shape_options(dims, inputs)
+        native_of(module), depth or 0, expand, operators, shape_options(dims, inputs)
     )
     by_id = {}
     for index, fields in enumerate(found):
@@ -120,12 +121,13 @@ def draw(
     """
     expect_flags(nodes=nodes, expand=expand, horizontal=horizontal)
     expect(str | None, "a str", format=format, color=color)
+    check_depth(depth)
     image = _native.draw(
         native_of(module),
         format=format or "",
         path=b"" if path is None else encoded_path(path),
         nodes=nodes,
-        depth=_limit(depth),
+        depth=depth or 0,
         expand=expand,
         horizontal=horizontal,
         color=color or ("time" if device else ""),
@@ -142,10 +144,3 @@ def draw(
             raise OSError(str(error)) from None
         raise
     return None
-
-
-def _limit(depth: int | None) -> int:
-    expect(SupportsIndex | None, "an int", depth=depth)
-    if depth is not None and depth < 1:
-        raise ArgumentError(f"the depth is {depth}; give 1 or more, or None for no limit")
-    return depth or 0

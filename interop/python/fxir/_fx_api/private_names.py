@@ -69,9 +69,7 @@ class _Namespace:
         """A name that no new node will get, but that any may be given."""
         if isinstance(obj, Node) and obj.graph is self._graph:
             return obj.name
-        node = self._graph.create_node("call_method", "name", name=candidate)
-        self._graph.erase_node(node)
-        return node.name
+        return self._graph._reserve_name(candidate)
 
 
 def _graph_note(name: str, default: Callable[[], Any]) -> property:

@@ -19,7 +19,7 @@ MISSING: Any = object()
 
 def torch_private() -> Any:
     """`fxir._torch_private` if torch is in use. Otherwise None, since no object can be torch's."""
-    if "torch" not in sys.modules:
+    if sys.modules.get("torch") is None:
         return None
     from fxir import _torch_private
 
@@ -39,6 +39,10 @@ def package_names(allow_imports: Iterable[str]) -> tuple[str, ...]:
     return names
 
 
+def _lies_in(module: str, packages: Iterable[str]) -> bool:
+    return any(module == package or module.startswith(f"{package}.") for package in packages)
+
+
 class Resolver:
     """Finds names among the imported modules, torch's own, and the packages in `allow_imports`."""
 
@@ -47,12 +51,10 @@ class Resolver:
 
     def allows(self, module: str) -> bool:
         packages = ALWAYS_ALLOWED + self._named
-        return "__main__" not in module.split(".") and any(
-            module == package or module.startswith(f"{package}.") for package in packages
-        )
+        return "__main__" not in module.split(".") and _lies_in(module, packages)
 
     def was_allowed_by_name(self, module: str) -> bool:
-        return any(module == name or module.startswith(f"{name}.") for name in self._named)
+        return _lies_in(module, self._named)
 
     def find(self, name: str) -> Any:
         """The object, if nothing need be imported for it; or MISSING."""

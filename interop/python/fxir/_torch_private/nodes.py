@@ -165,9 +165,8 @@ def _replaced_inputs(node: fx.Node, description: NodeDescription) -> Iterable[tu
     new: list[fx.Node] = []
     fx.node.map_arg((node.args, node.kwargs), old.append)
     fx.node.map_arg((description.args, description.kwargs), new.append)
-    if len(old) != len(
-        new
-    ):  # Places mean nothing then, so those that went pair with those that came.
+    if len(old) != len(new):
+        # Positions mean nothing then, so the inputs that went pair with those that came.
         kept = set(old) & set(new)
         old, new = ([each for each in side if each not in kept] for side in (old, new))
     pairs = zip(old, new, strict=True) if len(old) == len(new) else ()
