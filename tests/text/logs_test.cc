@@ -181,6 +181,20 @@ TEST_P(EachForm, IsNeverMisreadWhereverItIsCut) {
   }
 }
 
+TEST(Logs, JoinsALineOfCodeWhereverATerminalBrokeIt) {
+  const std::string text = R"(def forward(self, x: "f32[2]"):
+    add_10: "f32[2]" = torch.ops.aten.add.Tensor(x, 1);  x = None
+    add_11: "f32[2]" = torch.ops.aten.add.Tensor(add_10, 1);  add_10 = None
+    return add_11)";
+  for (size_t width = std::max<size_t>(kLog.size(), 60); width < kLog.size() + 60; ++width) {
+    std::string wrapped;
+    for (const std::string& line : LinesOf(Prefixed(kLog, text))) {
+      for (size_t i = 0; i < line.size(); i += width) wrapped += line.substr(i, width) + "\n";
+    }
+    EXPECT_EQ(Refusal(wrapped), "was read as " + Reprinted(text)) << wrapped;
+  }
+}
+
 TEST(Logs, PlacesAnErrorInTheOriginalText) {
   const std::string log = "é\n" + Prefixed(kLog, Replaced(kSource, "sum(0)", "sum(0 1)"));
   EXPECT_THAT(Refusal(log),

@@ -284,6 +284,65 @@ def forward(self, x):
               ElementsAre(HasSubstr("unknown: 'pool' (AvgPool2d), 'max' (MaxPool1d)")));
 }
 
+TEST(Source, LeavesALayerUnknownWhereASettingThatItHidesWouldMatter) {
+  const std::string text = R"(Net(
+  (fc): Linear(in_features=2, out_features=2, bias=True)
+  (alone): Hardswish()
+  (shared): Hardsigmoid()
+  (bag): EmbeddingBag(4, 2, mode='mean')
+  (double): Upsample(scale_factor=2.0, mode='nearest')
+  (uneven): Upsample(scale_factor=(2.0, 1.5), mode='nearest')
+)
+
+def forward(self, x, ids, offsets):
+    a = self.fc(x);  x = None
+    b = self.alone(a);  a = None
+    c = self.fc(b);  b = None
+    d = self.shared(c)
+    e = self.bag(ids, offsets);  ids = offsets = None
+    f = self.double(d);  d = None
+    g = self.uneven(f);  f = None
+    return (c, e, g))";
+  const auto module = Parse(text);
+  EXPECT_NE(module->FindSubmodule("alone"), nullptr);
+  EXPECT_NE(module->FindSubmodule("double"), nullptr);
+  EXPECT_THAT(WarningsOf(text),
+              ElementsAre(HasSubstr(
+                  "unknown: 'shared' (Hardsigmoid), 'bag' (EmbeddingBag), 'uneven' (Upsample)")));
+}
+
+TEST(Source, KeepsTheLayersWhereATerminalOrGrepChangedTheLines) {
+  const std::vector<std::string> lines = {
+      "Net(",
+      "  (conv): Conv2d(4, 8, kernel_size=(3, 3), stride=(1, 1), padding=(1, 1), bias=False)",
+      ")",
+      "def forward(self, x):",
+      "    a_convolution_with_a_long_name = self.conv(x);  x = None",
+      "    y = a_convolution_with_a_long_name + 1;  a_convolution_with_a_long_name = None",
+      "    return y"};
+  constexpr size_t kWidth = 70;
+  std::string numbered;
+  std::string padded;
+  std::string wrapped;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    numbered += std::to_string(i + 98) + ":" + lines[i] + "\n";
+    padded += lines[i] + std::string(100 - lines[i].size(), ' ') + "\n";
+    for (size_t start = 0; start < lines[i].size(); start += kWidth) {
+      wrapped += lines[i].substr(start, kWidth) + "\n";
+    }
+  }
+  for (const std::string& text : {numbered, padded, wrapped}) {
+    EXPECT_NE(Parse(text)->FindParameter("conv.weight"), nullptr) << text;
+    EXPECT_THAT(WarningsOf(text), ElementsAre()) << text;
+  }
+}
+
+TEST(Source, RefusesManyLinesThatEachLeaveABracketOpen) {
+  std::string text = "def forward(self, x):\n";
+  for (int i = 0; i < 20'000; ++i) text += "    y = f(\n";
+  EXPECT_THAT(Refusal(text), HasSubstr("g:2:10: this '(' is never closed"));
+}
+
 TEST(Source, LeavesOutALineThatHasLostAnEnd) {
   EXPECT_EQ(Parse("def forward(self, x):\n    y = x.siz")->graph().size(), 1);
   EXPECT_THAT(WarningsOf("dim = 1);  x = None\n    z = y + 1;  y = None\n    return z"),

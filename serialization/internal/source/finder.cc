@@ -211,10 +211,12 @@ class SourceFinder {
     const std::string_view first = TextAt(next_).substr(from);
     const bool is_header = IsHeader(first);
     size_t last = next_++;
+    if (last < unclosed_until_) return first;
     for (ptrdiff_t open = BracketBalance(first); open > 0; open += BracketBalance(TextAt(last))) {
       const std::string_view below = TextAt(++last);
       if (EndsFunction(below) || IsReturn(below) || CallsOperator(below) ||
           (!is_header && IsGenerated(below))) {
+        unclosed_until_ = last;
         return first;
       }
     }
@@ -365,6 +367,9 @@ class SourceFinder {
   std::vector<Line> lines_;
   size_t next_ = 0;
   size_t claimed_ = 0;  // The lines above this belong to earlier modules.
+  // Where the last search for a closing bracket gave up. The lines above it are taken one by one,
+  // since searching again from each would take quadratic time.
+  size_t unclosed_until_ = 0;
   SourceText source_;
   std::vector<Enclosing> open_;  // Outermost first.
 };

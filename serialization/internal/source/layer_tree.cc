@@ -3,6 +3,7 @@
 #include "fxir/serialization/internal/source/layer_tree.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -49,7 +50,13 @@ constexpr PrintedLayers kPrintedLayers[] = {
     {" Hardshrink Softshrink ", "lambd"},
 };
 
-std::string_view FamilyOf(std::string_view type) {
+// Some whose result is never their input or a view of it.
+constexpr std::string_view kAllocatingLayers =
+    " BatchNorm Conv ConvTranspose GroupNorm InstanceNorm LayerNorm Linear SyncBatchNorm ";
+
+// `Conv` for `Conv2d(3, 8, ...)`.
+std::string_view FamilyOf(std::string_view layer) {
+  const std::string_view type = layer.substr(0, layer.find('('));
   const bool has_rank = type.ends_with("1d") || type.ends_with("2d") || type.ends_with("3d");
   return has_rank ? type.substr(0, type.size() - 2) : type;
 }
@@ -126,15 +133,43 @@ bool MayReturnIndices(const Node* call) {
   });
 }
 
+// Whether the call's input is a new tensor that nothing else reads, so that a write to it is
+// unseen.
+bool OwnsInput(const Node* call, const Tree& tree) {
+  if (call->num_operands() != 1) return false;
+  const Node* input = call->operand(0);
+  return input->op() == Op::kCallModule && input->users().size() == 1 &&
+         IsAmong(FamilyOf(tree.Find(input->target())), kAllocatingLayers);
+}
+
+// Whether this call would do something else under a setting that its layer does not print.
+bool DependsOnHiddenSetting(const Node* call, const Tree& tree) {
+  const std::string_view family = FamilyOf(tree.Find(call->target()));
+  if (family.ends_with("MaxPool")) return MayReturnIndices(call);
+  if (family == "Hardswish" || family == "Hardsigmoid") return !OwnsInput(call, tree);  // `inplace`
+  return family == "EmbeddingBag" && call->num_operands() > 1;  // `include_last_offset`
+}
+
+// Other modes depend on `align_corners`, and a fractional scale on `recompute_scale_factor`.
+// Neither is printed.
+bool IsPlainUpsampling(const Attributes& settings) {
+  const auto is_fractional = [](const Arg& scale) {
+    return scale.is_float() && scale.as_float() != std::floor(scale.as_float());
+  };
+  const Arg mode = settings.Get("mode");
+  const Arg scale = settings.Get("scale_factor");
+  return (mode == Arg("nearest") || mode == Arg("nearest-exact")) && !is_fractional(scale) &&
+         std::ranges::none_of(scale, is_fractional);
+}
+
 // Null for a layer that the text does not determine.
-std::shared_ptr<Module> ReadLayer(std::string_view text, const Node* call, SourceGlobals& globals) {
+std::shared_ptr<Module> ReadLayer(std::string_view text, SourceGlobals& globals) {
   const std::string_view type = text.substr(0, text.find('('));
   const std::string_view family = FamilyOf(type);
   const auto* known = std::ranges::find_if(kPrintedLayers, [family](const PrintedLayers& layers) {
     return IsAmong(family, layers.classes);
   });
   if (known == std::end(kPrintedLayers) || !text.ends_with(')')) return nullptr;
-  if (family.ends_with("MaxPool") && MayReturnIndices(call)) return nullptr;
 
   const Syntax syntax = ParseExpression(text);
   if (syntax.kind != Syntax::Kind::kCall) return nullptr;
@@ -149,10 +184,7 @@ std::shared_ptr<Module> ReadLayer(std::string_view text, const Node* call, Sourc
   for (size_t i = 0; i < args.size(); ++i) settings.Set(leading[i], args[i]);
   for (const auto& [key, value] : kwargs) settings.Set(key, value);
 
-  // Any other mode depends on `align_corners`, which is not shown.
-  const Arg mode = settings.Get("mode");
-  if (family == "Upsample" && mode != Arg("nearest") && mode != Arg("nearest-exact"))
-    return nullptr;
+  if (family == "Upsample" && !IsPlainUpsampling(settings)) return nullptr;
   std::shared_ptr<Module> layer = Module::Create(Cat("torch.nn.", type), std::move(settings));
   AddImpliedWeights(family, *layer);
   return layer;
@@ -165,16 +197,22 @@ void AddLayers(std::span<const std::string_view> lines, SourceGlobals& globals, 
   constexpr size_t kMostNamed = 3;
   if (lines.empty()) return;
   const Tree tree(lines);
+  const std::vector<Node*> calls = module.graph().FindNodes(Op::kCallModule);
+  absl::flat_hash_set<std::string_view> undetermined;
+  for (const Node* call : calls) {
+    if (DependsOnHiddenSetting(call, tree)) undetermined.insert(call->target());
+  }
   absl::flat_hash_set<std::string_view> seen;
   std::vector<std::string> unknown;
   std::string_view first_unknown;
-  for (const Node* call : module.graph().FindNodes(Op::kCallModule)) {
+  for (const Node* call : calls) {
     const std::string_view path = call->target();
     const std::string_view text = tree.Find(path);
     if (text.empty() || !seen.insert(path).second || module.Contains(path)) continue;
     std::shared_ptr<Module> layer;
     try {
-      layer = Located(text, [&] { return ReadLayer(text, call, globals); });
+      if (!undetermined.contains(path))
+        layer = Located(text, [&] { return ReadLayer(text, globals); });
     } catch (const SyntaxError&) {
       layer = nullptr;  // Another class of the same name prints what it likes.
     }

@@ -89,12 +89,30 @@ bool IsHtmlEscaped(std::string_view text) {
   return false;
 }
 
+// The same as MayContinue, for a line of a log. `message` is what `first` has behind its prefix.
+bool MayContinueLog(std::string_view first, std::string_view message, std::string_view below) {
+  // The end of `add_10: "f32[2]"` looks like a task's label, but then the line above would have
+  // one.
+  const LogPrefix own = FindLogPrefix(below);
+  const bool is_false_label =
+      own.logger.empty() && absl::ascii_isdigit(below[0]) && !absl::ascii_isdigit(Trim(first)[0]);
+  if (own.length > 0 && !is_false_label) return false;
+  // Unless the line is indented as code, it may be a heading above a graph that has no prefixes.
+  if (message.starts_with("  ") || Trim(message).empty()) return true;
+  return !below.starts_with("    ") && (!MayOpenGraph(message) || FindForward(message) != npos);
+}
+
 // Whether `below` may be the rest of a line that starts as `first` does, and has `last` so far.
 bool MayContinue(std::string_view first, std::string_view last, std::string_view below) {
   if (below.empty()) return false;
   if (const size_t prefix = FindLogPrefix(first).length; prefix > 0) {
-    return FindLogPrefix(below).length == 0 && !below.starts_with("    ") &&
-           !MayOpenGraph(first.substr(prefix));
+    return MayContinueLog(first, first.substr(prefix), below);
+  }
+  // Some terminals pad every line to their width. FX writes two spaces in a row at most.
+  if (last.ends_with("   ")) return false;
+  // A layer of `print(gm)` is followed by an indented line, or by the tree's closing `)`.
+  if (first.starts_with("  ") && Trim(first).starts_with('(')) {
+    return !below.starts_with("  ") && !(last.ends_with(')') && below == ")");
   }
   if (Trim(first).starts_with('%') || Trim(first).starts_with("return")) {
     return !last.ends_with("})") && !below.starts_with("  ") && !StartsStatement(Trim(below));

@@ -113,12 +113,13 @@ Field FieldAt(std::string_view rest, size_t spaces, Kind before) {
   return is_logger && is_name ? Field{Kind::kName, head} : Field();
 }
 
-// Slurm's `3: `.
+// Slurm's `3: `, or the `12:` of `grep -n`, but not the start of a time.
 std::string_view TaskLabelOf(std::string_view line) {
   line.remove_prefix(line.starts_with(' ') ? 1 : 0);
   const std::string_view number = line.substr(0, line.find_first_not_of(kDigits));
   const std::string_view after = line.substr(number.size());
-  return after.starts_with(": ") || after == ":" ? number : std::string_view();
+  const bool is_label = after.starts_with(':') && !IsNumber(after.substr(1, 1));
+  return is_label ? number : std::string_view();
 }
 
 }  // namespace
