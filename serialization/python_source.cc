@@ -14,6 +14,7 @@
 #include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
+#include "fxir/ir/internal/tree_specs.h"
 #include "fxir/ir/node_map.h"
 #include "fxir/serialization/internal/source/annotations.h"
 #include "fxir/serialization/internal/text/literals.h"
@@ -47,17 +48,12 @@ Arg FunctionOf(Target target) {
   return Arg::Function({module, name.substr(module.size() + 1)});
 }
 
-bool IsContainer(const TreeSpec& spec, std::string_view type) {
-  return spec.type.kind() == Kind::kClass && spec.type.reference().str() == type;
-}
-
 // Whether the spec is export's `(args, kwargs)` for these parameters. FX takes any tuple and dict
 // for that, even where they are the two parameters themselves.
 bool SplitsKeywords(const TreeSpec& spec, const std::vector<std::string>& names) {
-  if (!IsContainer(spec, "builtins.tuple") || spec.children.size() != 2) return false;
+  if (!IsArgsAndKwargs(spec)) return false;
   const TreeSpec& args = spec.children[0];
   const TreeSpec& kwargs = spec.children[1];
-  if (!IsContainer(args, "builtins.tuple") || !IsContainer(kwargs, "builtins.dict")) return false;
   if (args.children.size() + kwargs.context.size() != names.size()) return false;
   const auto keywords = std::span(names).subspan(args.children.size());
   return names.size() != 2 || std::ranges::equal(keywords, kwargs.context, std::equal_to<Arg>());

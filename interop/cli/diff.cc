@@ -20,7 +20,7 @@ class DiffCommand final : public Command {
         .summary = "Show what differs between two graphs, whatever their nodes are named",
         .options = {{.names = "A",
                      .value = &a_.path,
-                     .help = "A .fxir file, text or '-'",
+                     .help = "A .fxir or .pt2 file, or a graph as text; '-' for standard input",
                      .required = true},
                     {.names = "B", .value = &b_.path, .help = "Another", .required = true},
                     {"--graph-a", &a_.graph,

@@ -251,11 +251,23 @@ def test_what_is_no_program_is_named(body, message):
     assert raised.value.node == message.split("'")[1]
 
 
+def test_a_promised_offset_becomes_a_guard():
+    module = fxir.parse("""
+        %x : float32[2][1] = placeholder[target=x] {contract=float32[2][1]{offset=0}}
+        %neg = call_function[target=torch.ops.aten.neg.default](args = (%x,))
+        return neg
+    """)
+    run = module.to_exported_program().module()
+    assert run(torch.ones(2)).tolist() == [-1, -1]
+    with pytest.raises(AssertionError, match="storage_offset"):
+        run(torch.ones(3)[1:])
+
+
 def test_text_that_torch_would_run_is_refused():
     module = fxir.from_fx(
         fx.symbolic_trace(lambda x, s: aten.neg.default(x)), (torch.ones(2), '")#')
     )
-    with pytest.raises(fxir.Error, match=r"constant input .* has a quote"):
+    with pytest.raises(fxir.Error, match=r"constant input .* holds a quote"):
         module.to_exported_program()
 
 

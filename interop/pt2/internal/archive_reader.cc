@@ -15,6 +15,7 @@
 #include "fxir/interop/pt2/internal/tree_specs.h"
 #include "fxir/interop/pt2/internal/weights.h"
 #include "fxir/ir/internal/records.h"
+#include "fxir/ir/internal/tree_specs.h"
 
 namespace fxir::internal::pt2 {
 namespace {
@@ -207,10 +208,8 @@ void ReadCalls(const Json& list, Program& program) {
   const CallSignature root = *std::move(program.calls[0].signature);
   program.calls.erase(program.calls.begin());
 
-  const std::vector<TreeSpec>& parts = root.in_spec.children;
-  if (TypeName(root.in_spec) != "builtins.tuple" || parts.size() != 2 ||
-      TypeName(parts[0]) != "builtins.tuple" || TypeName(parts[1]) != "builtins.dict" ||
-      !std::ranges::all_of(parts[1].context, &Arg::is_string)) {
+  if (!IsArgsAndKwargs(root.in_spec) ||
+      !std::ranges::all_of(root.in_spec.children[1].context, &Arg::is_string)) {
     Malformed("'in_spec' is not a tuple of arguments and a dict of keyword arguments");
   }
   const GraphSignature signature = program.module->signature();

@@ -17,6 +17,7 @@
 #include "absl/container/node_hash_map.h"
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/limits.h"
+#include "fxir/serialization/internal/text/new_nodes.h"
 
 namespace fxir::internal::pt2 {
 namespace {
@@ -164,17 +165,9 @@ class GraphReader {
   // The node gets exactly `name` if that is free, even where FX would avoid it, as it does `input`.
   Node* Append(Op op, Target target, ArgSpan args, KwargSpan kwargs, std::string_view name) {
     const Name exact = ParseName(graph_, name);
-    std::vector<Node*> operands;
-    const std::function<Arg(Node*)> to_hole = [&](Node* operand) {
-      operands.push_back(operand);
-      return Arg(static_cast<Node*>(nullptr));
-    };
-    std::vector<Arg> holes;
-    for (const Arg& arg : args) holes.push_back(arg.MapNodes(to_hole));
-    std::vector<Kwarg> named_holes;
-    for (const auto& [key, arg] : kwargs) named_holes.push_back({key, arg.MapNodes(to_hole)});
-    return AppendNode(graph_, op, target, InternSkeleton(graph_, holes, named_holes), operands,
-                      IsNameTaken(graph_, exact) ? ParseName(graph_, FreeName(name)) : exact);
+    return text::AppendWithArguments(
+        graph_, op, target, args, kwargs,
+        IsNameTaken(graph_, exact) ? ParseName(graph_, FreeName(name)) : exact);
   }
 
   // A name that no node has, and that none of the values yet to come will take.

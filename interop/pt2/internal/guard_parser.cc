@@ -15,6 +15,7 @@
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
+#include "fxir/serialization/internal/source/tokenizer.h"
 #include "fxir/serialization/internal/text/literals.h"
 
 namespace fxir::internal::pt2 {
@@ -56,13 +57,7 @@ class Cursor {
 
   std::optional<Arg> Number() {
     if (rest().empty() || !absl::ascii_isdigit(rest_[0])) return std::nullopt;
-    size_t end = 1;
-    while (end < rest_.size() &&
-           (IsWordCharacter(rest_[end]) || rest_[end] == '.' ||
-            (rest_[end - 1] == 'e' && (rest_[end] == '-' || rest_[end] == '+')))) {
-      ++end;
-    }
-    return text::ParseNumber(Take(end));
+    return text::ParseNumber(Take(text::NumberTokenLength(rest_)));
   }
 
   // One step of a path. `.key` and `['key']` give the same, and an index gives `#3`.

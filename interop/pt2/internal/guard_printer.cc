@@ -112,11 +112,7 @@ class Printer {
     std::string text;
     for (const Expr& each : expr.operands()) {
       if (!each.is_int() || each.as_int() < 0 || each.as_int() > 0x10FFFF) Refuse(expr);
-      const auto point = static_cast<uint32_t>(each.as_int());
-      const int trail = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-      text += static_cast<char>((trail == 0 ? 0 : 0xFF80 >> trail) | point >> (6 * trail));
-      for (int i = trail - 1; i >= 0; --i)
-        text += static_cast<char>(0x80 | (point >> (6 * i) & 0x3F));
+      text::AppendUtf8(text, static_cast<char32_t>(each.as_int()));
     }
     return text;
   }

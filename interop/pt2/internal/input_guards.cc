@@ -122,12 +122,17 @@ void AddBounds(const Expr& source, std::optional<int64_t> lower, std::optional<i
 }
 
 // The stride of a size of 1 means nothing, and differs between tensors that are laid out alike.
-void AddStrides(const TensorType& type, size_t index, const Sources& sources,
-                std::vector<Expr>& guards) {
+void AddLayout(const InputContract& contract, size_t index, const Sources& sources,
+               std::vector<Expr>& guards) {
+  const TensorType& type = contract.value().tensor();
   for (size_t axis = 0; type.strides && axis < type.sizes.size(); ++axis) {
     const std::optional<Expr> stride = OverSources((*type.strides)[axis], sources);
     if (!stride || type.sizes[axis] == Expr(1)) continue;
     guards.push_back(Equal(Expr("Stride", {Expr("Input", {index}), axis}), *stride));
+  }
+  if (contract.level() != InputContract::Level::kOffset) return;
+  if (const std::optional<Expr> offset = OverSources(type.offset, sources)) {
+    guards.push_back(Equal(Expr("StorageOffset", {Expr("Input", {index})}), *offset));
   }
 }
 
@@ -208,8 +213,7 @@ std::vector<Expr> GuardsOfContracts(std::span<const InputContract> contracts) {
     }
   }
   for (size_t i = 0; i < contracts.size(); ++i) {
-    if (contracts[i].value().is_tensor())
-      AddStrides(contracts[i].value().tensor(), i, sources, guards);
+    if (contracts[i].value().is_tensor()) AddLayout(contracts[i], i, sources, guards);
   }
   return guards;
 }

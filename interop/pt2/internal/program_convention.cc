@@ -13,6 +13,8 @@
 #include "fxir/interop/pt2/internal/guard_text.h"
 #include "fxir/interop/pt2/internal/input_paths.h"
 #include "fxir/interop/pt2/internal/program_graph.h"
+#include "fxir/interop/pt2/internal/schema.h"
+#include "fxir/ir/internal/fx_edits.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/internal/tree_specs.h"
@@ -40,7 +42,7 @@ void DropDefaults(Graph& graph) {
         (input->num_args() == 0 || (value.is_known() && value != Value::Scalar(input->arg(0))))) {
       return;
     }
-    for (Node* user : input->users()) ReplaceInput(user, input, input->arg(0));
+    for (Node* user : input->users()) ReplaceInputWithArg(user, input, input->arg(0));
     graph.EraseNode(input);
   }
 }
@@ -138,27 +140,17 @@ void SettleResults(GraphModule& module) {
   module.set_convention(std::move(convention));
 }
 
-void RequireQuotable(std::string_view text, std::string_view what) {
-  const auto is_unsafe = [](unsigned char c) {
-    return c < ' ' || c == '"' || c == '\'' || c == '\\';
-  };
-  if (std::ranges::none_of(text, is_unsafe)) return;
-  Refuse(nullptr, Cat(what, " ", text::Quote(text),
-                      " has a quote, a backslash or a control character, which torch would paste "
-                      "into code as it is"));
-}
-
 void RequireSafeGuards(const Program& program) {
   const std::vector<std::string> paths = InputPaths(program.module->convention());
   std::vector<std::string> texts = paths;
   for (const Expr& guard : program.guards) texts.push_back(PrintGuard(guard, paths));
   for (const std::string& each : texts) {
-    if (each.find('"') != std::string::npos) RequireQuotable(each, "the guard or input");
+    if (each.find('"') != std::string::npos) RequireSafeInQuotes(each, "the guard or input");
   }
   for (const Node* input : program.module->graph().FindNodes(Op::kPlaceholder)) {
     const Value& value = input->value();
     if (value.is_scalar() && value.scalar().is_string()) {
-      RequireQuotable(value.scalar().text(), "the constant input");
+      RequireSafeInQuotes(value.scalar().text(), "the constant input");
     }
   }
 }

@@ -3,8 +3,6 @@
 #ifndef FXIR_INTEROP_PT2_INTERNAL_PROGRAM_CONVENTION_H_
 #define FXIR_INTEROP_PT2_INTERNAL_PROGRAM_CONVENTION_H_
 
-#include <string_view>
-
 #include "fxir/interop/pt2/internal/program.h"
 
 namespace fxir::internal::pt2 {
@@ -16,9 +14,8 @@ void SettleInputs(GraphModule& module);
 // Flattens the result, and completes the convention's `out_spec` to match.
 void SettleResults(GraphModule& module);
 
-// torch pastes paths, keys and string inputs between the quotes of code that it then runs. These
-// refuse text that would end the quotes.
-void RequireQuotable(std::string_view text, std::string_view what);
+// torch pastes keys and string inputs between the quotes of code that it then runs. This refuses
+// text that would end the quotes.
 void RequireSafeGuards(const Program& program);
 
 }  // namespace fxir::internal::pt2

@@ -13,6 +13,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/fx_edits.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/node_map.h"
@@ -90,7 +91,7 @@ void ExpandSequence(Node* node) {
   const Arg whole = value.kind() == Value::Kind::kList ? Arg(List(items.begin(), items.end()))
                                                        : Arg(Tuple(items.begin(), items.end()));
   for (Node* user : users) {
-    if (std::ranges::count(items, user) == 0) ReplaceInput(user, node, whole);
+    if (std::ranges::count(items, user) == 0) ReplaceInputWithArg(user, node, whole);
   }
 }
 
@@ -152,14 +153,6 @@ void RequireValues(const GraphModule& module) {
       Refuse(node, Cat("applies ", node->target(), " to a tensor", kLowerIt));
     }
   }
-}
-
-void ReplaceInput(Node* user, const Node* input, const Arg& replacement) {
-  const auto replace = [&](Node* each) { return each == input ? replacement : Arg(each); };
-  std::vector<Kwarg> kwargs = user->kwargs();
-  for (Kwarg& kwarg : kwargs) kwarg.value = kwarg.value.MapNodes(replace);
-  user->SetArgs(user->args().MapNodes(replace));
-  user->SetKwargs(kwargs);
 }
 
 void ExpandSequences(Graph& graph) {

@@ -19,9 +19,6 @@ void RequireOperators(const GraphModule& module, bool checks_functions);
 // Refuses a used result without a value, and Python's operators on tensors.
 void RequireValues(const GraphModule& module);
 
-// Puts any argument in place of `input` among those of `user`.
-void ReplaceInput(Node* user, const Node* input, const Arg& replacement);
-
 // Gives each item of a call's results at most one getitem, and leaves the call no other user.
 void ExpandSequences(Graph& graph);
 

@@ -14,6 +14,7 @@
 #include "fxir/interop/pt2/internal/schema.h"
 #include "fxir/interop/pt2/internal/tree_specs.h"
 #include "fxir/interop/pt2/internal/zip.h"
+#include "fxir/ir/internal/tree_specs.h"
 
 namespace fxir::internal::pt2 {
 namespace {

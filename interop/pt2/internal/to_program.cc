@@ -19,8 +19,10 @@
 #include "fxir/interop/pt2/internal/program_convention.h"
 #include "fxir/interop/pt2/internal/program_graph.h"
 #include "fxir/interop/pt2/internal/program_inputs.h"
+#include "fxir/interop/pt2/internal/schema.h"
 #include "fxir/interop/pt2/internal/tokens.h"
 #include "fxir/ir/internal/bulk.h"
+#include "fxir/ir/internal/fx_edits.h"
 #include "fxir/ir/internal/graph_state.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
@@ -56,7 +58,7 @@ void InlineSettings(GraphModule& module) {
   for (Node* node : module.graph().FindNodes(Op::kGetAttr)) {
     const Arg* setting = module.FindAttribute(node->target());
     if (setting == nullptr || setting->kind() == Arg::Kind::kTensor || IsObject(*setting)) continue;
-    for (Node* user : node->users()) ReplaceInput(user, node, *setting);
+    for (Node* user : node->users()) ReplaceInputWithArg(user, node, *setting);
     module.graph().EraseNode(node);
   }
 }
@@ -201,7 +203,7 @@ class Lifter {
 
   void AddWeight(const Weight& weight) {
     const auto& [kind, path] = weight.spec;
-    RequireQuotable(path, "the path");
+    RequireSafeInQuotes(path, "the path");
     const auto noted = notes_.input_names.find(path);
     const bool has_name = noted != notes_.input_names.end() && IsIdentifier(noted->second);
     const std::string wanted = has_name ? noted->second : LiftedName(weight.spec);
@@ -246,7 +248,7 @@ class Lifter {
         AppendNode(graph, node->op(), *target, skeleton, operands_, ParseName(graph, node->name()));
     ShareMeta(copies_[node], SharedMetaOf(node));
     if (node->op() != Op::kGetAttr) return;
-    RequireQuotable(node->target(), "the path");
+    RequireSafeInQuotes(node->target(), "the path");
     if (Module* nested = source_.FindSubmodule(node->target())) {
       result_->AddSubmodule(node->target(), nested->shared_from_this());
     } else if (const Arg* setting = source_.FindAttribute(node->target())) {

@@ -133,12 +133,6 @@ TreeSpec ReadTreeSpec(const Json& text) {
 
 std::string TreeSpecJson(const TreeSpec& spec) { return Quoted(Cat("[1,", NodeJson(spec), "]")); }
 
-size_t CountLeaves(const TreeSpec& spec) {
-  size_t count = spec.is_leaf() ? 1 : 0;
-  for (const TreeSpec& child : spec.children) count += CountLeaves(child);
-  return count;
-}
-
 std::string_view TypeName(const TreeSpec& spec) {
   const bool is_named =
       spec.type.kind() == Arg::Kind::kClass || spec.type.kind() == Arg::Kind::kFunction;

@@ -3,7 +3,6 @@
 #ifndef FXIR_INTEROP_PT2_INTERNAL_TREE_SPECS_H_
 #define FXIR_INTEROP_PT2_INTERNAL_TREE_SPECS_H_
 
-#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -19,8 +18,6 @@ TreeSpec ReadTreeSpec(const Json& text);
 
 // A JSON string. Throws kUnsupported for a container or a context that has no name or no JSON.
 std::string TreeSpecJson(const TreeSpec& spec);
-
-size_t CountLeaves(const TreeSpec& spec);
 
 // The dotted name of a container's type. Empty for a leaf, and for a class without one.
 std::string_view TypeName(const TreeSpec& spec);

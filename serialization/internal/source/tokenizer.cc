@@ -31,15 +31,6 @@ size_t StringLength(std::string_view rest) {
   return npos;
 }
 
-size_t NumberLength(std::string_view rest) {
-  size_t end = 1;
-  while (end < rest.size() && (absl::ascii_isalnum(rest[end]) || rest[end] == '.' ||
-                               ((rest[end] == '-' || rest[end] == '+') && rest[end - 1] == 'e'))) {
-    ++end;
-  }
-  return end;
-}
-
 size_t DescriptionLength(std::string_view rest) {
   size_t depth = 0;
   for (size_t i = 0; i < rest.size() && rest[i] != '\n'; ++i) {
@@ -71,7 +62,7 @@ Token TokenAt(std::string_view rest, bool follows_operand) {
     if (length == npos) Fail(rest, "this string is never closed");
     return {Kind::kString, rest.substr(0, mark + length)};
   }
-  if (absl::ascii_isdigit(first)) return {Kind::kNumber, rest.substr(0, NumberLength(rest))};
+  if (absl::ascii_isdigit(first)) return {Kind::kNumber, rest.substr(0, NumberTokenLength(rest))};
   if (IsNameCharacter(first)) return NameAt(rest);
   if (first == '<' && !follows_operand) {
     return {Kind::kDescription, rest.substr(0, DescriptionLength(rest))};
@@ -103,6 +94,15 @@ std::vector<Token> Tokenize(std::string_view text) {
   }
   tokens.push_back({Kind::kEnd, text});
   return tokens;
+}
+
+size_t NumberTokenLength(std::string_view text) {
+  size_t end = 1;
+  while (end < text.size() && (absl::ascii_isalnum(text[end]) || text[end] == '.' ||
+                               ((text[end] == '-' || text[end] == '+') && text[end - 1] == 'e'))) {
+    ++end;
+  }
+  return end;
 }
 
 ptrdiff_t BracketBalance(std::string_view line) {

@@ -29,6 +29,10 @@ struct Token {
 // Skips white space and comments, and ends the list with kEnd. Throws SyntaxError.
 std::vector<Token> Tokenize(std::string_view text);
 
+// The length of the token that starts with the digit `text[0]`: `3`, `1e-05`, `2j`. ParseNumber
+// says whether it is a number.
+size_t NumberTokenLength(std::string_view text);
+
 // How many more brackets a line opens than it closes, outside its strings and comments.
 ptrdiff_t BracketBalance(std::string_view line);
 

@@ -8,6 +8,7 @@
 #include "fxir/ir/internal/strides.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
+#include "fxir/serialization/internal/source/tokenizer.h"
 #include "fxir/serialization/internal/text/exact_writer.h"
 #include "fxir/serialization/internal/text/literals.h"
 #include "fxir/serialization/internal/text/piece_reader.h"
@@ -34,12 +35,7 @@ size_t NumberLength(std::string_view text) {
     const std::string_view word = ConsumeWord(rest);
     return IsConstantWord(word) && !rest.starts_with('(') ? sign + word.size() : 0;
   }
-  size_t end = sign;
-  while (end < text.size() && (absl::ascii_isalnum(text[end]) || text[end] == '.' ||
-                               ((text[end] == '-' || text[end] == '+') && text[end - 1] == 'e'))) {
-    ++end;
-  }
-  return end;
+  return sign + NumberTokenLength(rest);
 }
 
 std::vector<int64_t> StaticSizes(const std::vector<Expr>& exprs, std::string_view at) {
