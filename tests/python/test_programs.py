@@ -140,6 +140,15 @@ def test_an_added_input_and_result_reach_the_program():
             runnable(*map(torch.ones, sizes))
 
 
+def test_torch_can_go_on_with_a_new_size_that_depends_on_data():
+    x = torch.tensor([1.0, 0.0, 2.0])
+    program = export(Net(lambda s, x: x + 1), (x,))
+    with fxir.edit(program) as module:
+        inputs = tuple(module.graph.find_nodes(op="placeholder"))
+        module.add_output(module.graph.call_function(aten.nonzero.default, inputs))
+    assert program.run_decompositions({}).module()(x)[1].tolist() == [[0], [2]]
+
+
 def test_a_traced_graph_is_checked_against_its_recorded_inputs():
     def f(x, scale=2):
         return {"parts": aten.split.Tensor(aten.mul.Tensor(x, scale), 1, 1), "none": None}
