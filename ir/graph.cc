@@ -100,6 +100,7 @@ std::vector<Node*> Graph::FindNodes(Op op, TargetRef target) const {
 
 Node* Graph::FindNode(std::string_view name) const {
   const std::optional<Name> wanted = state_->names.Find(name);
+  if (!wanted) return nullptr;
   for (Node* node : nodes()) {
     if (Access::NameOf(node) == wanted) return node;
   }

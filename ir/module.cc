@@ -52,27 +52,39 @@ void CheckWeight(std::string_view path, const Arg& tensor) {
 // A depth-first walk that visits each module once, and bounds its own recursion.
 class ModuleWalker {
  public:
-  explicit ModuleWalker(const std::function<void(const std::string&, Module&)>& visit)
-      : visit_(visit) {}
+  using Visit = std::function<void(const std::string&, Module&)>;
 
-  void Enter(Module& module, const std::string& path, size_t modules, size_t graphs) {
+  ModuleWalker(const Visit& visit, bool may_edit) : visit_(visit), may_edit_(may_edit) {}
+
+  void Enter(Module& module, size_t modules, size_t graphs) {
     if (modules > kMaxModuleDepth || graphs > kMaxGraphDepth) {
       throw Error(ErrorCode::kLimitExceeded,
                   Cat("modules may nest ", kMaxModuleDepth, " deep, and graphs ", kMaxGraphDepth));
     }
-    visit_(path, module);
+    visit_(path_, module);
+    if (!may_edit_) return EnterEach(module.children(), modules, graphs);
     // A copy, since a child's visitor may reach this module and edit it.
     const std::vector<std::pair<std::string, std::shared_ptr<Module>>> children(
         module.children().begin(), module.children().end());
-    for (const auto& [name, child] : children) {
-      if (!seen_.insert(child).second) continue;
-      Enter(*child, internal::JoinPath(path, name), modules + 1,
-            graphs + (child->as_graph_module() != nullptr ? 1 : 0));
-    }
+    EnterEach(children, modules, graphs);
   }
 
  private:
-  const std::function<void(const std::string&, Module&)>& visit_;
+  template <typename Children>
+  void EnterEach(const Children& children, size_t modules, size_t graphs) {
+    const size_t length = path_.size();
+    for (const auto& [name, child] : children) {
+      // A module with one owner has one path.
+      if (child.use_count() > 1 && !seen_.insert(child).second) continue;
+      path_.append(length > 0 ? "." : "").append(name);
+      Enter(*child, modules + 1, graphs + (child->as_graph_module() != nullptr ? 1 : 0));
+      path_.resize(length);
+    }
+  }
+
+  const Visit& visit_;
+  const bool may_edit_;
+  std::string path_;
   absl::flat_hash_set<std::shared_ptr<Module>> seen_;
 };
 
@@ -163,7 +175,7 @@ Module& Module::AddSubmodule(std::string_view path, std::shared_ptr<Module> modu
   }
   std::string_view rest = path;
   const Module* holder = &Descend(*this, rest);
-  module->ForEachModule([&](const std::string&, const Module& inner) {
+  std::as_const(*module).ForEachModule([&](const std::string&, const Module& inner) {
     if (&inner == holder) {
       throw Error(ErrorCode::kInvalidArgument,
                   Cat("cannot add '", path, "': a module would contain itself"));
@@ -217,12 +229,12 @@ std::string Module::UniquePath(std::string_view path) const {
 }
 
 void Module::ForEachModule(const std::function<void(const std::string&, Module&)>& visit) {
-  ModuleWalker(visit).Enter(*this, "", 0, 0);
+  ModuleWalker(visit, /*may_edit=*/true).Enter(*this, 0, 0);
 }
 
 void Module::ForEachModule(
     const std::function<void(const std::string&, const Module&)>& visit) const {
-  const_cast<Module*>(this)->ForEachModule(std::function<void(const std::string&, Module&)>(visit));
+  ModuleWalker(visit, /*may_edit=*/false).Enter(const_cast<Module&>(*this), 0, 0);
 }
 
 std::shared_ptr<Module> Module::CloneOwnPart() const { return Create(); }

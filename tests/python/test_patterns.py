@@ -283,8 +283,9 @@ def helper(x):
     ],
 )
 def test_a_simple_function_is_traced_as_fx_traces_it(function, is_simple):
-    graph = trace_if_simple(function)
-    assert (graph and str(graph)) == (str(fx.symbolic_trace(function).graph) if is_simple else None)
+    module = trace_if_simple(function)
+    expected = str(fx.symbolic_trace(function).graph) if is_simple else None
+    assert (module and str(module.graph)) == expected
 
 
 def test_overlapping_matches_are_listed_on_request():

@@ -108,7 +108,7 @@ class Importer {
     Meta meta{.type = meta_.Type(type)};
     meta_.SetAll(meta, entries);
     if (nb::len(attributes) > 0) meta_.Set(meta, kNodeAttributes, attributes.attr("copy")());
-    Private().ShareMeta(node, std::make_shared<const Meta>(std::move(meta)));
+    Private().ShareMeta(node, arena_.MakeShared<Meta>(std::move(meta)));
   }
 
   Graph& graph_;
@@ -117,7 +117,8 @@ class Importer {
   Key args_{Hook("NODE_ARGS")};
   Key kwargs_{Hook("NODE_KWARGS")};
   Key meta_key_{"meta"};
-  MetaEncoder meta_;
+  SharedArena arena_;
+  MetaEncoder meta_{&arena_};
   absl::flat_hash_map<PyObject*, Node*> nodes_;
   absl::flat_hash_map<PyObject*, Target> targets_;
   std::vector<Node*> operands_;  // Of the node being read.

@@ -16,17 +16,6 @@ using Entries = std::vector<std::pair<std::string, Arg>>;
 
 Entries ToEntries(const Attributes& table) { return {table.begin(), table.end()}; }
 
-// Whether the two would be rebuilt as layers that behave alike, their children aside.
-bool SameOwnState(const Module& a, const Module& b) {
-  const auto same_persistence = [&](const auto& buffer) {
-    return a.IsPersistent(buffer.first) == b.IsPersistent(buffer.first);
-  };
-  return a.type() == b.type() && a.training() == b.training() && a.settings() == b.settings() &&
-         a.parameters() == b.parameters() && a.buffers() == b.buffers() &&
-         std::all_of(a.buffers().begin(), a.buffers().end(), same_persistence) &&
-         a.hooks() == b.hooks();
-}
-
 // The first Python object that a value in this graph was read from and `accept` takes.
 nb::object FindValueOrigin(const GraphModule& module, const nb::callable& accept) {
   for (const Node* node : module.graph().nodes()) {
@@ -161,7 +150,6 @@ void BindModule(nb::module_& m) {
       .def("shared_tensors", SharedTensors)
       .def("refresh_weights", RefreshWeights)
       .def("erase_meta", [](Module& module, std::string_view name) { module.meta().Erase(name); })
-      .def("same_own_state", SameOwnState)
       .def("clone", &Module::CloneModule);
 }
 
@@ -177,6 +165,15 @@ void BindModules(nb::module_& m) {
       .def_prop_rw("is_bare", &GraphModule::is_bare, &GraphModule::set_is_bare)
       .def_prop_rw("convention", &GraphModule::convention, &GraphModule::set_convention,
                    nb::rv_policy::copy)
+      .def("graphs",
+           [](GraphModule& root) {
+             std::vector<std::pair<std::string, std::shared_ptr<GraphModule>>> graphs;
+             root.ForEachGraph([&graphs](const std::string& path, GraphModule& each) {
+               graphs.emplace_back(path,
+                                   std::static_pointer_cast<GraphModule>(each.shared_from_this()));
+             });
+             return graphs;
+           })
       .def("find_value_origin", FindValueOrigin)
       .def("symbols", SymbolsOf)
       .def("adopt_named", Private().AdoptNamed)

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "fxir/interop/extension/rules_file.h"
 #include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/handles.h"
@@ -41,6 +42,11 @@ class MatchMaker {
   }
 
   MatchList operator()(const std::vector<Match>& matches) const {
+    // Collections would only walk the new objects again and again.
+    const bool was_collecting = PyGC_Disable() != 0;
+    const absl::Cleanup resume = [was_collecting] {
+      if (was_collecting) PyGC_Enable();
+    };
     nb::list objects;
     for (const Match& match : matches) objects.append((*this)(match));
     return objects;

@@ -27,6 +27,7 @@ void BindGraph(nb::module_& m);
 void BindNode(nb::module_& m);
 void BindImport(nb::module_& m);
 void BindExport(nb::module_& m);
+void BindBaseline(nb::module_& m);
 void BindSource(nb::module_& m);
 void BindProgram(nb::module_& m);
 void BindSerialization(nb::module_& m);

@@ -118,11 +118,36 @@ void MetaEncoder::SetValue(Meta& meta, ValueKey key, nb::handle value) {
 }
 
 Arg MetaEncoder::Extra(nb::handle value) {
-  return IsImmutableData(value) ? constants_.Constant(value) : Arg(Hold(value, Role::kMetadata));
+  return IsImmutableData(value) ? ImmutableData(value) : Arg(Handle(value));
+}
+
+// Export gives each node its own copy of the same few qualified names.
+Arg MetaEncoder::ImmutableData(nb::handle value) {
+  constexpr size_t kShortestShared = 16;
+  constexpr Py_ssize_t kMostItems = 4;
+  if (IsUtf8(value) && View(value).size() >= kShortestShared) {
+    const auto known = strings_.find(internal::Piece(View(value)));
+    if (known != strings_.end()) return known->second;
+    const Arg string = View(value);
+    return strings_[internal::Piece(string.text())] = string;
+  }
+  if (!PyTuple_CheckExact(value.ptr()) || PyTuple_GET_SIZE(value.ptr()) > kMostItems) {
+    return constants_.Constant(value);
+  }
+  absl::InlinedVector<Arg, kMostItems> items;
+  for (const nb::handle item : nb::borrow<nb::tuple>(value)) {
+    if (PyTuple_CheckExact(item.ptr())) return constants_.Constant(value);
+    items.push_back(ImmutableData(item));
+  }
+  return Tuple(std::span<const Arg>(items));
+}
+
+OpaquePtr MetaEncoder::Handle(nb::handle object) {
+  return arena_ != nullptr ? HoldMetadata(object, *arena_) : Hold(object, Role::kMetadata);
 }
 
 Value MetaEncoder::Describe(nb::handle value, size_t depth) {
-  const Origin origin = Hold(value, Role::kMetadata);
+  const Origin origin = Handle(value);
   if (IsTensor(value)) {
     const Value tensor = tensors_.Read(value);
     return tensor.is_known() ? tensor.WithOrigin(origin) : Value::Scalar(origin, origin);
@@ -170,12 +195,12 @@ Scope MetaEncoder::ToScope(nb::handle stack) {
     }
     scope = Scope(std::move(owned));
   }
-  return scope.WithOrigin(Hold(stack, Role::kMetadata));
+  return scope.WithOrigin(Handle(stack));
 }
 
 Annotation MetaEncoder::Type(nb::handle type) {
   if (type.is_none()) return {};
-  return {TextOf(type), Hold(type, Role::kMetadata)};
+  return {TextOf(type), Handle(type)};
 }
 
 SharedText MetaEncoder::Share(std::string_view text) {

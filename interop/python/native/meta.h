@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "fxir/interop/python/native/decode.h"
 #include "fxir/interop/python/native/encode.h"
+#include "fxir/interop/python/native/shared_arena.h"
 #include "fxir/interop/python/native/tensor_types.h"
 #include "fxir/ir/meta.h"
 #include "fxir/ir/module.h"
@@ -25,6 +26,9 @@ inline constexpr char kOtherKeys[] = "__other_keys__";
 // Shares the values, scopes and texts that repeat among the nodes that it reads.
 class MetaEncoder {
  public:
+  // An arena pays where a whole graph is read.
+  explicit MetaEncoder(SharedArena* arena = nullptr) : arena_(arena) {}
+
   void Set(Meta& meta, std::string_view key, nb::handle value);
   void SetAll(Meta& meta, const nb::dict& entries);
   Annotation Type(nb::handle type);
@@ -34,15 +38,19 @@ class MetaEncoder {
  private:
   void SetValue(Meta& meta, ValueKey key, nb::handle value);
   Arg Extra(nb::handle value);
+  Arg ImmutableData(nb::handle value);
   SharedText Share(std::string_view text);
+  OpaquePtr Handle(nb::handle object);
 
   // A type's name, which Python is asked for once.
   const SharedText& TextOf(nb::handle type);
 
+  SharedArena* arena_;
   Encoder constants_;
   TensorTypeReader tensors_;
   absl::flat_hash_map<std::string, Scope> scopes_;
   absl::flat_hash_map<absl::string_view, SharedText> texts_;
+  absl::flat_hash_map<absl::string_view, Arg> strings_;
   absl::flat_hash_map<PyObject*, std::pair<nb::object, SharedText>> types_;
 };
 

@@ -21,6 +21,7 @@ void Bind(nb::module_& m) {
   BindGraph(m);
   BindImport(m);
   BindExport(m);
+  BindBaseline(m);
   BindSource(m);
   BindProgram(m);
   BindSerialization(m);

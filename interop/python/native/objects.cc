@@ -16,6 +16,7 @@
 #include "fxir/interop/python/native/encode.h"
 #include "fxir/interop/python/native/errors.h"
 #include "fxir/interop/python/native/gil.h"
+#include "fxir/interop/python/native/shared_arena.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 
@@ -182,6 +183,10 @@ class PyStorage final : public Storage {
 
 OpaquePtr Hold(nb::handle object, Role role, const Arg* stand_in) {
   return std::make_shared<const PyOpaque>(object, role, stand_in);
+}
+
+OpaquePtr HoldMetadata(nb::handle object, SharedArena& arena) {
+  return arena.MakeShared<PyOpaque>(object, Role::kMetadata, nullptr);
 }
 
 nb::handle Held(const OpaquePtr& opaque) {

@@ -77,8 +77,14 @@ def _to_graph(source: Any, num_inputs: int | None, how: _Tracing) -> _native.Pat
     if isinstance(source, _native.Graph):
         return _native.Pattern(native_of(source.owning_module))
     if not isinstance(source, GraphModule):
-        source = _call_of(source, num_inputs) or from_fx(_trace(source, how))
+        source = _call_of(source, num_inputs) or _simple(source) or from_fx(_trace(source, how))
     return _native.Pattern(native_of(source))
+
+
+def _simple(source: Any) -> GraphModule | None:
+    from fxir._front_ends.simple_functions import trace_if_simple
+
+    return trace_if_simple(source)
 
 
 def _trace(source: Any, how: _Tracing) -> Any:
@@ -98,11 +104,8 @@ def _trace(source: Any, how: _Tracing) -> Any:
         source = copy.copy(source)  # Tracing leaves its constants on the module.
 
     from fxir import _torch_private
-    from fxir._front_ends.simple_functions import trace_if_simple
     from fxir._front_ends.tracing import drop_fixed_parameters
 
-    if (simple := trace_if_simple(source)) is not None:
-        return _torch_private.uncompiled_module(simple, "GraphModule")
     function = source.forward if isinstance(source, nn.Module) else source
     parameters = [] if how.num_inputs is None else _parameters_of(function)
     fixed = {p.name: p.default for p in parameters[how.num_inputs :] if p.default is not p.empty}

@@ -92,8 +92,7 @@ def find_pattern(
     """
     expect_flags(overlapping=overlapping)
     rule = _rule(pattern, replacement, filter, None, in_place, ignore_constants)
-    _warn_of_unknown_calls(module, [rule])
-    return _native.find_matches(native_of(module), [rule], overlapping)
+    return _native.find_matches(_checked(module, [rule]), [rule], overlapping)
 
 
 def explain_pattern(
@@ -111,16 +110,15 @@ def explain_pattern(
     The nearest miss comes first.
     """
     rule = _rule(pattern, replacement, filter, None, in_place, ignore_constants)
-    _warn_of_unknown_calls(module, [rule])
-    return _native.explain_mismatches(native_of(module), [rule])
+    return _native.explain_mismatches(_checked(module, [rule]), [rule])
 
 
 def _rewrite(module: GraphModule, rules: list[_native.Rule], max_sweeps: int) -> list[Match]:
     expect(SupportsIndex, "an int", max_sweeps=max_sweeps)
     if max_sweeps < 1:
         raise ArgumentError(f"max_sweeps must be at least 1, not {max_sweeps}")
-    _warn_of_unknown_calls(module, rules, stacklevel=4)
-    matches, reached_fixed_point, problems = _native.rewrite(native_of(module), rules, max_sweeps)
+    native = _checked(module, rules, stacklevel=4)
+    matches, reached_fixed_point, problems = _native.rewrite(native, rules, max_sweeps)
     for problem in problems:
         warnings.warn(problem, stacklevel=3)
     if max_sweeps > 1 and not reached_fixed_point:
@@ -130,11 +128,14 @@ def _rewrite(module: GraphModule, rules: list[_native.Rule], max_sweeps: int) ->
     return matches
 
 
-def _warn_of_unknown_calls(
+def _checked(
     module: GraphModule, rules: list[_native.Rule], stacklevel: int = 3
-) -> None:
-    for problem in _native.explain_unknown_calls(native_of(module), rules):
+) -> _native.GraphModule:
+    """The native module, after a warning for each rule that calls an unknown function."""
+    native = native_of(module)
+    for problem in _native.explain_unknown_calls(native, rules):
         warnings.warn(problem, stacklevel=stacklevel)
+    return native
 
 
 def _warn_of_lookalikes(pattern: Any, replacement: Any) -> None:

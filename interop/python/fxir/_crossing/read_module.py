@@ -44,18 +44,18 @@ class ModuleReader:
         if isinstance(module, _hooks.GraphModule):
             module._native.refresh_weights()
             return self._read.setdefault(id(module), module._native.clone())
-        native = (
-            _native.GraphModule if _torch_private.has_graph(module) else _native.Module
+        is_container = _torch_private.is_container(module)  # As are most of an export's modules.
+        has_graph = not is_container and _torch_private.has_graph(module)
+        native = self._read[id(module)] = (
+            _native.GraphModule if has_graph else _native.Module
         ).create()
-        self._read[id(module)] = native
         native.origin, native.training, native.is_snapshot = module, module.training, True
-        self.read_class(module, native)
-        if _torch_private.has_python_state(module):
-            self._unfinished.add(id(module))
-            self._read_state(module, native, parent)
-            self._unfinished.remove(id(module))
+        self._unfinished.add(id(module))
+        if is_container:
+            self._read_members(module, native)
         else:
-            native.set_setting("__class__", markers.marker("as_it_is", Arg.opaque(module)))
+            self._read_state(module, native, parent)
+        self._unfinished.remove(id(module))
         if not self._unfinished:
             _native.accept_values(native)
         return native
@@ -63,6 +63,10 @@ class ModuleReader:
     def _read_state(
         self, module: nn.Module, native: _native.Module, parent: nn.Module | None
     ) -> None:
+        self.read_class(module, native)
+        if not _torch_private.has_python_state(module):
+            native.set_setting("__class__", markers.marker("as_it_is", Arg.opaque(module)))
+            return
         self._read_members(module, native)
         markers.read_hooks(module, native, self.encoder)
         attributes = _torch_private.own_attributes(module)

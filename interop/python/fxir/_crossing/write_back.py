@@ -27,18 +27,13 @@ Entries = Iterable[tuple[str, _native.Arg]]
 
 
 class _Snapshot:
-    """An entry of the table as it was read."""
+    """A module with a graph, as it was read."""
 
-    def __init__(self, native: _native.Module, clone: _native.Module):
-        self.native, self.clone = native, clone
-        self.children = _child_keys(native)
-        if isinstance(native, _native.GraphModule):
-            self.baseline = _native.Baseline(native)
-            self.fx_nodes: list[Any] = list(native.origin.graph.nodes)  # type: ignore[attr-defined]
-
-
-def _child_keys(native: _native.Module) -> list[tuple[str, int]]:
-    return [(name, child.key) for name, child in native.children]
+    def __init__(self, native: _native.GraphModule):
+        self.settings, self.hooks, self.meta = native.settings, native.hooks, native.meta
+        self.convention = native.convention
+        self.baseline = _native.GraphBaseline(native)
+        self.fx_nodes: list[Any] = list(native.origin.graph.nodes)  # type: ignore[attr-defined]
 
 
 def differences(old: Entries, new: Entries) -> dict[str, _native.Arg | None]:
@@ -51,8 +46,8 @@ def differences(old: Entries, new: Entries) -> dict[str, _native.Arg | None]:
 class WriteBack:
     def __init__(self, root: _native.GraphModule):
         self._root = root
-        pairs = zip(root.modules(), root.clone().modules(), strict=True)
-        self._before = {native.key: _Snapshot(native, clone) for (_, native), (_, clone) in pairs}
+        self._table = _native.TableBaseline(root)
+        self._before = {native.key: _Snapshot(native) for _, native in root.graphs()}
 
     @gc_paused()
     def run(self, allow_imports: Iterable[str] = ()) -> bool:
@@ -61,8 +56,8 @@ class WriteBack:
         _native.update_values(self._root)
         modules = ModuleBuilder(Builder(self._root, allow_imports), self._reusable)
         steps: list[Step] = []
-        for path, native in reversed(self._root.modules()):
-            if isinstance(native, _native.GraphModule) and native.key in self._before:
+        for path, native in reversed(self._root.graphs()):
+            if native.key in self._before:
                 with modules.builder.within(native):
                     with errors_in(path):
                         steps += self._plan_graph(native, modules.builder)
@@ -74,27 +69,16 @@ class WriteBack:
         modules.finish()
         return bool(steps)
 
-    def _is_unchanged(self, native: _native.Module) -> bool:
-        before = self._before[native.key]
-        return (
-            native.same_own_state(before.clone)
-            and _child_keys(native) == before.children
-            and all(self._reusable(child) is not None for _, child in native.children)
-        )
-
     def _reusable(self, native: _native.Module) -> Any:
         """The torch module that needs no replacing, if there is one."""
-        if native.key not in self._before:
-            return None
-        in_place = isinstance(native, _native.GraphModule)
-        return native.origin if in_place or self._is_unchanged(native) else None
+        return native.origin if self._table.is_reusable(native) else None
 
     def _plan_table(self, native: _native.Module, path: str, modules: ModuleBuilder) -> list[Step]:
-        if self._is_unchanged(native):
+        if self._table.is_unchanged(native):
             return []
         module: Any = native.origin
         members = modules.members(native, path)
-        old, new = dict(self._before[native.key].clone.settings), dict(native.settings)
+        old, new = dict(self._before[native.key].settings), dict(native.settings)
         with errors_in(path):
             changed = {
                 name: arg.decode(modules.builder)
@@ -108,7 +92,7 @@ class WriteBack:
             for name in old.keys() - new.keys():
                 vars(module).pop(name, None)
             vars(module).update(changed, training=native.training)
-            if differences(self._before[native.key].clone.hooks, native.hooks):
+            if differences(self._before[native.key].hooks, native.hooks):
                 _torch_private.clear_hooks(module)
                 markers.build_hooks(module, native, modules.builder)
 
@@ -118,7 +102,7 @@ class WriteBack:
         """For `meta`, and for the attributes that were set on the module or on its graph."""
         module: Any = native.origin
         steps: list[Step] = []
-        for key, arg in differences(self._before[native.key].clone.meta, native.meta).items():
+        for key, arg in differences(self._before[native.key].meta, native.meta).items():
             if key.startswith((HOOKS, WEIGHT_ATTRIBUTES, EXAMPLE_INPUTS)):
                 continue
             if key.startswith(ATTRIBUTE):
@@ -136,11 +120,11 @@ class WriteBack:
         return steps
 
     def _plan_graph(self, native: _native.GraphModule, builder: Builder) -> list[Step]:
-        before: Any = self._before[native.key]
+        before = self._before[native.key]
         module: Any = native.origin
         graph: fx.Graph = module.graph
         changed, erased = before.baseline.changed(), before.baseline.erased()
-        if not (changed or erased) and native.convention.equals(before.clone.convention):
+        if not (changed or erased) and native.convention.equals(before.convention):
             return []
         if list(graph.nodes) != before.fx_nodes:
             raise Error("the torch.fx graph was changed while it was being edited through fxir")

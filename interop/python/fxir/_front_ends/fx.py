@@ -59,10 +59,11 @@ def edit(gm: Any, allow_imports: Iterable[str] = ()) -> Iterator[GraphModule]:
         else contextlib.nullcontext(gm) as owner,
         _torch_private.decomposing_for_inductor(owner),
     ):
-        module = _read(owner)
-        native = module._native
-        native.is_bare = owner.graph.owning_module is not owner and isinstance(gm, fx.Graph)
-        write_back = WriteBack(native)
+        with gc_paused():  # Once it has a baseline, the collector does not look into the module.
+            module = _read(owner)
+            native = module._native
+            native.is_bare = owner.graph.owning_module is not owner and isinstance(gm, fx.Graph)
+            write_back = WriteBack(native)
         yield module
         module._take_stray_attributes()
         if native.is_bare and (native.parameters or native.buffers or native.children):

@@ -14,11 +14,14 @@ from typing import Any
 import torch
 from torch import fx
 
+from fxir import _native
+from fxir._module import GraphModule
+
 _CONSTANTS = (bool, int, float, str, type(None), torch.dtype)
 _NAMESPACES = (torch, torch.nn.functional, torch.ops.aten)
 
 
-def trace_if_simple(function: Any) -> fx.Graph | None:
+def trace_if_simple(function: Any) -> GraphModule | None:
     if not inspect.isfunction(function) or not _is_simple(function):
         return None
     graph = fx.Graph()
@@ -31,8 +34,11 @@ def trace_if_simple(function: Any) -> fx.Graph | None:
         return None
     leaves: list[Any] = []
     fx.node.map_aggregate([(node.args, node.kwargs) for node in graph.nodes], leaves.append)
-    # A constant tensor needs a module to hold it.
-    return None if any(isinstance(leaf, torch.Tensor) for leaf in leaves) else graph
+    if any(isinstance(leaf, torch.Tensor) for leaf in leaves):
+        return None  # symbolic_trace makes it an attribute of the module.
+    native = _native.GraphModule.create()
+    _native.import_nodes(native, list(graph.nodes), fx.Node, _native.Encoder())
+    return GraphModule._wrap(native)
 
 
 def _is_simple(function: types.FunctionType) -> bool:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import operator
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -20,7 +21,9 @@ HOOK_TABLES = (
     *("_load_state_dict_pre_hooks", "_load_state_dict_post_hooks"),
 )
 HOOK_OPTIONS = ("with_kwargs", "always_called")
-MODULE_INTERNALS = {*vars(nn.Module()), "_compiled_call_impl"} - {"_is_full_backward_hook"}
+_hook_tables = operator.itemgetter(*HOOK_TABLES)
+_BLANK_STATE = set(vars(nn.Module()))
+MODULE_INTERNALS = {*_BLANK_STATE, "_compiled_call_impl"} - {"_is_full_backward_hook"}
 GRAPH_INTERNALS = {
     *("_graph", "graph", "_code", "_lineno_map", "_prologue_start", "_in_spec", "_out_spec"),
     *("graph_module", "arg_names", "_wrapped_call"),
@@ -69,6 +72,18 @@ def add_members(module: nn.Module, added: Members) -> None:
 
 def has_graph(module: Any) -> bool:
     return isinstance(module, fx.GraphModule) or is_interpreted(module) or is_unflattened(module)
+
+
+def is_container(module: nn.Module) -> bool:
+    """Whether it only holds weights and children, as those that FX makes for a path's parts do."""
+    state = vars(module)
+    return (
+        type(module) is nn.Module
+        and state.keys() == _BLANK_STATE
+        and state["_is_full_backward_hook"] is None
+        and not any(_hook_tables(state))
+        and "parametrizations" not in state["_modules"]
+    )
 
 
 def first_declared(kind: type) -> Any:

@@ -1,6 +1,7 @@
 """Operators, their schemas and the modules that register them."""
 
 import contextlib
+import functools
 import pkgutil
 import re
 import sys
@@ -52,6 +53,11 @@ def printed_target(function: Any) -> str | None:
         return None
 
 
+@functools.cache
+def _schema_text(overload: Any) -> str:
+    return str(overload._schema)
+
+
 def operator_home_and_schema(operator: Any) -> tuple[str, str]:
     """The module that registers an operator, if it is one of Python's, and its schema.
 
@@ -64,7 +70,7 @@ def operator_home_and_schema(operator: Any) -> tuple[str, str]:
     if isinstance(operator, torch._ops.HigherOrderOperator):
         home = type(operator).__module__
     elif isinstance(operator, torch._ops.OpOverload):
-        schema = str(operator._schema)
+        schema = _schema_text(operator)
         if operator.namespace != "aten":  # The operator table knows the rest about those.
             from torch._higher_order_ops.effects import has_effects
 
