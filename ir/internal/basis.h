@@ -4,15 +4,11 @@
 #define FXIR_IR_INTERNAL_BASIS_H_
 
 #include <cstdint>
-#include <string_view>
 
 #include "fxir/ir/internal/graph_state.h"
 #include "fxir/ir/internal/records.h"
 
 namespace fxir::internal {
-
-// The `function` of a Switch that reshapes a tensor in place, and so bears on its later users.
-inline constexpr std::string_view kReshapeSwitch = "reshape in place";
 
 inline RecordTable& TableOf(const Node* node) { return Access::State(node).records; }
 // Null if the node has none.

@@ -31,13 +31,15 @@ struct Basis {
   uint8_t old_duplicates = 0;  // A bit for each other key that still describes an earlier value.
 };
 
-// A call that takes only constants and returns no tensor. It may switch a mode, such as autocast,
-// and so bear on values that do not use it.
+// A call that bears on values which do not use its result. Either it takes only constants and
+// returns no tensor, and so may switch a mode such as autocast, or it reshapes a tensor in place.
 struct Switch {
   const Node* node;  // Null in a clone that it was not copied to.
-  std::string function;
-  Arg args;
-  std::vector<Kwarg> kwargs;
+  bool is_reshape = false;
+  // The call itself, unless it is a reshape.
+  std::string function{};
+  Arg args{};
+  std::vector<Kwarg> kwargs{};
 };
 
 // It stays empty in a module that has no values.

@@ -252,9 +252,12 @@ void AcceptRecords(Module& module) {
       NoteCall(node, checker);
       if (node->op() == Op::kCallFunction && node->num_operands() == 0 &&
           !node->value().is_tensor()) {
-        table.switches.push_back({node, node->target(), node->args(), node->kwargs()});
+        table.switches.push_back({.node = node,
+                                  .function = node->target(),
+                                  .args = node->args(),
+                                  .kwargs = node->kwargs()});
       } else if (ReshapesAnOperand(node)) {
-        table.switches.push_back({node, std::string(kReshapeSwitch), {}, {}});
+        table.switches.push_back({.node = node, .is_reshape = true});
       }
     }
   });

@@ -40,8 +40,7 @@ StaleRecords::StaleRecords(const GraphModule& module) {
     NodeMap<bool>& stale = stale_.try_emplace(&graph, graph).first->second;
     const std::vector<Switch> displaced = DisplacedSwitches(graph);
     is_up_to_date_ &= displaced.empty();
-    const bool has_lost_reshape =
-        std::ranges::count(displaced, kReshapeSwitch, &Switch::function) > 0;
+    const bool has_lost_reshape = std::ranges::any_of(displaced, &Switch::is_reshape);
     const bool has_new_inputs = with_new_inputs.contains(&each);
     for (const Node* node : graph.nodes()) {
       const RecordState state = RecordChecker::StateOf(node);

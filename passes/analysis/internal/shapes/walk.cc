@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "fxir/ir/internal/basis.h"
 #include "fxir/ir/internal/hash.h"
 #include "fxir/ir/internal/interrupt.h"
 #include "fxir/ir/internal/lifting.h"
@@ -53,7 +52,7 @@ class Walker final : public Environment {
     run_.places = NodeMap<size_t>(graph);
     matches_ = NodeMap<RecordedMatch>(graph);
     for (const Switch& call : DisplacedSwitches(graph)) {
-      if (call.function == kReshapeSwitch) {
+      if (call.is_reshape) {
         has_lost_reshape_ = true;
       } else {
         session_.has_new_autocast |= OpensAutocast(call);
