@@ -29,12 +29,14 @@ std::string_view PopFront(std::string_view& path) {
 template <typename M>
 M& Descend(M& root, std::string_view& path) {
   M* module = &root;
-  while (path.find('.') != std::string_view::npos) {
-    std::string_view rest = path;
-    const std::shared_ptr<Module>* child = module->children().Find(PopFront(rest));
+  while (true) {
+    // Parts are too short for a call of memchr to pay.
+    const auto length = static_cast<size_t>(std::ranges::find(path, '.') - path.begin());
+    if (length == path.size()) break;
+    const std::shared_ptr<Module>* child = module->children().Find(path.substr(0, length));
     if (child == nullptr) break;
     module = child->get();
-    path = rest;
+    path.remove_prefix(length + 1);
   }
   return *module;
 }

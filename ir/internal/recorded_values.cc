@@ -38,6 +38,13 @@ Value ReadTensorMeta(const Arg& meta) {
   return type;
 }
 
+bool HasOwnValues(const Module& module) {
+  const GraphModule* owner = module.as_graph_module();
+  return owner != nullptr && !Access::State(owner->graph()).metas.empty() &&
+         std::ranges::any_of(owner->graph().nodes(),
+                             [](const Node* node) { return HasRecord(node->meta()); });
+}
+
 }  // namespace
 
 bool HasRecord(const Meta& meta) {
@@ -45,12 +52,10 @@ bool HasRecord(const Meta& meta) {
 }
 
 bool HasValues(const Module& module) {
-  bool has_values = false;
+  bool has_values = HasOwnValues(module);
+  if (has_values) return true;
   module.ForEachModule([&](const std::string&, const Module& each) {
-    const GraphModule* graph = each.as_graph_module();
-    if (has_values || graph == nullptr || Access::State(graph->graph()).metas.empty()) return;
-    has_values = std::ranges::any_of(graph->graph().nodes(),
-                                     [](const Node* node) { return HasRecord(node->meta()); });
+    has_values = has_values || (&each != &module && HasOwnValues(each));
   });
   return has_values;
 }

@@ -288,6 +288,13 @@ def test_a_simple_function_is_traced_as_fx_traces_it(function, is_simple):
     assert (module and str(module.graph)) == expected
 
 
+def test_a_replacement_whose_random_numbers_are_frozen_says_so():
+    module = traced(lambda x: x.neg())
+    with pytest.warns(UserWarning, match="drew random numbers while it was traced") as caught:
+        fxir.replace_pattern(module, lambda a: a.neg(), lambda a: a + torch.rand(3))
+    assert caught[0].filename == __file__
+
+
 def test_overlapping_matches_are_listed_on_request():
     module = traced(lambda x: x.neg().neg().neg())
     assert len(fxir.find_pattern(module, lambda a: a.neg().neg(), overlapping=True)) == 2

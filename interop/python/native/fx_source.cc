@@ -148,7 +148,6 @@ class Writer {
       WriteArg(node.arg(i), out_);
     }
     for (const auto& [key, value] : node.kwargs()) {
-      Require(key != "__debug__");  // The one name that Python refuses here.
       Append(out_, std::exchange(separator, ", "), key, " = ");
       WriteArg(value, out_);
     }

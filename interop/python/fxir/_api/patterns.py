@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import inspect
 import operator
+import sys
+import warnings
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from fxir import _native
@@ -32,7 +35,21 @@ def to_replacement(source: Any, pattern: Any, num_inputs: int) -> _native.Patter
         return None
     if isinstance(source, type):
         source = _instance_of(source)
-    return _to_graph(source, num_inputs, _Tracing(num_inputs, bool(_classes_of(pattern))))
+    with _warning_of_random_draws():
+        return _to_graph(source, num_inputs, _Tracing(num_inputs, bool(_classes_of(pattern))))
+
+
+@contextlib.contextmanager
+def _warning_of_random_draws() -> Iterator[None]:
+    torch = sys.modules.get("torch")  # A graph of fxir's own needs none.
+    before = torch and torch.get_rng_state()
+    yield
+    if torch and not torch.equal(torch.get_rng_state(), before):
+        warnings.warn(
+            "the replacement drew random numbers while it was traced, so they are constants now; "
+            "to draw at each call, use torch.rand_like(x) or the like",
+            stacklevel=6,
+        )
 
 
 def is_torch_callable(source: Any) -> bool:
