@@ -33,7 +33,9 @@ class Updater {
       if (walked_.contains(&each.graph())) return;
       review_.has_new_inputs = review_.with_new_inputs.contains(&each);
       const auto needs_walk = [&](const Node* node) {
-        return stale_.Contains(node) || RecordChecker::StateOf(node) == RecordState::kNew;
+        const bool is_new = RecordChecker::StateOf(node) == RecordState::kNew;
+        // An output is never given a value that it did not have.
+        return stale_.Contains(node) || (is_new && node->op() != Op::kOutput);
       };
       if (review_.has_new_inputs || !DisplacedSwitches(each.graph()).empty() ||
           (!stale_.is_up_to_date() && std::ranges::any_of(each.graph().nodes(), needs_walk))) {
