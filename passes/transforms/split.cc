@@ -110,7 +110,7 @@ class Planner {
         partition.inputs.push_back(input);
       }
     }
-    for (const std::string& symbol : internal::OpenSymbolsOf(partition.inputs)) {
+    for (const std::string& symbol : sizes_.OpenSymbolsOf(partition.inputs)) {
       if (sizes_.Find(symbol) != nullptr) partition.inputs.push_back(SizeNode(symbol));
     }
     for (const Node* input : partition.inputs) is_input_[input] = true;

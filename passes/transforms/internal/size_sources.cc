@@ -42,12 +42,17 @@ Node* SizeSources::Read(std::string_view symbol) {
   return size;
 }
 
-std::set<std::string> OpenSymbolsOf(std::span<Node* const> inputs) {
+std::set<std::string> SizeSources::OpenSymbolsOf(std::span<Node* const> inputs) {
   std::set<std::string> symbols;
   SizeSources given;
   for (Node* input : inputs) {
-    inference::ForEachSymbolWithLayout(input->value(),
-                                       [&](const Symbol& symbol) { symbols.insert(symbol.name); });
+    const auto [entry, is_new] = symbols_of_.try_emplace(input);
+    std::set<std::string>& own = entry->second;
+    if (is_new) {
+      inference::ForEachSymbolWithLayout(input->value(),
+                                         [&](const Symbol& symbol) { own.insert(symbol.name); });
+    }
+    symbols.insert(own.begin(), own.end());
     given.Add(input);
   }
   std::erase_if(symbols, [&](const std::string& symbol) { return given.Find(symbol) != nullptr; });

@@ -34,12 +34,14 @@ class SizeSources {
   // node does that, at the insertion point.
   Node* Read(std::string_view symbol);
 
+  // Those in the sizes, strides and numbers of `inputs` that none of them gives on its own.
+  std::set<std::string> OpenSymbolsOf(std::span<Node* const> inputs);
+
  private:
   std::map<std::string, Source, std::less<>> sources_;
+  // Many partitions may take one long tuple, which is searched only once.
+  std::map<const Node*, std::set<std::string>> symbols_of_;
 };
-
-// Those in the sizes, strides and numbers of `inputs` that none of them gives on its own.
-std::set<std::string> OpenSymbolsOf(std::span<Node* const> inputs);
 
 }  // namespace fxir::internal
 

@@ -5,6 +5,7 @@
 #define FXIR_PASSES_ANALYSIS_INTERNAL_COST_PRICES_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -28,7 +29,8 @@ class Prices {
  private:
   struct HashOfCall {
     size_t operator()(const Step* step) const {
-      size_t hash = Mix(step->node()->target().id(), step->value.Hash());
+      const auto binding = reinterpret_cast<uintptr_t>(&Resolver::BindingOf(step->call));
+      size_t hash = Mix(binding, step->value.Hash());
       for (const Value& operand : step->operands) hash = Mix(hash, operand.Hash());
       return hash;
     }
