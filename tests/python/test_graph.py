@@ -175,6 +175,37 @@ def test_meta_is_a_live_mapping(module):
     assert "float32[2, 3]" in module.to_text()
 
 
+def test_meta_is_merged_as_a_dict_is(module):
+    for owner in (module, module.graph.output_node()):
+        owner.meta = {"a": 1}
+        owner.meta |= {"b": 2}
+        held = owner.meta
+        held |= [("c", 3)]
+        assert {"a": 0, "z": 0} | owner.meta | {"b": 0} == {"a": 1, "b": 0, "c": 3, "z": 0}
+
+
+def test_a_dict_may_be_filled_after_it_was_assigned_to_meta(module):
+    node, output = list(module.graph.nodes)[1], module.graph.output_node()
+    node.meta = entries = {"gone": 0, "both": 0}
+    entries["both"] = 1
+    node.meta["both"] += 1
+    entries["copied"] = 3
+    assert module.graph.node_copy(node).meta["copied"] == 3
+    del entries["gone"]
+    entries["last"] = 4
+    del entries
+    assert list(module.to_fx().graph.nodes)[1].meta == {"both": 2, "copied": 3, "last": 4}
+
+    reused = {}
+    for index, each in enumerate((node, output)):
+        reused["index"] = index
+        each.meta = reused
+    assert (node.meta, output.meta) == ({"index": 0}, {"index": 1})
+    output.meta = {}
+    reused["late"] = 1
+    assert output.meta == {}
+
+
 def test_meta_keys_need_not_be_text(module):
     module.graph.output_node().meta.update({int: 1, 2: 2, "three": 3})
     del module.graph.output_node().meta[2]

@@ -20,6 +20,7 @@ TABLE = {
     "fxir._crossing.tensors": ["host_slice", "present_form"],
     "fxir._error": ["ArgumentError", "Error", "raise_at_node"],
     "fxir._fx_api.graph": ["admit_to_fx", "start_graph"],
+    "fxir._live.assigned_meta": ["AssignedMeta"],
     "fxir._live.layer": ["LinkingReader"],
     "fxir._live.links": ["take_edits", "take_edits_along"],
     "fxir._module": ["GraphModule"],

@@ -9,6 +9,7 @@
 #include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/handles.h"
 #include "fxir/interop/python/native/meta.h"
+#include "fxir/interop/python/native/node_reads.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/printing.h"
 #include "fxir/interop/python/native/weights.h"
@@ -119,6 +120,7 @@ NodeObject CreateCall(PyGraph& self, nb::handle target, nb::handle args, nb::han
 
 NodeObject NodeCopy(PyGraph& self, PyNode& original, nb::handle transform) {
   CheckCallback(transform, "arg_transform");
+  RefreshMeta(original);
   nb::list mapped;  // Keeps what `transform` gave alive, should it be a node of a passing graph.
   const auto map = [&](Node* input) {
     const nb::object result = transform(original.owner.Wrap(input));

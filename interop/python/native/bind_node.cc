@@ -71,6 +71,7 @@ void ReplaceMeta(PyNode& self, nb::handle mapping) {
   if (entries.contains("nn_module_stack")) {
     ShareWithPython(self.node, "nn_module_stack", entries["nn_module_stack"]);
   }
+  Hook("AssignedMeta").attr("assign")(self.owner.Wrap(self.node), mapping);
 }
 
 // Tells FX's hooks that `user` is about to use the node called `name` in place of `old`.
@@ -151,7 +152,10 @@ Nodes ReplaceAllUses(PyNode& self, nb::handle replace_with, nb::handle filter,
   } else {
     Private().ReplaceUsesWithArg(self.node, value, accepts);
   }
-  if (propagate_meta) CopyMeta(self.node, replacement);
+  if (propagate_meta) {
+    RefreshMeta(self);
+    CopyMeta(self.node, replacement);
+  }
 
   // Those that kept their use are in the same order as before.
   const NodeList kept = self.node->users();
@@ -225,6 +229,7 @@ void BindMeta(nb::class_<PyNode>& node) {
       .def_prop_rw(
           "stack_trace",
           [](PyNode& self) {
+            RefreshMeta(self);
             const nb::object trace = ReadMeta(self, "stack_trace");
             return trace.is_valid() ? trace : nb::none();
           },

@@ -145,7 +145,18 @@ nb::dict UsersOf(PyNode& self) {
   return users;
 }
 
+void RefreshMeta(PyNode& self) {
+  const nb::handle link = LinksAnyModule() ? LinkOf(*self.node->graph().owner()) : nb::handle();
+  if (!link) return;
+  static PyObject* kind = nullptr;  // No static initializer, for the reason given in Hook.
+  if (kind == nullptr) kind = Hook("AssignedMeta").release().ptr();
+  if (const nb::object part = nb::borrow(PyDict_GetItem(link.ptr(), kind)); part.is_valid()) {
+    part.attr("take_edits_of")(self.owner.Wrap(self.node));
+  }
+}
+
 nb::object MetaViewOf(nb::handle node) {
+  RefreshMeta(*nb::inst_ptr<PyNode>(node));
   static PyTypeObject* type = nullptr;  // No static initializer, for the reason given in Hook.
   if (type == nullptr) type = reinterpret_cast<PyTypeObject*>(Hook("NodeMeta").release().ptr());
   nb::object view = Checked(type->tp_alloc(type, 0));

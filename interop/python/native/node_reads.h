@@ -13,6 +13,9 @@ nb::str OpOf(const PyNode& self);
 nb::tuple ArgsOf(PyNode& self);
 nb::dict UsersOf(PyNode& self);
 
+// Takes the edits of a dict that was assigned to the node's `meta`.
+void RefreshMeta(PyNode& self);
+
 // A `fxir._objects.meta.NodeMeta` for a `fxir.Node`.
 nb::object MetaViewOf(nb::handle node);
 

@@ -24,8 +24,9 @@ _CONTAINERS = (list, tuple, dict, set, collections.deque)
 class Edits:
     """One round of taking edits into the table of `root`."""
 
-    def __init__(self, root: _native.Module):
+    def __init__(self, root: _native.Module, is_for_lookup: bool):
         self._root = root
+        self.is_for_lookup = is_for_lookup  # Only the table will be read, and no node.
 
     @functools.cached_property
     def reader(self) -> ModuleReader:
@@ -52,8 +53,10 @@ def set_part(native: _native.Module, kind: type[P], part: P | None) -> None:
     native.link = link or None
 
 
-def take_edits(root: _native.Module, modules: Iterable[_native.Module]) -> None:
-    edits = Edits(root)
+def take_edits(
+    root: _native.Module, modules: Iterable[_native.Module], is_for_lookup: bool = False
+) -> None:
+    edits = Edits(root, is_for_lookup)
     for native in modules:
         for part in (native.link or {}).values():
             part.take_edits(native, edits)
@@ -80,7 +83,7 @@ def outermost_around(native: _native.GraphModule) -> _native.GraphModule:
 
 
 def take_edits_along(root: _native.Module, path: str) -> None:
-    take_edits(root, modules_along(root, path))
+    take_edits(root, modules_along(root, path), is_for_lookup=True)
 
 
 class AssignedAttributes:

@@ -10,8 +10,36 @@ from fxir._native import MetaReader
 OTHER_KEYS = "__other_keys__"
 
 
-class NodeMeta(MetaReader, MutableMapping[Any, Any]):
-    """A live view of a node's metadata. A copy of it is a dict."""
+class LiveDict(MutableMapping[Any, Any]):
+    """A view of entries that C++ keeps, with the methods of a dict. A copy of it is a dict."""
+
+    __slots__ = ()
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(self.copy())
+
+    def copy(self) -> dict[Any, Any]:
+        return dict(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.copy(),)
+
+    def __or__(self, other: Mapping[Any, Any]) -> dict[Any, Any]:
+        return {**self, **other}
+
+    def __ror__(self, other: Mapping[Any, Any]) -> dict[Any, Any]:
+        return {**other, **self}
+
+    def __ior__(self, other: Any) -> Any:  # type: ignore[misc]
+        self.update(other)
+        return self
+
+
+class NodeMeta(MetaReader, LiveDict):
+    """A live view of a node's metadata."""
 
     __slots__ = ()
     _get = Mapping.get  # For a call with keywords.
@@ -35,25 +63,7 @@ class NodeMeta(MetaReader, MutableMapping[Any, Any]):
     def __iter__(self) -> Iterator[Any]:
         return iter([*(k for k in self._node._meta_keys() if k != OTHER_KEYS), *self._others()])
 
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-    def __repr__(self) -> str:
-        return repr(self.copy())
-
-    def copy(self) -> dict[Any, Any]:
-        return dict(self)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (self.copy(),)
-
     def __deepcopy__(self, memo: dict[int, Any]) -> dict[Any, Any]:
         """It shares the recorded value, since torch cannot copy a result that has a gradient."""
         shared = ("val", "example_value")
         return {k: v if k in shared else copy.deepcopy(v, memo) for k, v in self.items()}
-
-    def __or__(self, other: Mapping[Any, Any]) -> dict[Any, Any]:
-        return {**self, **other}
-
-    def __ror__(self, other: Mapping[Any, Any]) -> dict[Any, Any]:
-        return {**other, **self}

@@ -1,10 +1,11 @@
 """A module's metadata: `m.meta`, and the attributes that were set on the module or on its graph."""
 
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator
 from typing import Any
 
 from fxir import _native
 from fxir._error import expect
+from fxir._objects.meta import LiveDict
 
 # Prefixes of the keys that are no entry of `gm.meta`.
 ATTRIBUTE, GRAPH_ATTRIBUTE = "attribute:", "graph:"
@@ -17,8 +18,8 @@ _PREFIXES = (ATTRIBUTE, GRAPH_ATTRIBUTE, HOOKS, WEIGHT_ATTRIBUTES, OWN)
 _READ_BY_CPP = (OWN, "dynamo_flat_name_to_original_fqn")
 
 
-class Notes(MutableMapping[str, Any]):
-    """A live view of the entries with one prefix, or with none. A copy of it is a dict."""
+class Notes(LiveDict):
+    """A live view of the entries with one prefix, or with none."""
 
     __slots__ = ("_module", "_prefix")
 
@@ -59,18 +60,6 @@ class Notes(MutableMapping[str, Any]):
         if not self._prefix:
             return (key for key in keys if not key.startswith(_PREFIXES))
         return (key.removeprefix(self._prefix) for key in keys if key.startswith(self._prefix))
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-    def __repr__(self) -> str:
-        return repr(self.copy())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (self.copy(),)
-
-    def copy(self) -> dict[str, Any]:
-        return dict(self)
 
     def replace(self, entries: Any) -> None:
         entries = dict(entries)
