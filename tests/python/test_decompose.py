@@ -1,6 +1,7 @@
 """`decompose` on whole modules from each front end, its options, and users' decompositions."""
 
 import copy
+import math
 
 import pytest
 import torch
@@ -355,6 +356,18 @@ def test_a_decomposition_is_written_in_torch():
     assert_same(lowered(with_rule(rule)), lambda x: pool(x, 2, scale=3.0), r(5, 4))
 
 
+def test_a_decomposition_passes_a_symbolic_size_as_torch_takes_any():
+    def rule(x, groups, *, scale):
+        n = x.shape[0]
+        sized = torch.zeros(n, 2) + torch.ones(n * 1, 2) + torch.full((n, 2), n)
+        return sized + torch.tensor([1.0, 2.0]).expand(n, 2) + torch.arange(n)[:, None] / n
+
+    m = with_rule(rule)
+    assert fxir.decompose(m) == []
+    for module in (m.to_fx(), m.to_exported_program().module()):
+        assert_same(module, lambda x: rule(x, 2, scale=3.0), r(5, 4))
+
+
 def adds_through_a_view(x, *_):
     result = x[:, :2] * 2
     column = result[:, 0]
@@ -374,6 +387,8 @@ def sets_an_item(x, *_):
         (lambda x, *_: NotImplemented, "it has no decomposition"),
         (lambda x, *_: x * 2, "its decomposition gives float32"),
         (lambda x, *_: x[:, :2] if x.shape[0] > 4 else x[:, 2:], "on a symbolic size"),
+        (lambda x, *_: x[:, :2] * round(x.shape[0] / 2), "on a symbolic size"),
+        (lambda x, *_: x[:, :2] * math.floor(x.shape[0]), "on a symbolic size"),
         (lambda x, *_: x[:, :2].mul_(2), "its rule writes"),
         (adds_through_a_view, "its rule writes"),
         (sets_an_item, "its rule writes"),

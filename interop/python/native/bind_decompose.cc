@@ -56,12 +56,16 @@ class RuleRun {
   PyGraph& graph() const { return nb::cast<PyNode&>(node_).owner; }
 
   // What is the same in every call becomes plain Python, and anything else
-  // `operand(arg, is_tensor)`.
+  // `operand(arg, is_tensor, is_int)`.
   nb::object Show(const Arg& arg, nb::handle operand) const {
     const Value value = builder().ValueOf(arg);
     const bool is_constant = value.is_scalar() && value.scalar().kind() != Arg::Kind::kSymbolic;
     if (is_constant && !arg.is_sequence()) return graph().Decode(value.scalar());
-    if (!arg.is_sequence() && !value.is_sequence()) return operand(arg, value.is_tensor());
+    if (!arg.is_sequence() && !value.is_sequence()) {
+      const bool is_int =
+          value.is_scalar() && value.scalar().as_symbolic().type == NumberType::kInt;
+      return operand(arg, value.is_tensor(), is_int);
+    }
     nb::list items;
     const size_t count = arg.is_sequence() ? arg.size() : value.items().size();
     for (size_t i = 0; i < count; ++i) items.append(Show(builder().Item(arg, i), operand));

@@ -12,7 +12,7 @@ import torch
 
 from fxir import _native, _torch_private
 from fxir._error import Error
-from fxir._objects.arguments import map_aggregate
+from fxir._objects.arguments import leaves_of, map_aggregate
 
 _UNARY = "neg pos abs invert"
 _COMPARISONS = "eq ne lt le gt ge"
@@ -21,16 +21,10 @@ _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rsh
 
 
 class Operand:
-    """A value that differs from call to call, such as a symbolic size."""
+    """A value that differs from call to call."""
 
     _run: _native.RuleRun
     _arg: _native.Arg
-
-    @classmethod
-    def __torch_function__(
-        cls, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
-    ) -> Any:
-        return _emit(_operands_in((args, kwargs))[0]._run, function, *args, **(kwargs or {}))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -38,7 +32,7 @@ class Operand:
         if callable(getattr(torch.Tensor, name)):
             return functools.partial(_emit, self._run, name, self)
         value = _emit(self._run, getattr, self, name)
-        if type(value) is Operand:  # It would get `x.grad_fn is None` wrong.
+        if type(value) is AnyOperand:  # It would get `x.grad_fn is None` wrong.
             raise Error(f"its decomposition reads `{name}`, which is not known", "unsupported")
         return value
 
@@ -51,14 +45,43 @@ class Operand:
     def __reversed__(self) -> Any:
         return self.flip(0)
 
-    def _refuse(self) -> Any:
+    def _refuse(self, *_: Any) -> Any:
         raise Error("its decomposition depends on data or on a symbolic size", "unsupported")
 
-    __bool__ = __index__ = __int__ = __float__ = _refuse
+    __bool__ = __index__ = __int__ = __float__ = __round__ = _refuse
     __hash__ = object.__hash__
 
 
-class TensorOperand(Operand, torch.Tensor):
+class AnyOperand(Operand):
+    """torch takes it for any parameter, and hands the call over."""
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        return _emit(_operands_in((args, kwargs))[0]._run, function, *args, **(kwargs or {}))
+
+
+class SizeOperand(Operand, torch.SymInt):  # type: ignore[misc]
+    """A symbolic integer. `_SizeWatcher` sees the calls that take one.
+
+    With `__torch_function__`, torch would take the `n` of `torch.zeros(n, 2)` for the whole list.
+    """
+
+    __init__, __repr__ = object.__init__, object.__repr__  # type: ignore[assignment]
+    node = property(Operand._refuse)  # What SymInt's other methods read.
+
+
+class _SizeWatcher(torch.overrides.TorchFunctionMode):
+    def __torch_function__(
+        self, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        if any(isinstance(each, SizeOperand) for each in _operands_in((args, kwargs))):
+            return AnyOperand.__torch_function__(function, types, args, kwargs)
+        return function(*args, **(kwargs or {}))
+
+
+class TensorOperand(AnyOperand, torch.Tensor):
     """It derives from Tensor only so that `isinstance` and `torch.is_tensor` answer rightly."""
 
     __repr__, __format__ = object.__repr__, object.__format__  # type: ignore[assignment]
@@ -83,8 +106,8 @@ for _word in _ARITHMETIC.split():
     _add_operator(TensorOperand, f"i{_word}")  # `x += 1` writes, and views of `x` see that.
 
 
-def _operand(run: _native.RuleRun, arg: _native.Arg, is_tensor: bool) -> Operand:
-    operand = Operand()
+def _operand(run: _native.RuleRun, arg: _native.Arg, is_tensor: bool, is_int: bool) -> Operand:
+    operand = SizeOperand() if is_int else AnyOperand()
     if is_tensor:
         with _torch_private.apart_from_callers_modes({}):
             operand = torch.empty(0, device="meta").as_subclass(TensorOperand)
@@ -93,9 +116,7 @@ def _operand(run: _native.RuleRun, arg: _native.Arg, is_tensor: bool) -> Operand
 
 
 def _operands_in(nest: Any) -> list[Operand]:
-    leaves: list[Any] = []
-    map_aggregate(nest, leaves.append)
-    return [leaf for leaf in leaves if isinstance(leaf, Operand)]
+    return [leaf for leaf in leaves_of(nest) if isinstance(leaf, Operand)]
 
 
 def _run_on_constants(function: Any, args: Any, kwargs: Any) -> Any:
@@ -138,7 +159,7 @@ def traced_rule(function: Callable[..., Any]) -> Callable[[_native.RuleRun], Any
             arguments = run.arguments(functools.partial(_operand, run))
             has_signature = all(name for name, _ in arguments)
             named = {n: x for n, x in arguments if (n in keywords if has_signature else n)}
-            with _torch_private.OperatorWatcher(_run_on_constants):
+            with _torch_private.OperatorWatcher(_run_on_constants), _SizeWatcher():
                 result = function(*(x for n, x in arguments if n not in named), **named)
             return _lowered(run, result)
         except Error as error:

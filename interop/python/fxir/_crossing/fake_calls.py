@@ -18,6 +18,7 @@ import torch
 from fxir import _native, _torch_private
 from fxir._crossing.decode import Builder
 from fxir._crossing.symbolic import FakeContext, Tree
+from fxir._objects.arguments import leaves_of
 from fxir._objects.resolve import Resolver
 
 # Builds the call's positional and keyword arguments with the given builder.
@@ -80,7 +81,7 @@ class _Run(Builder):
         dtypes = {device: getattr(torch, name) for device, name in autocast.items()}
         with _torch_private.apart_from_callers_modes(dtypes):
             args, kwargs = arguments(self)
-            if not _torch_private.runs_only_on_fakes(function, _leaves((args, kwargs))):
+            if not _torch_private.runs_only_on_fakes(function, leaves_of((args, kwargs))):
                 raise _NoAnswer
             needed_guards = _torch_private.guard_watcher(self.fakes.mode)
             with self.fakes.mode:
@@ -135,14 +136,5 @@ def _described(result: Any, fixed: dict[str, int]) -> list[Any]:
 
     return [
         (leaf.dtype, *map(number, leaf.shape)) if isinstance(leaf, torch.Tensor) else number(leaf)
-        for leaf in _leaves(result)
+        for leaf in leaves_of(result)
     ]
-
-
-def _leaves(nest: Any) -> list[Any]:
-    if not isinstance(nest, tuple | list | dict):
-        return [nest]
-    leaves: list[Any] = []
-    for item in nest.values() if isinstance(nest, dict) else nest:
-        leaves += _leaves(item)
-    return leaves

@@ -32,6 +32,12 @@ def _map_leaves(a: Any, fn: Callable[[Any], Any]) -> Any:
     return fn(a)
 
 
+def leaves_of(nest: Any) -> list[Any]:
+    leaves: list[Any] = []
+    _map_leaves(nest, leaves.append)
+    return leaves
+
+
 def map_arg(a: Any, fn: Callable[[Node], Any]) -> Any:
     """Applies `fn` to each node in a nest of tuples, lists, dicts and slices."""
     if not callable(fn):
