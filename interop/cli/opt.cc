@@ -24,11 +24,17 @@ int LongestName(const std::vector<Pass>& passes) {
   return static_cast<int>(longest);
 }
 
-std::string DescribePasses() {
-  const std::vector<Pass> passes = ListPasses();
+// Without `with_options` it is one line a pass, which scripts rely on.
+std::string DescribePasses(const std::vector<Pass>& passes, bool with_options) {
   std::string text;
   for (const Pass& pass : passes) {
-    absl::StrAppendFormat(&text, "%-*s  %s\n", LongestName(passes), pass.name, pass.summary);
+    std::vector<std::string> usages;
+    for (const PassOption& option : pass.options) usages.push_back(option.usage());
+    const std::string brief =
+        with_options || usages.empty() ? "" : absl::StrFormat(" {%s}", absl::StrJoin(usages, " "));
+    absl::StrAppendFormat(&text, "%-*s  %s%s\n", LongestName(passes), pass.name, pass.summary,
+                          brief);
+    if (!with_options) continue;
     for (const PassOption& option : pass.options) {
       absl::StrAppendFormat(&text, "%*s    %-14s %s\n", LongestName(passes), "", option.usage(),
                             option.summary);
@@ -47,7 +53,7 @@ class OptCommand final : public Command {
     usage.options.push_back({"-p,--passes", &passes_,
                              "Passes to run after any rules: cse,specialize{dim=s0=8}", "LIST"});
     usage.options.push_back(
-        {"--list", &list_, "Describe the passes and their options, and do nothing else"});
+        {"--list", &list_, "List the passes, or explain the options of those after -p"});
     usage.options.push_back(
         {"-q,--quiet", &quiet_, "Do not report each pass's changes and time on stderr"});
     output_.AddTo(usage);
@@ -58,7 +64,10 @@ class OptCommand final : public Command {
 
   int Run() override {
     if (list_) {
-      WriteAll("-", DescribePasses());
+      const bool is_chosen = !passes_.empty();
+      WriteAll("-",
+               DescribePasses(is_chosen ? FindPasses(absl::StrJoin(passes_, ",")) : ListPasses(),
+                              is_chosen));
       return 0;
     }
     std::vector<Pass> passes = rules_.ReadPasses();

@@ -191,8 +191,10 @@ def test_opt_runs_and_lists_passes(cli):
     assert [line.split()[:2] for line in result.stderr.splitlines()] == [["cse", "1"], ["dce", "1"]]
     assert cli("opt", "-", "--passes", "dce", "--quiet", input=GRAPH).stderr == ""
     listed = cli("opt", "--list").stdout
-    assert [line.split()[0] for line in listed.splitlines() if line[0] != " "] == BUILTIN_PASSES
+    assert [line.split()[0] for line in listed.splitlines()] == BUILTIN_PASSES
     assert "max_bytes=N" in listed
+    explained = cli("opt", "--list", "-p", "decompose").stdout
+    assert [line.split()[0] for line in explained.splitlines()] == ["decompose", "keep=TEXT..."]
 
     refused = cli("opt", "-", "--passes", "prun", input=GRAPH, check=False)
     assert refused.returncode != 0
