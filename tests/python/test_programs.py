@@ -260,6 +260,43 @@ def test_what_is_no_program_is_named(body, message):
     assert raised.value.node == message.split("'")[1]
 
 
+def test_a_size_that_export_specialized_stays_guarded():
+    model = Net(lambda s, x: x + 1 if x.shape[0] == 3 else x)
+    program = export(model, (torch.ones(3),), dynamic_shapes=({0: Dim.AUTO},))
+    rebuilt = [fxir.from_fx(each).to_exported_program() for each in (program, program.module())]
+    with fxir.edit(program):
+        pass
+    for each in (program, *rebuilt):
+        assert each.module()(torch.ones(3)).tolist() == [2, 2, 2]
+        with pytest.raises(AssertionError, match=r"Guard failed: x.size\(\)\[0\] == 3"):
+            each.module()(torch.ones(4))
+
+
+def test_guards_outlast_torchs_decomposition():
+    model = Net(lambda s, x: x + 1 if x.shape[0] % 2 == 0 else x)
+    program = export(model, (torch.ones(4),), dynamic_shapes=({0: Dim.AUTO},))
+    decomposed = fxir.from_fx(program).to_exported_program().run_decompositions({})
+    for each in (through_torch(decomposed), fxir.from_fx(decomposed).to_exported_program()):
+        assert each.module()(torch.ones(2)).tolist() == [2, 2]
+        with pytest.raises(AssertionError, match="Guard failed"):
+            each.module()(torch.ones(5))
+
+
+def test_a_written_input_is_told_from_a_weight_of_its_name():
+    program = export(Net(lambda s, x: x.mul_(2) + 1), (torch.ones(2),)).run_decompositions({})
+    with fxir.edit(program) as m:
+        m.register_buffer("x", torch.zeros(2))
+    module, x = program.module(), torch.ones(2)
+    assert (module(x).tolist(), x.tolist(), module.x.tolist()) == ([3, 3], [2, 2], [0, 0])
+
+
+def test_a_tensor_among_the_arguments_becomes_a_constant():
+    m = fxir.from_fx(export(Net(lambda s, x: torch.cat([x, x])), (torch.ones(1),)))
+    (cat,) = m.graph.find_nodes(op="call_function", target=aten.cat.default)
+    cat.args = ([cat.args[0][0], torch.tensor([2.0, 3.0])],)
+    assert through_torch(m.to_exported_program()).module()(torch.ones(1)).tolist() == [1, 2, 3]
+
+
 def test_a_promised_offset_becomes_a_guard():
     module = fxir.parse("""
         %x : float32[2][1] = placeholder[target=x] {contract=float32[2][1]{offset=0}}

@@ -115,6 +115,25 @@ def test_a_program_does_and_refuses_what_it_did(name, rewritten, tmp_path):
     assert torch.equal(back.example_inputs[0][0], torch.zeros(6, 3))
 
 
+def test_torch_loads_a_region_that_returns_nothing(tmp_path):
+    def nested(x):
+        with torch.autocast("cpu", torch.bfloat16):
+            y = x @ x
+            with torch.no_grad():
+                return y, x.sin()
+
+    x = torch.randn(2, 2)
+    fxir.save(fxir.from_fx(torch.export.export(Fn(nested), (x,))), tmp_path / "first.pt2")
+    fxir.save(fxir.load(tmp_path / "first.pt2"), tmp_path / "second.pt2")
+    assert assert_alike(torch.export.load(tmp_path / "second.pt2").module(), nested, (x,))
+
+
+def test_a_result_that_torch_could_not_load_is_refused(tmp_path):
+    program = torch.export.export(Fn(lambda x: x.item() > 2), (torch.tensor(3),))
+    with pytest.raises(fxir.Error, match="a symbolic bool"):
+        fxir.save(fxir.from_fx(program), tmp_path / "model.pt2")
+
+
 def test_derived_sizes_keep_their_ranges(rewritten):
     class Join(nn.Module):
         def forward(self, a, b):

@@ -194,6 +194,9 @@ class GraphWriter {
     for (const Arg& item : results.is_sequence() ? results : Tuple{results}) {
       const Arg result = Resolve(item);
       if (SortOf(result) > Sort::kNone) Refuse("a result must be a tensor, a number or None");
+      if (is_root_ && result.is_node() && SortOf(result) == Sort::kBool) {
+        Refuse("torch cannot load a result that is a symbolic bool");
+      }
       written_.outputs.push_back(ArgumentJson(result, nullptr));
     }
     return results.is_node();
@@ -297,7 +300,9 @@ class GraphWriter {
     if (callee.schema && callee.schema->returns_nothing) return "[]";
     if (SortOf(value) == Sort::kNone && IsOverload(callee.name)) return "[]";
     if (!value.is_sequence()) return Cat("[", Define(node), "]");
-    if (value.items().empty()) return "[]";
+    // torch's verifier wants a value for a region that returns nothing, and gets none from `[]`.
+    if (value.items().empty())
+      return IsOverload(callee.name) ? "[]" : Cat("[", ScalarJson({}), "]");
     const bool is_list =
         IsOverload(callee.name) &&
         (value.items().size() == 1 || (callee.schema && callee.schema->returns_list) ||

@@ -13,6 +13,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/fx_edits.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
@@ -56,6 +57,26 @@ bool IsAllowedFunction(const Node* node) {
   return IsSizeFunction(node) ||
          std::ranges::any_of(kTorchFunctions,
                              [name](std::string_view start) { return name.starts_with(start); });
+}
+
+bool HoldsTensor(const Arg& arg) {
+  return arg.kind() == Arg::Kind::kTensor || std::ranges::any_of(arg, HoldsTensor);
+}
+
+// `arg` with a new get_attr for each tensor in it.
+Arg WithTensorsRead(const Arg& arg, GraphModule& module) {
+  if (arg.kind() == Arg::Kind::kTensor) {
+    const std::string path = module.UniquePath("lifted_tensor");
+    module.AddSetting(path, arg);
+    Node* read = module.graph().GetAttr(path);
+    read->SetMeta(WithValue({}, Value::Of(arg.as_tensor())));
+    return read;
+  }
+  if (!HoldsTensor(arg)) return arg;
+  std::vector<Arg> items;
+  for (const Arg& item : arg) items.push_back(WithTensorsRead(item, module));
+  const bool is_named = arg.kind() == Arg::Kind::kNamedTuple || arg.kind() == Arg::Kind::kObject;
+  return Arg::Container(arg.kind(), items, is_named ? arg.reference() : Reference());
 }
 
 void ExpandSequence(Node* node) {
@@ -151,6 +172,20 @@ void RequireValues(const GraphModule& module) {
     const bool takes_item = TakesItem(node) && !node->operand(0)->value().is_tensor();
     if (!takes_item && inference::HasTensor(node->value())) {
       Refuse(node, Cat("applies ", node->target(), " to a tensor", kLowerIt));
+    }
+  }
+}
+
+void StoreTensorArguments(GraphModule& module) {
+  for (Node* node : module.graph().nodes()) {
+    if (node->op() == Op::kPlaceholder ||
+        std::ranges::none_of(SkeletonOf(node).items, HoldsTensor)) {
+      continue;
+    }
+    const InsertionScope scope = module.graph().InsertingBefore(node);
+    node->SetArgs(WithTensorsRead(node->args(), module));
+    for (const auto& [key, value] : node->kwargs()) {
+      node->UpdateKwarg(key, WithTensorsRead(value, module));
     }
   }
 }

@@ -19,6 +19,9 @@ void RequireOperators(const GraphModule& module, bool checks_functions);
 // Refuses a used result without a value, and Python's operators on tensors.
 void RequireValues(const GraphModule& module);
 
+// Makes each tensor that lies among a node's arguments a constant, which a get_attr reads.
+void StoreTensorArguments(GraphModule& module);
+
 // Gives each item of a call's results at most one getitem, and leaves the call no other user.
 void ExpandSequences(Graph& graph);
 

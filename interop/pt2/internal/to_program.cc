@@ -193,6 +193,12 @@ class Lifter {
     return false;
   }
 
+  std::string TakeName(const std::string& wanted) {
+    std::string name = wanted;
+    for (size_t n = 1; !names_.insert(name).second; ++n) name = Cat(wanted, "_", n);
+    return name;
+  }
+
   Node* AddPlaceholder(const std::string& name, InputSpec spec) {
     Graph& graph = result_->graph();
     Node* node = AppendNode(graph, Op::kPlaceholder, graph.Intern(name),
@@ -207,9 +213,7 @@ class Lifter {
     const auto noted = notes_.input_names.find(path);
     const bool has_name = noted != notes_.input_names.end() && IsIdentifier(noted->second);
     const std::string wanted = has_name ? noted->second : LiftedName(weight.spec);
-    std::string name = wanted;
-    for (size_t n = 1; !names_.insert(name).second; ++n) name = Cat(wanted, "_", n);
-    Node* node = lifted_[path] = AddPlaceholder(name, weight.spec);
+    Node* node = lifted_[path] = AddPlaceholder(TakeName(wanted), weight.spec);
 
     const Arg value = *source_.FindAttribute(path);
     if (weight.read != nullptr) ShareMeta(node, SharedMetaOf(weight.read));
@@ -230,7 +234,13 @@ class Lifter {
     const std::string& target = node->target().str();
     const bool keeps_target = IsIdentifier(target) && !IsPythonKeyword(target) &&
                               (target == node->name() || names_.insert(target).second);
-    Node* copy = AddPlaceholder(keeps_target ? target : node->name(), node->input_spec());
+    std::string name = keeps_target ? target : node->name();
+    // torch looks a mutation's target up among the weights first, and would write that one.
+    const OutputSpec mutation{OutputKind::kInputMutation, target};
+    while (lifted_.contains(name) && std::ranges::count(source_.output_specs(), mutation) > 0) {
+      name = TakeName(name);
+    }
+    Node* copy = AddPlaceholder(name, node->input_spec());
     ShareMeta(copy, SharedMetaOf(node));
     copies_[node] = copy;
     input_names_[target] = copy->name();
@@ -325,6 +335,7 @@ Program ToProgram(const GraphModule& module) {
   const std::vector<GraphModule*> graphs = ReachedGraphs(*work);
   for (const GraphModule* each : graphs) RequireOperators(*each, !has_own_dialect);
   InlineSettings(*work);
+  for (GraphModule* each : graphs) StoreTensorArguments(*each);
   RecordProgramValues(*work, checks.contracts);
   for (GraphModule* each : graphs) {
     RequireValues(*each);

@@ -241,8 +241,9 @@ class _Parts:
             module_call_graph=calls,
             example_inputs=self._example_inputs(calls[0].signature, users),
             verifiers=list(map(_torch_private.verifier_of, self._data.dialects)),
-            guards_code=self._guards_code,
+            guards_code=list(self._guards_code),
         )
+        _torch_private.guard_specialized_sizes(program, users)
 
     def _call(self, signature: _native.CallSignature, argument: Any) -> ModuleCallSignature:
         return ModuleCallSignature(
@@ -328,7 +329,11 @@ def build(native: _native.GraphModule, allow_imports: Iterable[str]) -> Exported
     parts = _Parts(native, allow_imports)
     if not _has_one_shape_env(parts.module):
         _native.forget_fakes(parts.module)
-    return _verified_program(parts)
+    has_new_shape_env = parts.module.find_value_origin(_torch_private.is_fake) is None
+    program = _verified_program(parts)
+    if has_new_shape_env:
+        _torch_private.note_guards_in_shape_env(program)
+    return program
 
 
 class Edit:

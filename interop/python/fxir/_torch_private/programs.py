@@ -1,9 +1,11 @@
 """The fields of an ExportedProgram, and what its nodes must have."""
 
+import dataclasses
 from typing import Any
 
 import torch
 from torch import fx
+from torch._guards import ShapeGuard, Source
 from torch.utils import _pytree as pytree
 
 from fxir._error import Error
@@ -41,6 +43,43 @@ def input_paths(program: Any) -> list[str]:
     return paths if len(paths) == root.in_spec.num_leaves else []
 
 
+def guard_specialized_sizes(program: Any, inputs: list[Any]) -> None:
+    """torch derives a guard for a size that is an int, but none for a SymInt that is constant."""
+    paths = input_paths(program) or [f"L['flat_args'][{i}]" for i in range(len(inputs))]
+    for path, value in zip(paths, inputs, strict=True):
+        sizes = {path: value}
+        if isinstance(value, torch.Tensor):
+            sizes = {f"{path}.size()[{axis}]": size for axis, size in enumerate(value.shape)}
+        for source, size in sizes.items():
+            if isinstance(size, torch.SymInt) and size.node.expr.is_number:
+                program._guards_code.append(f"{source} == {size.node.expr}")
+
+
+@dataclasses.dataclass(frozen=True)
+class _GuardText(Source):
+    text: str
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.text
+
+
+def note_guards_in_shape_env(program: Any) -> None:
+    """A program that torch derives from this one, as by decomposing, gets its guards from there.
+
+    torch prints a symbol as its source. So each guard is a symbol whose source is the guard's text,
+    and which is replaced by True wherever torch reasons about sizes.
+    """
+    import sympy
+
+    shape_env = shape_env_of_program(program)
+    for index, text in enumerate(program._guards_code if shape_env is not None else ()):
+        symbol = sympy.Symbol(f"guard{index}")
+        shape_env.var_to_sources[symbol] = [_GuardText(text)]
+        shape_env.replacements[symbol] = sympy.true
+        shape_env.guards.append(ShapeGuard(symbol, shape_env._get_sloc(), False))
+
+
 def leaves_as(tree: Any, spec: Any) -> list[Any] | None:
     """None unless `tree` has that structure."""
     leaves, found = pytree.tree_flatten(tree)
@@ -67,7 +106,12 @@ def shape_env_of_program(program: Any) -> Any:
 
 def is_exports_mode(mode: Any) -> bool:
     """Whether torch can go on working with a program's values in this fake mode."""
-    return mode.shape_env is not None and not mode.shape_env.frozen
+    shape_env = mode.shape_env
+    if shape_env is None or shape_env.frozen:
+        return False
+    # Noted guards are those of an earlier program, whose inputs may have been others.
+    sources = (source for each in shape_env.var_to_sources.values() for source in each)
+    return not any(isinstance(source, _GuardText) for source in sources)
 
 
 def hint_of(number: Any) -> Any:
