@@ -314,6 +314,29 @@ def test_dce_sees_that_assigning_data_makes_an_alias():
     torch.testing.assert_close(x, torch.full((2,), 2.0))
 
 
+@pytest.mark.parametrize("is_region", [False, True])
+def test_an_edit_within_a_called_graph_makes_the_value_of_its_call_stale(is_region):
+    root, graph = torch.nn.Module(), fx.Graph()
+    root.inner = fx.symbolic_trace(lambda x: (x.size(0),))
+    x = graph.placeholder("x")
+    if is_region:
+        call = graph.call_function(torch.ops.higher_order.wrap, (graph.get_attr("inner"), x))
+    else:
+        call = graph.call_module("inner", (x,))
+    first = graph.call_function(operator.getitem, (call, 0))
+    graph.call_function(operator.imul, (first, 2))
+    graph.output(None)
+    call.meta["val"], first.meta["val"] = (3,), 3
+
+    m = fxir.from_fx(fx.GraphModule(root, graph))
+    given, size, _ = m.get_submodule("inner").graph.nodes
+    size.replace_all_uses_with(given)
+    m.run_passes("dce")
+    tensor = torch.ones(3)
+    m.to_fx()(tensor)
+    assert tensor.tolist() == [2, 2, 2]
+
+
 def test_a_stale_value_does_not_pass_a_tensor_off_as_a_number():
     def body(x):
         x.tracer.create_proxy("call_function", operator.imul, (x.shape[1:][0], 2), {})

@@ -1,5 +1,6 @@
 // A value's kind comes from its node, and unless that makes it a tensor, from its recorded value.
-// A record counts only while the call and its operands' kinds are those that it was made for.
+// A record counts only while the call, the graphs that it runs and its operands' kinds are those
+// that it was made for.
 
 #include "fxir/passes/analysis/internal/alias/value_kinds.h"
 
@@ -34,10 +35,14 @@ bool IsKnownToBe(const ValueKind& kind, const Value& value) {
 
 // A stale record is not believed, so its node lacks that kind, and its users' records fall too.
 bool RecordHolds(const Node* node, const ValueKinds& kinds) {
-  if (RecordChecker::StateOf(node) == RecordState::kOutdated || RecordChecker::HasOtherCall(node))
+  RecordChecker checker;
+  if (RecordChecker::StateOf(node) == RecordState::kOutdated || checker.IsEdited(node))
     return false;
   for (size_t i = 0; i < node->num_operands(); ++i) {
     const Node* operand = node->operand(i);
+    // It may fetch a graph that the call runs. A weight's kind does not rest on a record.
+    if (!kinds[operand].is_tensor && operand->op() == Op::kGetAttr && checker.NamesAnother(operand))
+      return false;
     const Meta* former = RecordChecker::FormerOperand(node, i);
     if (former != nullptr && !former->value.is_known()) return false;
     if (!IsKnownToBe(kinds[operand], former != nullptr ? former->value : operand->value()))
