@@ -2,7 +2,7 @@
 // The first can always go. A view can unless it or its source may be reshaped in place. A copy can
 // only where no write, no caller and no later view can tell it from its source.
 //
-// Sizes, dtypes and strides count only as far as they are proved; no recorded value is read.
+// Sizes, dtypes and strides count only as far as they are proved; no recorded value is believed.
 
 #include "fxir/passes/transforms/simplify.h"
 
@@ -11,9 +11,9 @@
 #include <optional>
 #include <string_view>
 
-#include "absl/container/flat_hash_map.h"
 #include "fxir/passes/analysis/internal/shapes/autocast.h"
 #include "fxir/passes/analysis/internal/shapes/proved.h"
+#include "fxir/passes/internal/edit/proved_facts.h"
 #include "fxir/passes/internal/edit/sweep_state.h"
 
 namespace fxir {
@@ -134,24 +134,16 @@ bool HasNeutralOperand(const Call& call) {
   return name == "pow" && IsNumber(call.arg("exponent"), 1);
 }
 
-// Empty unless it names one device. "cuda" is whichever is current.
-std::string_view DeviceIn(const Arg& arg) {
-  const std::string_view name =
-      arg.is_string() || arg.kind() == Arg::Kind::kDevice ? arg.text() : "";
-  return name == "cpu" || name.find(':') != name.npos ? name : "";
-}
-
 class Simplifier {
  public:
   Simplifier(Graph& graph, internal::ProvedValues& proved)
-      : graph_(graph), sweep_(graph), proved_(proved) {}
+      : graph_(graph), sweep_(graph), proved_(proved), facts_(sweep_, proved) {}
 
   size_t Run() {
     const size_t before = graph_.size();
     for (Node* node : sweep_.originals()) {
       const Call call = sweep_.Resolve(node);
       Node* input = InputOf(call);
-      if (input != nullptr && call.name() == "_assert_tensor_metadata") asserts_[input] = node;
       if (input == nullptr || !call.effects().is_pure()) continue;
       std::optional<NoOp> no_op = ForAnyInput(call, input);
       if (!no_op) no_op = ForProvedValues(call, input);
@@ -197,44 +189,10 @@ class Simplifier {
       return NoOp{input, Result::kCopy};
     }
     const bool is_same = call.name() == "contiguous" ? proved_.Always(node, ReturnsInputItself)
-                                                     : IsIdleCast(call, input);
+                                                     : facts_.InputOfIdleCast(node) != nullptr;
     // `x.data = y` may have given the input another type since.
     if (!is_same || sweep_.IsReshapedBefore(input, node)) return std::nullopt;
     return NoOp{input, Result::kSameTensor};
-  }
-
-  // No contract promises a device, nor the dtype of a weight. But export asserts both ahead of each
-  // cast, and a tensor is on the device that its maker names.
-  bool IsIdleCast(const Call& call, const Node* input) {
-    const auto is_off = [](const Arg& flag) { return flag.is_none() || flag == Arg(false); };
-    if (!call.has(Trait::kCast) || !KeepsFormat(call) || !is_off(call.arg("copy")) ||
-        !is_off(call.arg("pin_memory")) || sweep_.IsFreshlyAllocated(call.node())) {
-      return false;
-    }
-    const auto asserted = [&](std::string_view name) {
-      const auto found = asserts_.find(input);
-      return found != asserts_.end() ? sweep_.Resolve(found->second).arg(name) : Arg();
-    };
-    const Arg layout = call.arg("layout");
-    if (!layout.is_none() && layout != asserted("layout")) return false;
-    const Arg device = call.arg("device");
-    if (!device.is_none()) {
-      const Arg known = asserted("device");
-      const Arg actual = known.is_none() ? sweep_.Resolve(input).arg("device") : known;
-      if (DeviceIn(device).empty() || DeviceIn(device) != DeviceIn(actual)) return false;
-    }
-    const Arg dtype = call.arg("dtype");
-    if (dtype.is_none() && !device.is_none()) return true;
-    if (dtype.kind() == Arg::Kind::kDType && dtype == asserted("dtype")) return true;
-    // A node may turn out to be a tensor or a device, which would move the input.
-    const auto keeps_dtype = [&](const Evaluation& each) {
-      const auto& operands = each.step.operands;
-      return each.has_fixed_dtypes && KeepsType(each) &&
-             (operands.size() == 1 ? dtype.kind() == Arg::Kind::kDType
-                                   : operands.size() == 2 && internal::inference::IsKind(
-                                                                 operands[1], Arg::Kind::kDType));
-    };
-    return proved_.Always(call.node(), keeps_dtype);
   }
 
   // A copy fills a storage of its own, and has any lazy conjugation carried out. `view`,
@@ -274,7 +232,7 @@ class Simplifier {
   Graph& graph_;
   internal::SweepState sweep_;
   internal::ProvedValues& proved_;
-  absl::flat_hash_map<const Node*, const Node*> asserts_;  // The latest on each tensor's metadata.
+  internal::ProvedFacts facts_;
 };
 
 }  // namespace

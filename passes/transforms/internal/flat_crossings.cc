@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/fx_edits.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/internal/shapes/values.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
@@ -68,7 +69,7 @@ class Flattener {
           Refuse(node, user, "it needs that very object");
         }
         if (!items) items = TakeApart(node);
-        ReplaceInputs(user, [&](Node* input) { return input == node ? *items : Arg(input); });
+        ReplaceInputWithArg(user, node, *items);
       } else if (ReadsType(node)) {
         const InsertionScope scope = graph_.InsertingBefore(user);
         user->ReplaceInputWith(node, Add(graph_.NodeCopy(node), user));
