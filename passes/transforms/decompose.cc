@@ -210,7 +210,7 @@ DecomposeResult Decompose(GraphModule& module, const DecomposeOptions& options) 
 
   DecomposeResult result{.changes = changes + report.changes};
   std::erase_if(report.left,
-                [](const Leftover& left) { return internal::ComparesPinnedInput(left.node); });
+                [](const Leftover& left) { return internal::ChecksPinnedInput(left.node); });
   if (report.left.empty()) return result;
   absl::flat_hash_map<const Graph*, std::pair<std::string, CallResolver>> places;
   module.ForEachGraph([&](const std::string& path, const GraphModule& each) {

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import random
+from operator import getitem
 
 import operator_samples
 import torch
@@ -62,7 +63,9 @@ class Sample(torch.nn.Module):
             given = iter(tensors)
             filled = [next(given) if isinstance(x, torch.Tensor) else x for x in leaves]
             args, kwargs = pytree.tree_unflatten(filled, structure)
-            return pytree.tree_leaves(function(*args, **kwargs))
+            result = function(*args, **kwargs)
+            self.num_fields = getattr(result, "n_fields", 0)
+            return pytree.tree_leaves(result)
 
         self.call, self.inputs = call, tensors_in(leaves)
 
@@ -213,9 +216,12 @@ def called_case(name, function, args, kwargs):
     trials, is_reproducible = run_eagerly(f"{name}: {function.__name__}", model, others)
     operands = pytree.tree_map(placeholder, (tuple(args), dict(kwargs)), is_leaf=is_size)
     if getattr(torch.Tensor, function.__name__, None) is function:
-        module.graph.output(module.graph.call_method(function.__name__, *operands))
+        result = module.graph.call_method(function.__name__, *operands)
     else:
-        module.graph.output(module.graph.call_function(function, *operands))
+        result = module.graph.call_function(function, *operands)
+    # A call whose named tuple is returned would stay whole.
+    fields = [module.graph.call_function(getitem, (result, i)) for i in range(model.num_fields)]
+    module.graph.output(fields or result)
     fxir.specialize(module)
     return Case(f"{name}: {function.__name__}", module, trials, None, is_reproducible)
 

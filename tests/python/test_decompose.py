@@ -185,6 +185,25 @@ def test_an_input_that_is_no_tensor_is_fixed_with_a_check(tmp_path):
     assert_same(torch.export.load(tmp_path / "m.pt2").module(), attend, x, None, True, 0.25)
 
 
+@pytest.mark.parametrize(
+    ("example", "other"), [(2, 2.0), (2.0, 2), (1, True), (True, 1), ([0.5, (2,)], [0.5, (2.0,)])]
+)
+def test_a_fixed_number_is_told_from_an_equal_one_of_another_type(example, other):
+    def scale(x, n):
+        return x * (n[1][0] if isinstance(example, list) else n)
+
+    x = torch.tensor([True, False])
+    m = fxir.from_fx(fx.symbolic_trace(scale), (x, example))
+    assert fxir.decompose(m) == []
+    assert m.run_passes("decompose")[0].changes == 0
+    m.run_passes("fold_constants,simplify,cse,dce")
+    torch.testing.assert_close(m.to_fx()(x, example), scale(x, example))
+    with pytest.raises(RuntimeError, match="dtype mismatch"):
+        m.to_fx()(x, other)
+    m.run_passes("strip_checks")
+    assert [node.op for node in m.graph.nodes].count("call_function") == 1
+
+
 def test_an_input_that_no_constant_can_stand_for_stays():
     def fill(x, sizes, value):
         sizes.append(3)

@@ -74,6 +74,58 @@ def test_the_fields_of_a_users_tuple_are_not_taken_for_torchs():
     assert fxir.infer_shapes(m)["mul"] == fxir.Shape((3,), "float32")
 
 
+@pytest.mark.parametrize(
+    "function", [lambda x: x.max(0), torch.aminmax, torch.linalg.qr, lambda x: torch.sort(x * 2)]
+)
+def test_a_named_tuple_that_is_returned_keeps_its_fields(function):
+    m = fxir.from_fx(fx.symbolic_trace(lambda x: {"result": function(x)}), (SQUARE,))
+    (note,) = m.run_passes("decompose")[0].notes
+    assert "return the fields instead" in note
+    got, want = m.to_fx()(SQUARE)["result"], function(SQUARE)
+    assert type(got) is type(want)
+    torch.testing.assert_close(got, want)
+
+
+def test_a_plain_tuple_that_is_returned_is_lowered():
+    function = lambda x: (torch.var_mean(x, 0), x.split(2), aten.aminmax(x))  # noqa: E731
+    assert outside_core(lowered(function, SQUARE)) == set()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.split(2),
+        lambda x: x.chunk(2)[:1],
+        lambda x: x.tensor_split(2) + (x,),  # noqa: RUF005
+        lambda x: aten.split(x, 2),
+    ],
+)
+def test_pieces_are_returned_in_a_tuple_or_a_list_as_before(function):
+    gm = lowered(function, SQUARE)
+    assert type(gm(SQUARE)) is type(function(SQUARE))
+    assert outside_core(gm) == set()
+    expect_as_eager(function, SQUARE)
+
+
+@fx.wrap
+def class_of(value):
+    return (type(value).__name__,)
+
+
+def test_an_unknown_call_gets_and_joins_the_same_classes():
+    def function(x):
+        return class_of(x.chunk(2)[:1]), class_of(x.shape * 2), (x.split(2) + class_of(x))[-1]
+
+    assert lowered(function, SQUARE)(SQUARE) == function(SQUARE)
+
+
+def test_sizes_stay_a_torch_size_for_a_call_that_can_tell():
+    expect_as_eager(lambda x: x.new(x.shape[1:] + (2,)).shape, SQUARE)  # noqa: RUF005
+    count = lambda x: x * x.shape[1:].numel() + x.size().numel()  # noqa: E731
+    expect_as_eager(count, SQUARE)
+    assert outside_core(lowered(count, SQUARE)) == set()
+
+
 # ---- Devices.
 
 
@@ -172,12 +224,43 @@ def test_a_loss_of_two_dtypes_has_that_of_its_kernel(loss):
         lambda x, n: torch.einsum("ij,kl->i", n, n),
         lambda x, n: torch.einsum("ij,ij->j", n, n[:1]),
         lambda x, n: torch.block_diag(x, x.double().sum()),
+        lambda x, n: F.cosine_similarity(x, x.double().sum()),
+        lambda x, n: F.multilabel_soft_margin_loss(x, x, x[0].double()),
+        lambda x, n: F.multilabel_soft_margin_loss(x, x * 1j),
+        lambda x, n: F.binary_cross_entropy_with_logits(x, x * 1j),
+        lambda x, n: 70000 / (x * 9).half(),
+        lambda x, n: 300 / n,
         lambda x, n: torch.trapezoid(n),
         lambda x, n: torch.trapezoid(x[0], x[:, :2]),
     ],
 )
 def test_dtypes_are_promoted_as_in_torch(function):
     expect_as_eager(function, SQUARE, (SQUARE.abs() * 50).byte())
+
+
+# ---- Degenerate calls.
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: F.cross_entropy(x[:, :0], x[:, :0]).isnan(),
+        lambda x: F.pixel_unshuffle(x[None, :0], 3),
+        lambda x: torch.addmv(x[0], x.log(), x[1], alpha=0).isnan(),
+    ],
+)
+def test_an_empty_tensor_or_a_factor_of_zero_gives_what_the_kernel_does(function):
+    x = SQUARE.clone()
+    torch.testing.assert_close(lowered(function, x)(x), function(x))
+
+
+def test_a_write_through_a_conjugate_leaves_its_base_unmarked():
+    def body(x):
+        y = torch.complex(x, x + 1)
+        aten._conj(y).add_(1j)
+        return torch.view_as_real(y)
+
+    expect_as_eager(body, SQUARE)
 
 
 # ---- The operators that captured models call most, for inference and for training.

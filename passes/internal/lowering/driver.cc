@@ -16,6 +16,7 @@
 #include "fxir/passes/internal/lowering/expander.h"
 #include "fxir/passes/internal/lowering/general_rules.h"
 #include "fxir/passes/internal/lowering/observers.h"
+#include "fxir/passes/operators/internal/table/results.h"
 
 namespace fxir::internal::lowering {
 namespace {
@@ -70,6 +71,7 @@ class Driver {
       std::optional<Arg> result = expander_.Expand(node, modes);
       if (!result) return WrapUnfollowedGraphs(node, modes);
       result = Reconciled(node, *result, expander_.TakeUnprovedCopy());
+      if (observers_.IsReturned(node) && ReturnsTupleForList(node)) result = AsTuple(node, *result);
       KeepNamesOfSizes(node, *result);
       expander_.StateOf(node).stand_in = std::move(result);
       ++report_.changes;
@@ -151,6 +153,8 @@ class Driver {
   Arg Reconciled(Node* node, const Arg& result, bool has_unproved_copy) {
     const Value expected = emitter_.ValueOf(node);
     if (const Node* user = observers_.UserOfObject(node); user && expected.is_sequence()) {
+      if (user->op() == Op::kOutput)
+        GiveUp("the graph returns its named tuple, which ATen lacks; return the fields instead");
       GiveUp("'", user->name(), "' needs its result as one object");
     }
     const Binding& binding = emitter_.state().resolver().BindingOf(node);
@@ -178,6 +182,14 @@ class Driver {
       }
       return is_shared && !may_alias ? Copied(node, part, nullptr) : Arg(part);
     });
+  }
+
+  Arg AsTuple(Node* anchor, const Arg& result) {
+    if (expander_.ValueOf(result).kind() != Value::Kind::kList) return result;
+    Context call(emitter_, anchor);
+    Arg tuple = TupleOf(call.Of(result).items());
+    call.Commit();
+    return tuple;
   }
 
   // With the strides of `layout`, if there is one.

@@ -107,6 +107,8 @@ std::optional<Arg> Respelled(Context& call) {
   }
   if (!second.is_tensor() || !first.value().is_scalar()) return std::nullopt;
   if (call.call().has(Trait::kCommutative)) return call.Emit(call.name(), {second, first});
+  // As in torch. The tensor's dtype may not hold the number.
+  if (call.name() == "div") return second.Emit("reciprocal") * first;
   if (const std::optional<Term> exact = call.Respell()) return *exact;
   return call.Emit(call.name(), {AsTensor(second, first, ResultType({first, second})), second});
 }

@@ -8,6 +8,7 @@
 #include "fxir/passes/analysis/effects.h"
 #include "fxir/passes/analysis/internal/shapes/values.h"
 #include "fxir/passes/internal/edit/nodes.h"
+#include "fxir/passes/operators/internal/table/results.h"
 
 namespace fxir::internal::lowering {
 namespace {
@@ -45,6 +46,13 @@ Observers::Observers(Resolver& resolver, const std::function<Value(const Node*)>
   FindWrites(resolver, value_of);
   if (has_writes_ || has_final_copies_) FindSharing(resolver);
   for (const Node* node : resolver.graph().nodes().reversed()) {
+    if (node->op() == Op::kOutput) {
+      for (const Node* result : node->inputs()) {
+        seen_[result].is_returned = true;
+        if (ReturnsNamedTuple(result, value_of(result).items().size()))
+          seen_[result].object_user = node;
+      }
+    }
     if (!node->is_call()) continue;
     const Call call = resolver.CallOf(node);
     const Binding& binding = Resolver::BindingOf(call);
@@ -53,15 +61,26 @@ Observers::Observers(Resolver& resolver, const std::function<Value(const Node*)>
     const bool passes_on_layout =
         ReadsLayout(call) || (own.sharing && call.has(Trait::kReshape)) ||
         (own.layout && (MayAlias(binding) || !CanBeLaidOutAgain(value_of(node))));
+    // A slice or a join is a torch.Size, a tuple or a list, according to its operands.
+    const bool passes_on_class =
+        call.is_python_operator() &&
+        (!value_of(node).is_known() || inference::IsSequence(value_of(node)));
     for (size_t i = 0; i < node->num_operands(); ++i) {
       const Node* operand = node->operand(i);
       Seen& seen = seen_[operand];
       seen.layout |= passes_on_layout;
+      seen.is_returned |= own.is_returned && passes_on_class;
       const bool needs_object =
           !call.is_known() ||
           (binding.uses[i].is_written && ReallyWrites(call, value_of(operand))) ||
+          (i == 0 && node->op() == Op::kCallMethod) ||
+          (binding.overloading == Overloading::kJoin && !value_of(node).is_known()) ||
           (i == 0 && NeedsNodeFirst(node) && !inference::IsComplete(value_of(node)));
-      if (needs_object) seen.object_user = node;
+      if (needs_object) {
+        seen.object_user = node;
+      } else if (own.object_user != nullptr && passes_on_class) {
+        seen.object_user = own.object_user;
+      }
     }
   }
 }

@@ -27,8 +27,11 @@ class Observers {
   bool SeesSharing(const Node* node) const { return seen_[node].sharing; }
   // Whether its strides may decide what a later call gives, as those of `as_strided`'s input do.
   bool SeesLayout(const Node* node) const { return seen_[node].layout; }
-  // A user that needs the very tuple or list, and not just its items. Null if there is none.
+  // A later node that needs the very tuple or list, or its class, and not just its items. Null if
+  // there is none.
   const Node* UserOfObject(const Node* node) const { return seen_[node].object_user; }
+  // Whether the graph returns it, or a tuple or list that Python's operators make of it.
+  bool IsReturned(const Node* node) const { return seen_[node].is_returned; }
 
   // One of the copies to inputs and weights that a functional graph ends in.
   bool IsFinalCopy(const Node* node) const { return seen_[node].is_final_copy; }
@@ -39,6 +42,7 @@ class Observers {
   struct Seen {
     bool sharing = false;
     bool layout = false;
+    bool is_returned = false;
     bool is_final_copy = false;
     const Node* object_user = nullptr;
   };

@@ -15,6 +15,8 @@ namespace fxir::internal {
 namespace {
 
 constexpr const char* kAssert = "torch.ops.aten._assert_scalar.default";
+constexpr const char* kAssertMetadata = "torch.ops.aten._assert_tensor_metadata.default";
+constexpr const char* kFull = "torch.ops.aten.full.default";
 
 // An object is not recorded either, but no operator of ATen would have taken one.
 bool IsOnlyOptionalArgument(const Node* input, CallResolver& resolver) {
@@ -45,6 +47,53 @@ std::optional<Arg> ConstantOf(const Node* input, CallResolver& resolver) {
   return is_none && IsOnlyOptionalArgument(input, resolver) ? std::optional(Arg()) : std::nullopt;
 }
 
+// An argument that torch converts to the type of its parameter gives the same for 2 and for 2.0.
+bool MayDependOnType(const Call& call, const Node* input) {
+  if (!call.is_known()) return true;
+  const std::vector<Slot>& slots = Resolver::BindingOf(call).args;
+  bool may_depend = false;
+  for (size_t i = 0; i < slots.size(); ++i) {
+    const Type type = slots[i].parameter != nullptr ? slots[i].parameter->type : Type::kAny;
+    if (type == Type::kInt || type == Type::kFloat || type == Type::kBool) continue;
+    ForEachNode(call.arg(i), [&](const Node* node) { may_depend |= node == input; });
+  }
+  return may_depend;
+}
+
+// Whether it equals a number of another type, as 1, 1.0 and True do, or holds such a number.
+bool HoldsWholeNumber(const Arg& constant) {
+  if (constant.is_float()) return std::fmod(constant.as_float(), 1) == 0;
+  return constant.is_int() || constant.is_bool() || std::ranges::any_of(constant, HoldsWholeNumber);
+}
+
+// Core ATen cannot ask for a number's type, but `full` takes its dtype from that.
+void AssertTypes(Node* given, const Arg& constant) {
+  Graph& graph = given->graph();
+  if (constant.is_sequence()) {
+    for (size_t i = 0; i < constant.size(); ++i) {
+      if (HoldsWholeNumber(constant[i]))
+        AssertTypes(graph.CallFunction("operator.getitem", {given, i}), constant[i]);
+    }
+    return;
+  }
+  const DType dtype = constant.is_bool()  ? DType::kBool
+                      : constant.is_int() ? DType::kInt64
+                                          : DType::kFloat32;
+  Node* tensor = graph.CreateNode(Op::kCallFunction, kFull, Tuple{List{}, given}, {},
+                                  Cat("type_of_", given->name()));
+  graph.CallFunction(kAssertMetadata, {tensor}, {{"dtype", dtype}});
+}
+
+// The recursion follows the nesting of a constant.
+bool OnlyFeedsAsserts(const Node* node) {
+  const auto is_part_of_check = [](const Node* user) {
+    return CallsFunction(user, kAssert) || CallsFunction(user, kAssertMetadata) ||
+           OnlyFeedsAsserts(user);
+  };
+  return (CallsFunction(node, "operator.eq") || CallsFunction(node, kFull) || TakesItem(node)) &&
+         node->has_users() && std::ranges::all_of(node->users(), is_part_of_check);
+}
+
 }  // namespace
 
 size_t PinConstantInputs(GraphModule& module) {
@@ -68,10 +117,14 @@ size_t PinConstantInputs(GraphModule& module) {
     if (!input->value().is_known()) input->SetMeta(WithValue(input->meta(), value));
     std::vector<Node*> users;
     for (Node* user : input->users()) {
-      if (!ComparesPinnedInput(user) && !IsExportGuard(user)) users.push_back(user);
+      if (!ChecksPinnedInput(user) && !IsExportGuard(user)) users.push_back(user);
     }
     if (users.empty()) continue;
 
+    const bool needs_types =
+        HoldsWholeNumber(*constant) && std::ranges::any_of(users, [&](const Node* user) {
+          return MayDependOnType(resolver.Resolve(user), input);
+        });
     for (Node* user : users) {
       ReplaceInputs(user, [&](Node* each) { return each == input ? *constant : Arg(each); });
     }
@@ -80,16 +133,16 @@ size_t PinConstantInputs(GraphModule& module) {
     is_given->SetMeta({.value = Value::Scalar(true)});
     graph.CallFunction(kAssert, {is_given, Cat("the graph was lowered for ", input->target().str(),
                                                "=", value.ToString())});
+    if (needs_types) AssertTypes(input, *constant);
     ++pinned;
   }
   return pinned;
 }
 
-bool ComparesPinnedInput(const Node* node) {
-  return CallsFunction(node, "operator.eq") && node->num_operands() == 1 &&
-         node->operand(0)->op() == Op::kPlaceholder && node->has_users() &&
-         std::ranges::all_of(node->users(),
-                             [](const Node* user) { return CallsFunction(user, kAssert); });
+bool ChecksPinnedInput(const Node* node) {
+  const Node* source = node->num_operands() == 1 ? node->operand(0) : node;
+  while (TakesItem(source)) source = source->operand(0);
+  return source->op() == Op::kPlaceholder && OnlyFeedsAsserts(node);
 }
 
 }  // namespace fxir::internal

@@ -15,8 +15,8 @@ namespace fxir::internal {
 // Returns how many inputs it fixed.
 size_t PinConstantInputs(GraphModule& module);
 
-// Whether it is the condition of such an assert.
-bool ComparesPinnedInput(const Node* node);
+// Whether it does nothing but feed such asserts.
+bool ChecksPinnedInput(const Node* node);
 
 }  // namespace fxir::internal
 

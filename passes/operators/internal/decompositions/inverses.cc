@@ -52,6 +52,11 @@ Arg ApplyAgain(Context& call, const Arg& /*base*/, const Arg& view) {
   return call.Forward(Cat(call.name(), ".", call.overload()), {{"self", call.Of(view)}});
 }
 
+// The copy carries the mark out. Views such as `view_as_real` would refuse a marked base.
+Arg UndoMark(Context& call, const Arg& base, const Arg& view) {
+  return call.Of(ApplyAgain(call, base, view)).Emit("clone.default");
+}
+
 Arg UndoPermute(Context& call, const Arg& /*base*/, const Arg& view) {
   const Ints dims = call.Numbers(1);
   Axes back(dims.size());

@@ -22,6 +22,8 @@ Arg UndoUnsqueeze(Context& call, const Arg& base, const Arg& view);
 Arg UndoExpand(Context& call, const Arg& base, const Arg& view);
 // For one that is its own inverse, as `transpose` is.
 Arg ApplyAgain(Context& call, const Arg& base, const Arg& view);
+// For `_conj` and `_neg_view`, which only mark a tensor.
+Arg UndoMark(Context& call, const Arg& base, const Arg& view);
 Arg UndoPermute(Context& call, const Arg& base, const Arg& view);
 Arg UndoMoveDim(Context& call, const Arg& base, const Arg& view);
 Arg UndoViewAsReal(Context& call, const Arg& base, const Arg& view);

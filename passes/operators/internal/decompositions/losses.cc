@@ -130,6 +130,7 @@ Arg BinaryCrossEntropy(Context& call) {
 }
 
 Arg BinaryCrossEntropyOfLogits(Context& call) {
+  RequireReal(call["target"]);
   const Term x = Operand(call, 0);
   const Term target = Operand(call, "target");
   Term log_probability = x.Emit("log_sigmoid");
@@ -206,7 +207,12 @@ Arg CrossEntropy(Context& call) {
     if (smoothing > 0) {
       target = target * (1 - smoothing) + AsTensor(logs, smoothing, logs.dtype()) / logs.size(axis);
     }
-    return Reduce(call, -Sum(weighted * target, {axis}));
+    const Term each = -Sum(weighted * target, {axis});
+    if (ReductionOf(call) != Reduction::kMean || call.ProveUnequal(logs.size(axis), 0)) {
+      return Reduce(call, each);
+    }
+    // Without classes, the mean is NaN however many samples there are.
+    return call.AsResult(Total(each) / logs.shape().numel() * logs.size(axis));
   }
   const Labels labels(call, logs);
   Term each = labels.LossOf(logs);
@@ -246,6 +252,7 @@ Arg MultiLabelMargin(Context& call) {
 }
 
 Arg MultiLabelSoftMargin(Context& call) {
+  RequireReal(call["target"]);
   const Term x = Operand(call, 0);
   const Term target = Operand(call, "target");
   const Term each = (target - 1) * (-x).Emit("log_sigmoid") - target * x.Emit("log_sigmoid");

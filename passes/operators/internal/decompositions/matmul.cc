@@ -23,7 +23,7 @@ Term SumOfProducts(Context& call, const Term& a, const Term& b, Int dim) {
   return call.AsResult(products.Emit("sum.dim_IntList", {Ints{dim}, false, dtype}));
 }
 
-// A factor of 0 hides even NaN.
+// A `beta` of 0 hides even NaN.
 Term WithAddend(Context& call, const Term& product) {
   const auto scaled = [&](const Term& x, const char* factor) {
     if (call[factor].Is(1)) return x;
@@ -91,6 +91,8 @@ Arg AddProductOfMatrices(Context& call) {
   const Term b = Operand(call, 2);
   if (call.Has("out_dtype")) GiveUp("core ATen has no product with another dtype for its result");
   if (a.rank() == 1) return WithAddend(call, Unsqueeze(a, 1) * b);
+  if (call["alpha"].Is(0) && IsInexact(a.dtype()))
+    GiveUp("it depends on the kernel whether an alpha of 0 hides NaN");
   const bool sums_batch = a.rank() == 3 && call.result().rank() == 2;
   return WithAddend(call,
                     sums_batch ? Contract({a, b}, {{0, 1, 2}, {0, 2, 3}}, {1, 3}) : Multiply(a, b));

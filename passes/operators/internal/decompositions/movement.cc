@@ -133,6 +133,7 @@ Arg PixelShuffle(Context& call) {
 }
 
 Arg PixelUnshuffle(Context& call) {
+  if (call[0].shape().numel().Is(0)) GiveUp("its kernels disagree on the sizes of an empty result");
   const Dim factor = call.Size(1);
   const Shape& result = call.result();
   return Rearranged(call, {call[0].size(-3), result.size(-2), factor, result.size(-1), factor},

@@ -111,6 +111,13 @@ BuiltinShapeRule VectorLoss(size_t count) {
   };
 }
 
+// Python computes it, so a complex target or a wider weight promotes the result.
+Value MultiLabelSoftLoss(ShapeContext& call) {
+  if (IsComplex(call.Tensor(1).dtype)) throw Undetermined{"its target is complex"};
+  const Shape result = Shape::Of(VectorLoss(2)(call));
+  return result.As(Weighted(call, result.dtype));
+}
+
 Value MultiMarginLoss(ShapeContext& call) {
   return ReducedLoss(call, call.Tensor().With(call.Tensor("target").sizes));
 }
@@ -267,7 +274,7 @@ void DefineLosses(Definitions& def) {
   def("multilabel_soft_margin_loss")
       .Autocasts(Autocast::kNone, Autocast::kUnknown)
       .NnOnly("MultiLabelSoftMarginLoss", Cat("weight=None, ", reduce), kInputs)
-      .Shape(VectorLoss(2))
+      .Shape(MultiLabelSoftLoss)
       .Work(ElementLossWork)
       .Decompose(lowering::MultiLabelSoftMargin);
 }

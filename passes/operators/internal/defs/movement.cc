@@ -157,6 +157,8 @@ Value Combinations(ShapeContext& call) {
 BuiltinShapeRule PixelShuffle(bool grows) {
   return [=](ShapeContext& call) -> Value {
     const Shape input = call.Tensor();
+    // The CPU's kernel returns a copy of an empty tensor, with the sizes that it had.
+    if (!grows && input.numel().Is(0)) throw Undetermined{"its input is empty"};
     const Dim factor = call.Size(1);
     const Sizes from = {input.size(-3), input.size(-2), input.size(-1)};
     const Sizes to = grows ? Sizes{from[0] / (factor * factor), from[1] * factor, from[2] * factor}

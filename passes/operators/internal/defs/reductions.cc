@@ -167,6 +167,12 @@ Value Similarity(ShapeContext& call) {
   return both.With((call.Flag("keepdim") ? both.Narrowed(axis, 0, 1) : both.Without(axis)).sizes);
 }
 
+// It first expands a tensor without dimensions, which then counts as much as any.
+Value CosineSimilarity(ShapeContext& call) {
+  const DType dtype = Promote(call.Tensor(0).dtype, call.Tensor(1).dtype);
+  return Shape::Of(Similarity(call)).As(RealOf(FloatingOrDefault(dtype)));
+}
+
 void SimilarityWork(WorkContext& call) {
   const Shape both = call.Output().With(Broadcast(call.Tensor(0).sizes, call.Tensor(1).sizes));
   call.Write(both, {call.Tensor(0), call.Tensor(1)}, 3);
@@ -325,7 +331,7 @@ void DefineReductions(Definitions& def) {
 
   def("cosine_similarity")
       .Layer("CosineSimilarity")
-      .Shape(Similarity)
+      .Shape(CosineSimilarity)
       .Work(SimilarityWork)
       .Decompose(lowering::CosineSimilarity);
   def("pairwise_distance")

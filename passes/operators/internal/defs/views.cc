@@ -410,7 +410,7 @@ void DefineViews(Definitions& def) {
       .Evaluate(evaluation::View)
       .Decompose(lowering::Alias);
   def("conj").Shape(Alias).Evaluate(evaluation::RealView).Decompose(lowering::Conjugate);
-  def("_conj _neg_view").Shape(Alias).Inverse(lowering::ApplyAgain);
+  def("_conj _neg_view").Shape(Alias).Inverse(lowering::UndoMark);
   def("resolve_conj resolve_neg")
       .Shape(Resolved)
       .Work(NoWork)

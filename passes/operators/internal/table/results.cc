@@ -1,5 +1,7 @@
 #include "fxir/passes/operators/internal/table/results.h"
 
+#include <algorithm>
+#include <iterator>
 #include <memory>
 #include <string>
 
@@ -19,14 +21,23 @@ std::optional<size_t> PositionIn(const GeneratedSchema& schema, std::string_view
   return std::nullopt;
 }
 
-std::optional<size_t> PositionInCall(const Node* call, std::string_view field) {
-  if (call->op() != Op::kCallFunction && call->op() != Op::kCallMethod) return std::nullopt;
+bool IsOfTorchOps(const Node* call) { return call->target().str().starts_with("torch.ops."); }
+
+// Of each operator that its function or method may be.
+std::vector<GeneratedSchema> SchemasOf(const Node* call) {
+  if (call->op() != Op::kCallFunction && call->op() != Op::kCallMethod) return {};
   const Spelling::Kind kind =
       call->op() == Op::kCallMethod ? Spelling::Kind::kMethod : Spelling::Kind::kFunction;
+  std::vector<GeneratedSchema> schemas;
   for (const std::shared_ptr<const Callee>& callee : Table::Current()->Find(kind, call->target())) {
-    for (const GeneratedSchema& schema : FindGeneratedSchemas(callee->name)) {
-      if (const std::optional<size_t> position = PositionIn(schema, field)) return position;
-    }
+    std::ranges::copy(FindGeneratedSchemas(callee->name), std::back_inserter(schemas));
+  }
+  return schemas;
+}
+
+std::optional<size_t> PositionInCall(const Node* call, std::string_view field) {
+  for (const GeneratedSchema& schema : SchemasOf(call)) {
+    if (const std::optional<size_t> position = PositionIn(schema, field)) return position;
   }
   return std::nullopt;
 }
@@ -58,6 +69,23 @@ std::vector<std::string_view> ResultsOf(std::string_view schema) {
   if (!Consume(results, "(")) return {results};
   results.remove_suffix(1);
   return results.empty() ? std::vector<std::string_view>() : SplitList(results);
+}
+
+bool ReturnsNamedTuple(const Node* call, size_t count) {
+  if (count < 2 || IsOfTorchOps(call)) return false;
+  return std::ranges::any_of(SchemasOf(call), [&](const GeneratedSchema& schema) {
+    const std::vector<std::string_view> results = ResultsOf(schema.signature);
+    return results.size() == count && results[0].find(' ') != std::string_view::npos;
+  });
+}
+
+bool ReturnsTupleForList(const Node* call) {
+  return !IsOfTorchOps(call) &&
+         std::ranges::any_of(SchemasOf(call), [](const GeneratedSchema& schema) {
+           const std::vector<std::string_view> results = ResultsOf(schema.signature);
+           return results.size() == 1 && results[0].starts_with("Tensor") &&
+                  results[0].find("[]") != std::string_view::npos;
+         });
 }
 
 std::optional<size_t> PositionOfField(const Arg& tuple, std::string_view field) {
