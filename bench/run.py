@@ -51,7 +51,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--layers", nargs="+", type=int, default=[32, 320], help="pipeline: the Llama's depths")
     add("--torch-layers", type=int, default=32, help="pipeline: the most that torch is run on")
     add("--peers", nargs="*", choices=editing.PEERS, help="editing: default: all that are found")
-    add("--sizes", nargs=2, type=int, default=[10_000, 1_000_000], help="scaling: small and large")
+    add("--sizes", nargs=2, type=int, default=[10_000, 200_000], help="scaling: small and large")
     add("--only", default=scaling.USUAL, metavar="REGEX", help="scaling: the workloads to count")
     add("--json", type=Path, metavar="FILE", help="write the figures there too")
     add("--load", type=Path, metavar="FILE", help="measure nothing, and show such a file")
