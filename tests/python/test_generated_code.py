@@ -213,3 +213,18 @@ def test_a_class_with_its_own_recompile_has_it_called():
     with fxir.edit(gm) as m:
         m.graph.erase_node(m.graph.find_nodes(op="call_method")[0])
     assert gm.count == 2 and "neg" not in gm.code
+
+
+@pytest.mark.parametrize("front_end", ["trace", "export"])
+def test_inputs_that_have_each_others_names_stay_apart(front_end):
+    class Difference(torch.nn.Module):
+        def forward(self, x, y):
+            return x - y
+
+    x, y = torch.ones(2), torch.zeros(2)
+    module = fxir.capture(Difference(), (x, y), front_end=front_end)
+    first, second = module.graph.find_nodes(op="placeholder")
+    first.name, second.name = "first", "second"
+    first.name, second.name = "y", "x"
+    assert (first.name, second.name) == ("y", "x")
+    torch.testing.assert_close(module.to_fx()(x, y), x - y)

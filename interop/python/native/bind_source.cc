@@ -102,6 +102,19 @@ bool IsPlainTarget(const Node* node) {
   return true;
 }
 
+// FX copies each parameter into its node's variable in turn, so an earlier node of that name wins.
+bool OverwritesParameter(const Graph& graph) {
+  absl::flat_hash_set<std::string> assigned;
+  const Node* next = *graph.nodes().begin();
+  for (const Node* input : graph.FindNodes(Op::kPlaceholder)) {
+    for (; next != input; next = next->next()) assigned.insert(next->name());
+    std::string_view parameter = input->target();
+    while (parameter.starts_with('*')) parameter.remove_prefix(1);
+    if (assigned.contains(internal::Piece(parameter))) return true;
+  }
+  return false;
+}
+
 bool SuitsFxCodegen(const GraphModule& module) {
   const CallingConvention& convention = module.convention();
   if (!std::ranges::all_of(convention.arg_names, IsPlainParameter)) return false;
@@ -129,7 +142,7 @@ bool SuitsFxCodegen(const GraphModule& module) {
       AddBuiltinsOf(item, builtins);
     }
   }
-  return !HidesBuiltin(module, builtins);
+  return !HidesBuiltin(module, builtins) && !OverwritesParameter(module.graph());
 }
 
 }  // namespace
