@@ -106,6 +106,14 @@ TEST(Source, ReadsValues) {
   EXPECT_FALSE(graph.FindNode("x")->contract().promises_anything());
 }
 
+TEST(Source, GivesASizeThatDependsOnDataABoundButNoSign) {
+  const auto module = Parse("def forward(self, x: 'f32[s0, u0]'):\n    return x");
+  const std::vector<Expr> sizes = module->graph().FindNode("x")->value().tensor().sizes;
+  EXPECT_TRUE(sizes[0].symbol().nonnegative);
+  EXPECT_FALSE(sizes[1].symbol().nonnegative);
+  EXPECT_EQ(sizes[1].symbol().lower, Number(int64_t{0}));
+}
+
 TEST(Source, LeavesAValueThatItCannotReadUnknown) {
   EXPECT_EQ(ValueOf(R"("f32[2, ?]")"), "?");
   EXPECT_THAT(WarningsOf(With(R"(y: "f32[2, ?]" = x + n)")),

@@ -138,6 +138,13 @@ NumberType TypeOf(const Expr& expr) {
   return gives_float ? NumberType::kFloat : NumberType::kInt;
 }
 
+// What stands before a symbol's number, by which torch tells its kind: `zf0` is a float, and `u0`
+// and `zuf0` depend on data. Empty if it has no number.
+std::string_view PrefixOf(std::string_view symbol) {
+  const size_t number = symbol.find_first_of("0123456789");
+  return number == npos ? std::string_view() : symbol.substr(0, number);
+}
+
 std::string Spelled(const Expr& expr) {
   return ExprText(expr, Operators::kSumsAndProducts, &Expr::ToString);
 }
@@ -180,9 +187,7 @@ bool StartsValueAnnotation(std::string_view text) {
 Symbol& AnnotationReader::SymbolNamed(std::string_view name) {
   const auto [entry, is_new] = symbols_.try_emplace(name);
   if (is_new) {
-    // torch tells a float by its name: zf0, or zuf0 if it depends on data.
-    const std::string_view kind = name.substr(0, name.find_first_of("0123456789"));
-    const bool is_float = kind.size() < name.size() && (kind == "zf" || kind == "zuf");
+    const bool is_float = PrefixOf(name) == "zf" || PrefixOf(name) == "zuf";
     entry->second = {std::string(name), is_float ? NumberType::kFloat : NumberType::kInt};
   }
   return entry->second;
@@ -193,8 +198,10 @@ void AnnotationReader::SetRange(std::string_view symbol, std::optional<Number> l
   Symbol& entry = SymbolNamed(symbol);
   entry.lower = lower;
   entry.upper = upper;
-  entry.nonnegative =
-      lower && std::visit([](auto n) { return static_cast<double>(n) >= 0; }, *lower);
+  // torch gives a symbol that depends on data no sign, and fails where sympy then folds `u0 >= 0`.
+  const bool depends_on_data = PrefixOf(symbol) == "u" || PrefixOf(symbol) == "zuf";
+  entry.nonnegative = !depends_on_data && lower &&
+                      std::visit([](auto n) { return static_cast<double>(n) >= 0; }, *lower);
 }
 
 void AnnotationReader::NoteSizes(std::string_view annotation) {
