@@ -21,7 +21,6 @@
 namespace fxir::internal {
 namespace {
 
-constexpr std::string_view kGuardsModule = "_guards_fn";
 constexpr int64_t kNoLower = INT64_MIN;
 constexpr int64_t kNoUpper = INT64_MAX;
 
@@ -270,8 +269,8 @@ std::optional<Guards> FindGuards(const GraphModule& gm) {
 
 Contracts ContractsFromChecks(const GraphModule& gm) {
   if (gm.FindSubmodule(kGuardsModule) == nullptr) {
-    const bool has_hook = gm.hooks().Contains("_export_input_checks") &&
-                          gm.settings().Get("validate_inputs") != Arg(false);
+    const bool has_hook =
+        gm.hooks().Contains(kExportHook) && gm.settings().Get("validate_inputs") != Arg(false);
     return has_hook ? ContractsFromExportedValues(gm.graph()) : Contracts();
   }
   const std::optional<Guards> guards = FindGuards(gm);

@@ -5,12 +5,17 @@
 #define FXIR_IR_INTERNAL_INPUT_CHECKS_H_
 
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "fxir/ir/graph_module.h"
 
 namespace fxir::internal {
+
+// Where an exported module has its input checks: a submodule, and an entry among the hooks.
+inline constexpr std::string_view kGuardsModule = "_guards_fn";
+inline constexpr std::string_view kExportHook = "_export_input_checks";
 
 using Contracts = std::vector<std::pair<Node*, InputContract>>;
 

@@ -102,6 +102,12 @@ std::string PathOf(const Node* node) {
   return node->op() == Op::kPlaceholder ? node->input_spec().path : "";
 }
 
+std::string LiftedName(const InputSpec& spec) {
+  std::string name = Cat(kLiftedKinds.at(RankOf(spec.kind)).prefix, spec.path);
+  for (char& c : name) c = absl::ascii_isalnum(c) ? absl::ascii_tolower(c) : '_';
+  return name;
+}
+
 Node* AddLiftedInput(Graph& graph, InputSpec spec, Node* from) {
   const size_t rank = RankOf(spec.kind);
   Node* before = from != nullptr ? from : graph.size() > 0 ? *graph.nodes().begin() : nullptr;
@@ -109,12 +115,9 @@ Node* AddLiftedInput(Graph& graph, InputSpec spec, Node* from) {
          (RankOf(before->input_spec().kind) <= rank || before->target() == "self")) {
     before = before->next();
   }
-  std::string name = Cat(kLiftedKinds.at(rank).prefix, spec.path);
-  for (char& c : name) c = absl::ascii_isalnum(c) ? absl::ascii_tolower(c) : '_';
-
   const InsertionScope scope =
       before != nullptr ? graph.InsertingBefore(before) : graph.InsertingAfter(nullptr);
-  Node* node = graph.Placeholder(name);
+  Node* node = graph.Placeholder(LiftedName(spec));
   node->SetTarget(node->name());
   node->SetInputSpec(std::move(spec));
   return node;

@@ -25,6 +25,9 @@ bool IsNamedLikeWeight(std::string_view target);
 // The path that a get_attr, a call_module or a lifted input names. Otherwise empty.
 std::string PathOf(const Node* node);
 
+// What export calls the placeholder of a weight: `p_stem_0_weight`.
+std::string LiftedName(const InputSpec& spec);
+
 // A new placeholder among the leading ones, named and placed as torch.export would: tokens,
 // parameters, buffers, constants, objects. It goes last of its kind. The search starts at `from`,
 // if that is given, which must not be of a later kind.

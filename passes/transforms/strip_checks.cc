@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "fxir/ir/internal/input_checks.h"
 #include "fxir/ir/node_map.h"
 #include "fxir/passes/analysis/internal/shapes/contracts.h"
 #include "fxir/passes/operators/internal/bind/resolver.h"
@@ -16,9 +17,8 @@ namespace fxir {
 namespace {
 
 using internal::Binding;
+using internal::kGuardsModule;
 using internal::Structure;
-
-constexpr std::string_view kGuardsPath = "_guards_fn";
 
 // A tensor never counts, even one that is made from sizes alone: data may be written to it.
 bool GivesMetadata(const Node* node, const Binding& binding, const NodeMap<bool>& is_metadata) {
@@ -67,9 +67,9 @@ size_t StripGraph(GraphModule& module, const std::shared_ptr<internal::ResolverC
     for (const Node* input : node->inputs()) fed_a_check[input] = true;
     graph.EraseNode(node);
   }
-  const Module* guards = module.FindSubmodule(kGuardsPath);
-  if (guards != nullptr && graph.FindNodes(Op::kCallModule, kGuardsPath).empty()) {
-    module.Delete(kGuardsPath);
+  const Module* guards = module.FindSubmodule(kGuardsModule);
+  if (guards != nullptr && graph.FindNodes(Op::kCallModule, kGuardsModule).empty()) {
+    module.Delete(kGuardsModule);
   }
   return size - graph.size();
 }

@@ -8,7 +8,6 @@
 #include <utility>
 #include <variant>
 
-#include "absl/strings/ascii.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
@@ -232,15 +231,6 @@ std::vector<Range> ReadRanges(const Module& module,
 } catch (const Error& error) {
   throw Error(ErrorCode::kMalformed,
               Cat("the module's setting '", kRangesKey, "' is damaged: ", error.what()));
-}
-
-std::string LiftedName(const InputSpec& spec) {
-  std::string name = spec.kind == InputKind::kParameter ? "p_"
-                     : spec.kind == InputKind::kBuffer  ? "b_"
-                     : spec.kind == InputKind::kObject  ? "obj_"
-                                                        : "c_";
-  for (const char c : spec.path) name += absl::ascii_isalnum(c) ? absl::ascii_tolower(c) : '_';
-  return name;
 }
 
 }  // namespace fxir::internal::pt2

@@ -22,10 +22,6 @@ namespace fxir::internal::pt2 {
 inline constexpr std::string_view kNotesKey = "fxir_program";
 inline constexpr std::string_view kMayWriteKey = "fxir_may_write";
 
-// Where torch's module has its input checks: a submodule, and an entry among the hooks.
-inline constexpr std::string_view kGuardsModule = "_guards_fn";
-inline constexpr std::string_view kExportHook = "_export_input_checks";
-
 struct Notes {
   std::vector<ModuleCall> calls{};
   std::vector<std::string> dialects{};
@@ -48,9 +44,6 @@ std::optional<Notes> ReadNotes(const Module& module);
 // that is read takes its hint and bounds from `symbols`, if it is there.
 void WriteRanges(std::span<const Range> ranges, Module& module);
 std::vector<Range> ReadRanges(const Module& module, const std::map<std::string, Symbol>& symbols);
-
-// What export calls the placeholder of a weight: `p_stem_0_weight`.
-std::string LiftedName(const InputSpec& spec);
 
 }  // namespace fxir::internal::pt2
 

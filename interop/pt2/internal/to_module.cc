@@ -17,6 +17,7 @@
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/graph_state.h"
 #include "fxir/ir/internal/input_checks.h"
+#include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/internal/shapes/inputs.h"

@@ -24,6 +24,7 @@
 #include "fxir/ir/internal/bulk.h"
 #include "fxir/ir/internal/fx_edits.h"
 #include "fxir/ir/internal/graph_state.h"
+#include "fxir/ir/internal/lifting.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/node_map.h"

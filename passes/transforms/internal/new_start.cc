@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "fxir/ir/internal/input_checks.h"
 #include "fxir/passes/operators/internal/bind/resolver.h"
 #include "fxir/passes/transforms/internal/partition.h"
 #include "fxir/passes/transforms/internal/size_sources.h"
@@ -20,7 +21,7 @@ void DropCallingConvention(GraphModule& module) {
   }
   const Attributes hooks = module.hooks();
   for (const auto& [name, hook] : hooks) {
-    if (name.starts_with("_forward_pre_hooks") || name == "_export_input_checks") {
+    if (name.starts_with("_forward_pre_hooks") || name == kExportHook) {
       module.hooks().Erase(name);
     }
   }

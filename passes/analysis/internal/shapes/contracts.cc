@@ -74,7 +74,7 @@ bool Enforces(const Value& checked, const Value& promised) {
 }  // namespace
 
 std::vector<InputContract> ContractsInForce(const GraphModule& module) {
-  const bool has_guards = module.FindSubmodule("_guards_fn") != nullptr;
+  const bool has_guards = module.FindSubmodule(kGuardsModule) != nullptr;
   const Contracts from_checks = ContractsFromChecks(module);
   absl::flat_hash_map<const Node*, InputContract> checked(from_checks.begin(), from_checks.end());
   CheckedValues guarded(IsExportGuard);
@@ -113,7 +113,7 @@ bool DetachContractsFromChecks(GraphModule& module) {
     meta.extra.Erase(kTiedKey);
     node->SetMeta(std::move(meta));
   }
-  return module.hooks().Erase("_export_input_checks");
+  return module.hooks().Erase(kExportHook);
 }
 
 bool IsCheckOfContract(const Node* node) { return node->is_call() && IsTied(node); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fxir/ir/internal/input_checks.h"
 #include "fxir/ir/limits.h"
 
 namespace fxir::internal {
@@ -34,8 +35,8 @@ void Apply(const Summary& summary, Binding& binding) {
 
 bool IsExportGuard(const Node* node) {
   if (node->op() != Op::kCallModule) return false;
-  const std::string& target = node->target();
-  return target == "_guards_fn" || target.ends_with("._guards_fn");
+  const std::string_view target = node->target();
+  return target.substr(target.rfind('.') + 1) == kGuardsModule;
 }
 
 void Summary::Add(const Summary& other) {
