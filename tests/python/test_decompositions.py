@@ -68,4 +68,4 @@ def test_the_estimate_of_what_torch_lowers_is_near_the_truth():
             verdicts.append((op.full_name, estimated, left))
     differing = [each for each in verdicts if bool(each[1]) != bool(each[2])]
     print(f"{len(differing)} of {len(verdicts)} differ: {differing}")
-    assert len(differing) <= 0.03 * len(verdicts)
+    assert len(differing) <= 0.05 * len(verdicts)

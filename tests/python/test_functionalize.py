@@ -256,6 +256,24 @@ def test_a_refusal_names_the_call_and_changes_nothing(body, message):
     assert m.code == before
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda m, x, y: torch.neg(x, out=y).view(-1).clone(),
+        lambda m, x, y: torch.rand_like(torch.add(x, x, out=y)),
+        lambda m, x, y: torch.rand_like((x * 2).cumsum_(0)),
+    ],
+)
+def test_a_written_tensor_keeps_its_strides_where_they_are_not_the_examples(body):
+    def turned():
+        x, y = inputs()
+        return x.t(), y
+
+    m = traced(Model(body))
+    m.run_passes("functionalize")
+    expect_same(outcome(m.to_fx(), turned()), outcome(Model(body), turned()))
+
+
 def check_random_program(seed, score):
     """The inputs are apart, as the pass demands of one that is written."""
     graph = random_program(seed, length=12)

@@ -242,16 +242,20 @@ class Versioner {
             fit == Fit::kLayout || KeepsLayout(node->operand(1), target)};
   }
 
-  // Where the example has the same strides either way, each view that it allowed is still allowed.
   bool KeepsLayout(const Node* value, const Node* target) {
     const State& base = states_[chains_[target].base];
     if (base.layout_use == LayoutUse::kNone) return true;
     if (base.layout_use == LayoutUse::kStorage) return false;
     // After `expand`, even the stride of a dimension of size 1 can decide the order of a draw.
     if (base.layout_use == LayoutUse::kDraw && base.has_overlaps) return false;
-    const bool follows_target =
-        resolver_.BindingOf(value).has(Trait::kPointwise) && value->num_operands() == 1;
-    return follows_target || HaveSameStrides(emitter_.ValueOf(value), emitter_.ValueOf(target)) ||
+    if (HaveSameStrides(emitter_.ValueOf(value), emitter_.ValueOf(target))) return true;
+    // The layout of an `out=` has nothing to do with that of the result, whatever an example shows.
+    if (value->num_operands() == 0 || value->operand(0) != target) return false;
+    const bool is_pointwise = resolver_.BindingOf(value).has(Trait::kPointwise);
+    if (is_pointwise && value->num_operands() == 1) return true;
+    // Where the example has the same strides either way, each view that it allowed is still
+    // allowed.
+    return (is_pointwise || base.layout_use == LayoutUse::kOrder) &&
            HaveSameStrides(value->value(), target->value());
   }
 
