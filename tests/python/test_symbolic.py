@@ -96,10 +96,10 @@ def test_expr_has_pythons_arithmetic():
 
 
 def exported(name):
-    sizes = (
-        {0: Dim.AUTO, 1: Dim.AUTO} if name == "llama" else {0: Dim.AUTO, 2: Dim.AUTO, 3: Dim.AUTO}
-    )
-    example = torch.randint(50, (3, 11)) if name == "llama" else torch.randn(2, 3, 96, 128)
+    if name == "llama":  # Its `forward` takes `*args`.
+        example, sizes = torch.randint(50, (3, 11)), ({0: Dim.AUTO, 1: Dim.AUTO},)
+    else:
+        example, sizes = torch.randn(2, 3, 96, 128), dict.fromkeys((0, 2, 3), Dim.AUTO)
     return export(getattr(models, name)(), (example,), dynamic_shapes=(sizes,))
 
 
