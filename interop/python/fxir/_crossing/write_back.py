@@ -133,8 +133,9 @@ class WriteBack:
         fx_nodes = before.fx_nodes[:known] + [None] * (_native.id_bound(native) - known)
         exporter = _native.Exporter(builder, fx_nodes)
         editor, updates = _torch_private.GraphEditor(graph), []
+        named = functools.partial(tuple.__new__, _torch_private.NodeDescription)
         for node, index, previous, moved, new_call, new_meta in changed:
-            description = _torch_private.NodeDescription._make(exporter.describe(node, new_meta))
+            description = named(exporter.describe(node, new_meta))
             if index >= known:
                 fx_nodes[index] = editor.loose_node(description)
             after = None if previous is None else fx_nodes[previous]

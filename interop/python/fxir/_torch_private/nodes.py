@@ -9,6 +9,7 @@ from torch import fx
 # The fields behind `node.args` and `node.kwargs`, which are properties and so slower to read.
 NODE_ARGS, NODE_KWARGS = "_args", "_kwargs"
 _NodeBase: Any = torch._C._NodeBase
+_set_entries = _NodeBase.meta.__set__
 
 
 class NodeDescription(NamedTuple):
@@ -60,7 +61,7 @@ def node_appender(graph: fx.Graph) -> Callable[..., fx.Node]:
     """A function that adds a node at the end of `graph`, from the fields of a NodeDescription."""
     # Node's own constructor and `__setattr__` only add checks, which take most of their time.
     new, init, set_arguments = fx.Node.__new__, _NodeBase.__init__, _NodeBase._update_args_kwargs
-    set_entries, prepend = _NodeBase.meta.__set__, graph._root._prepend
+    prepend = graph._root._prepend
     index, namespace = graph._find_nodes_lookup_table.table, graph._graph_namespace
     use_name, names = namespace._used_names.add, namespace._obj_to_name
 
@@ -77,7 +78,7 @@ def node_appender(graph: fx.Graph) -> Callable[..., fx.Node]:
         node = new(fx.Node)
         init(node, graph, name, op, target, annotation)
         set_arguments(node, args, kwargs)
-        set_entries(node, meta)
+        _set_entries(node, meta)
         if attributes:
             _set_attributes(node, attributes)
         prepend(node)
@@ -95,6 +96,7 @@ class GraphEditor:
 
     def __init__(self, graph: fx.Graph):
         self._graph, self._index = graph, graph._find_nodes_lookup_table.table
+        self._by_function: dict[int, tuple[Any, dict[fx.Node, None]]] = {}
         self._on_create, self._on_replace, self._on_erase = (
             getattr(graph.owning_module, f"_{event}_hooks", None) or ()
             for event in ("create_node", "replace", "erase_node")
@@ -108,12 +110,15 @@ class GraphEditor:
 
     def add(self, node: fx.Node, after: fx.Node | None, description: NodeDescription) -> None:
         """Gives a loose node its place, arguments and metadata."""
-        self._index[node.op, node.target if node.op == "call_function" else None][node] = None
+        _, op, target, args, kwargs, _, meta, attributes = description
+        self._peers(op, target)[node] = None
         self._graph._len += 1
         self.move(node, after)
         self._claim_name(node)
-        node._update_args_kwargs(description.args, description.kwargs)
-        self.set_meta(node, description)
+        node._update_args_kwargs(args, kwargs)
+        _set_entries(node, meta)
+        if attributes:
+            _set_attributes(node, attributes)
         for hook in self._on_create:
             hook(node)
 
@@ -143,15 +148,31 @@ class GraphEditor:
 
     def erase(self, nodes: Iterable[fx.Node]) -> None:
         """For nodes that only each other use."""
-        graph, index, mark_erased = self._graph, self._index, _NodeBase._erased.__set__
+        graph = self._graph
+        mark_erased, set_args = _NodeBase._erased.__set__, _NodeBase._args.__set__
         for node in nodes:
             for hook in self._on_erase:
                 hook(node)
-            del index[node.op, node.target if node.op == "call_function" else None][node]
+            del self._peers(node.op, node.target)[node]
             node._remove_from_list()
             mark_erased(node, True)
-            node._update_args_kwargs((), {})
             graph._len -= 1
+            if node._kwargs:
+                node._update_args_kwargs((), {})
+                continue
+            # The same, without making new containers for the collector to walk.
+            for used in node._input_nodes:
+                del used.users[node]
+            node._input_nodes.clear()
+            set_args(node, ())
+
+    def _peers(self, op: str, target: Any) -> dict[fx.Node, None]:
+        """The entry of the index behind `find_nodes`. An operator is slow to hash."""
+        if op != "call_function":
+            return self._index[op, None]  # type: ignore[no-any-return]
+        if id(target) not in self._by_function:
+            self._by_function[id(target)] = target, self._index[op, target]
+        return self._by_function[id(target)][1]
 
     def _claim_name(self, node: fx.Node) -> None:
         namespace = self._graph._graph_namespace
