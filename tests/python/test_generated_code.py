@@ -113,7 +113,11 @@ def renamed(name):
     "fill",
     [
         lambda graph, x: {"x": x},
-        lambda graph, x: (x, Mode.FAST, 1j),
+        lambda graph, x: (x, 1j),
+        pytest.param(
+            lambda graph, x: (x, Mode.FAST),
+            marks=pytest.mark.skipif(torch.__version__ < "2.11", reason="FX cannot write an enum"),
+        ),
         lambda graph, x: graph.call_function(doubled, (x,), type_expr=list[int]),
         renamed("input"),
         renamed(f"{__name__}_doubled"),
