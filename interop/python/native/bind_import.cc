@@ -100,14 +100,17 @@ class Importer {
   }
 
   void AddMeta(nb::handle fx_node, Node* node) {
-    static const Key kType("type"), kDict("__dict__");
+    static const Key kType("type");
     const auto entries = nb::cast<nb::dict>(meta_key_.Of(fx_node));
     const nb::object type = kType.Of(fx_node);
-    const nb::object attributes = kDict.Of(fx_node);
-    if (nb::len(entries) == 0 && type.is_none() && nb::len(attributes) == 0) return;
+    // Reading `__dict__` would make one for each node, and nearly none has attributes.
+    PyObject* const* slot = _PyObject_GetDictPtr(fx_node.ptr());
+    const nb::object attributes = nb::borrow(slot != nullptr ? *slot : nullptr);
+    const bool has_attributes = attributes.is_valid() && nb::len(attributes) > 0;
+    if (nb::len(entries) == 0 && type.is_none() && !has_attributes) return;
     Meta meta{.type = meta_.Type(type)};
     meta_.SetAll(meta, entries);
-    if (nb::len(attributes) > 0) meta_.Set(meta, kNodeAttributes, attributes.attr("copy")());
+    if (has_attributes) meta_.Set(meta, kNodeAttributes, attributes.attr("copy")());
     Private().ShareMeta(node, arena_.MakeShared<Meta>(std::move(meta)));
   }
 
