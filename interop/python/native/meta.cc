@@ -118,28 +118,7 @@ void MetaEncoder::SetValue(Meta& meta, ValueKey key, nb::handle value) {
 }
 
 Arg MetaEncoder::Extra(nb::handle value) {
-  return IsImmutableData(value) ? ImmutableData(value) : Arg(Handle(value));
-}
-
-// Export gives each node its own copy of the same few qualified names.
-Arg MetaEncoder::ImmutableData(nb::handle value) {
-  constexpr size_t kShortestShared = 16;
-  constexpr Py_ssize_t kMostItems = 4;
-  if (IsUtf8(value) && View(value).size() >= kShortestShared) {
-    const auto known = strings_.find(internal::Piece(View(value)));
-    if (known != strings_.end()) return known->second;
-    const Arg string = View(value);
-    return strings_[internal::Piece(string.text())] = string;
-  }
-  if (!PyTuple_CheckExact(value.ptr()) || PyTuple_GET_SIZE(value.ptr()) > kMostItems) {
-    return constants_.Constant(value);
-  }
-  absl::InlinedVector<Arg, kMostItems> items;
-  for (const nb::handle item : nb::borrow<nb::tuple>(value)) {
-    if (PyTuple_CheckExact(item.ptr())) return constants_.Constant(value);
-    items.push_back(ImmutableData(item));
-  }
-  return Tuple(std::span<const Arg>(items));
+  return IsImmutableData(value) ? constants_.Constant(value) : Arg(Handle(value));
 }
 
 OpaquePtr MetaEncoder::Handle(nb::handle object) {

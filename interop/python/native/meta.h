@@ -38,7 +38,6 @@ class MetaEncoder {
  private:
   void SetValue(Meta& meta, ValueKey key, nb::handle value);
   Arg Extra(nb::handle value);
-  Arg ImmutableData(nb::handle value);
   SharedText Share(std::string_view text);
   OpaquePtr Handle(nb::handle object);
 
@@ -50,7 +49,6 @@ class MetaEncoder {
   TensorTypeReader tensors_;
   absl::flat_hash_map<std::string, Scope> scopes_;
   absl::flat_hash_map<absl::string_view, SharedText> texts_;
-  absl::flat_hash_map<absl::string_view, Arg> strings_;
   absl::flat_hash_map<PyObject*, std::pair<nb::object, SharedText>> types_;
 };
 

@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "fxir/ir/internal/uses.h"
 #include "fxir/passes/analysis/internal/shapes/values.h"
+#include "fxir/passes/internal/edit/nodes.h"
 #include "fxir/passes/rewrite/internal/matcher.h"
 
 namespace fxir::internal {
@@ -191,9 +192,8 @@ std::optional<std::vector<Node*>> Matcher::FindSizeArithmetic(const Arg& given) 
   std::vector<Node*> nodes;
   const auto add = [&nodes](Node* node) {
     if (node->is_call() && std::ranges::count(nodes, node) == 0) nodes.push_back(node);
-    return node;
   };
-  given.MapNodes(add);
+  ForEachNode(given, add);
   for (size_t i = 0; i < nodes.size(); ++i) {
     const Node* node = nodes[i];
     const std::optional<Query> query = ReadQuery(sweep_, node);

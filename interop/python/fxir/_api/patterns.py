@@ -94,14 +94,12 @@ def _to_graph(source: Any, num_inputs: int | None, how: _Tracing) -> _native.Pat
     if isinstance(source, _native.Graph):
         return _native.Pattern(native_of(source.owning_module))
     if not isinstance(source, GraphModule):
-        source = _call_of(source, num_inputs) or _simple(source) or from_fx(_trace(source, how))
+        from fxir._front_ends.simple_functions import trace_if_simple
+
+        source = (
+            _call_of(source, num_inputs) or trace_if_simple(source) or from_fx(_trace(source, how))
+        )
     return _native.Pattern(native_of(source))
-
-
-def _simple(source: Any) -> GraphModule | None:
-    from fxir._front_ends.simple_functions import trace_if_simple
-
-    return trace_if_simple(source)
 
 
 def _trace(source: Any, how: _Tracing) -> Any:
