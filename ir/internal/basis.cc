@@ -55,6 +55,7 @@ const GraphModule* GraphNamedBy(const Node* node) {
 
 bool CanStandFor(const Node* node, const Meta& former) {
   if (RecordChecker::StateOf(node) == RecordState::kOutdated) return false;
+  if (former.value.is_known() && former.value == node->meta().value) return true;  // As is usual.
   const Value was = RecordedValue(former);
   const Value is = RecordedValue(node->meta());
   if (was == is || !was.is_tensor() || !is.is_tensor()) return was.is_known() && was == is;

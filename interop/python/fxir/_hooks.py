@@ -30,8 +30,8 @@ TABLE = {
     "fxir._objects.printing": ["describe", "find_loaded", "find_loaded_member"],
     "fxir._objects.resolve": ["has_torch"],
     "fxir._torch_private": [
-        *("FAKE_DEVICE", "FakeTensor", "NODE_ARGS", "NODE_KWARGS", "STRIDED"),
-        *("SYM_ENV", "SYM_EXPR", "SYM_NODE"),
+        *("FAKE_DEVICE", "FakeTensor", "GraphInternals", "NODE_ARGS", "NODE_KWARGS"),
+        *("STRIDED", "SYM_ENV", "SYM_EXPR", "SYM_NODE"),
     ],
 }
 

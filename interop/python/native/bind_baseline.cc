@@ -1,98 +1,12 @@
 // What `fxir.edit` compares with at its end: each graph and each module as it was read.
 
-#include <nanobind/stl/tuple.h>
-
 #include <algorithm>
-#include <optional>
-#include <tuple>
 
-#include "fxir/interop/extension/internal/private_api.h"
-#include "fxir/interop/python/native/handles.h"
+#include "fxir/interop/python/native/bindings.h"
+#include "fxir/interop/python/native/graph_patch.h"
 
 namespace fxir::python {
 namespace {
-
-// A graph as it was when it was read, to tell later what changed.
-class GraphBaseline {
- public:
-  explicit GraphBaseline(std::shared_ptr<GraphModule> module)
-      : module_(std::move(module)), graph_(Wrap(*module_)), pin_(*module_) {
-    for (Node* node : module_->graph().nodes()) {
-      before_.push_back({node, node->op(), node->target(), &Private().SkeletonOf(node),
-                         Private().NameOf(node), Private().SharedMetaOf(node), operands_.size()});
-      for (size_t i = 0; i < node->num_operands(); ++i) operands_.push_back(node->operand(i));
-    }
-  }
-
-  // Whether the module has been given another graph. All nodes are new then, and all old ones gone.
-  bool IsReplaced() const { return !Wrap(*module_).is(graph_); }
-
-  // A node, its id, that of the one before it, and whether its place, call and metadata are new.
-  using Change = std::tuple<NodeObject, uint32_t, std::optional<uint32_t>, bool, bool, bool>;
-
-  // In graph order.
-  //
-  // Ids ascended when the graph was read. So the nodes whose ids still ascend are in order among
-  // themselves and can stay, and each other one is moved behind its predecessor.
-  std::vector<Change> Changed() const {
-    std::vector<Change> changed;
-    const nb::object graph = Wrap(*module_);
-    std::optional<uint32_t> previous;
-    uint32_t in_place_below = 0;
-    const size_t known = IsReplaced() ? 0 : before_.size();
-    for (Node* node : module_->graph().nodes()) {
-      const bool is_new = node->id() >= known;
-      const bool moved = is_new || node->id() < in_place_below;
-      if (!moved) in_place_below = node->id();
-      const bool call = is_new || !SameCall(before_[node->id()]);
-      const bool meta = is_new || before_[node->id()].meta != Private().SharedMetaOf(node);
-      if (moved || call || meta) {
-        changed.emplace_back(nb::inst_ptr<PyGraph>(graph)->Wrap(node), node->id(), previous, moved,
-                             call, meta);
-      }
-      previous = node->id();
-    }
-    return changed;
-  }
-
-  std::vector<uint32_t> Erased() const {
-    std::vector<uint32_t> ids;
-    const bool is_replaced = IsReplaced();
-    for (const Entry& entry : before_) {
-      if (is_replaced || entry.node->is_erased()) ids.push_back(entry.node->id());
-    }
-    return ids;
-  }
-
- private:
-  struct Entry {
-    Node* node;
-    Op op;
-    Target target;
-    const internal::Skeleton* skeleton;
-    internal::Name name;
-    std::shared_ptr<const Meta> meta;
-    size_t first_operand;
-  };
-
-  bool SameCall(const Entry& entry) const {
-    const Node* node = entry.node;
-    if (node->op() != entry.op || node->target() != entry.target ||
-        &Private().SkeletonOf(node) != entry.skeleton || Private().NameOf(node) != entry.name) {
-      return false;
-    }
-    for (size_t i = 0; i < node->num_operands(); ++i) {
-      if (node->operand(i) != operands_[entry.first_operand + i]) return false;
-    }
-    return true;
-  }
-
-  std::shared_ptr<GraphModule> module_;
-  nb::object graph_;  // Keeps the nodes that were read alive.
-  GraphPin pin_;
-  std::vector<Entry> before_;  // By id.
-  std::vector<Node*> operands_;
-};
 
 // The modules of a table as they were when it was read, without their graphs.
 class TableBaseline {
@@ -148,9 +62,10 @@ class TableBaseline {
 void BindBaseline(nb::module_& m) {
   nb::class_<GraphBaseline>(m, "GraphBaseline")
       .def(nb::init<std::shared_ptr<GraphModule>>())
-      .def("is_replaced", &GraphBaseline::IsReplaced)
-      .def("changed", &GraphBaseline::Changed)
-      .def("erased", &GraphBaseline::Erased);
+      .def("is_unchanged", &GraphBaseline::IsUnchanged);
+  nb::class_<GraphPatch>(m, "GraphPatch")
+      .def(nb::init<const GraphBaseline&, nb::handle, nb::list, nb::object>())
+      .def("apply", &GraphPatch::Apply);
   nb::class_<TableBaseline>(m, "TableBaseline")
       .def(nb::init<Module&>())
       .def("is_reusable", &TableBaseline::IsReusable)

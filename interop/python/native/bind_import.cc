@@ -5,6 +5,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "fxir/interop/extension/internal/private_api.h"
+#include "fxir/interop/python/native/field.h"
 #include "fxir/interop/python/native/meta.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/interop/python/native/prefetch.h"
@@ -51,8 +52,8 @@ class Importer {
         objects.push_back(fx_node);
         continue;
       }
-      for (const Key* key : {&meta_key_, &args_}) {
-        objects.push_back(fields.emplace_back(key->Of(fx_node)).ptr());
+      for (const Field* field : {&entries_, &args_}) {
+        objects.push_back(fields.emplace_back(field->Of(fx_node)).ptr());
       }
     }
     PrefetchNests(std::move(objects));
@@ -78,14 +79,13 @@ class Importer {
   }
 
   Node* Add(nb::handle fx_node) {
-    static const Key kName("name"), kOp("op"), kTarget("target");
-    const Op op = ToOp(View(kOp.Of(fx_node)));
-    const Target target = TargetOf(kTarget.Of(fx_node), op);
+    const Op op = ToOp(View(op_.Of(fx_node)));
+    const Target target = TargetOf(target_.Of(fx_node), op);
     operands_.clear();
     const Arguments call = encoder_.Call(args_.Of(fx_node), kwargs_.Of(fx_node));
 
     // FX lets a name be set to anything, and only mends it in the code that it generates.
-    const nb::object name_object = kName.Of(fx_node);
+    const nb::object name_object = name_.Of(fx_node);
     const std::string_view name = View(name_object);
     std::optional<internal::Name> exact;
     if (internal::IsIdentifier(name)) exact = Private().ParseName(graph_, name);
@@ -100,9 +100,8 @@ class Importer {
   }
 
   void AddMeta(nb::handle fx_node, Node* node) {
-    static const Key kType("type");
-    const auto entries = nb::cast<nb::dict>(meta_key_.Of(fx_node));
-    const nb::object type = kType.Of(fx_node);
+    const auto entries = nb::cast<nb::dict>(entries_.Of(fx_node));
+    const nb::object type = type_.Of(fx_node);
     // Reading `__dict__` would make one for each node, and nearly none has attributes.
     PyObject* const* slot = _PyObject_GetDictPtr(fx_node.ptr());
     const nb::object attributes = nb::borrow(slot != nullptr ? *slot : nullptr);
@@ -117,9 +116,10 @@ class Importer {
   Graph& graph_;
   Encoder& encoder_;
   nb::handle node_type_;
-  Key args_{Hook("NODE_ARGS")};
-  Key kwargs_{Hook("NODE_KWARGS")};
-  Key meta_key_{"meta"};
+  Field name_{node_type_, Key("name")}, op_{node_type_, Key("op")};
+  Field target_{node_type_, Key("target")}, type_{node_type_, Key("type")};
+  Field args_{node_type_, Key(Hook("NODE_ARGS"))}, kwargs_{node_type_, Key(Hook("NODE_KWARGS"))};
+  Field entries_{node_type_, Key("meta")};
   SharedArena arena_;
   MetaEncoder meta_{&arena_};
   absl::flat_hash_map<PyObject*, Node*> nodes_;

@@ -351,7 +351,6 @@ void BindNode(nb::module_& m) {
              SetName(self, name);
            })
       .def_prop_ro("_erased", [](PyNode& self) { return self.node->is_erased(); })
-      .def_prop_ro("_id", [](PyNode& self) { return self.node->id(); })
       .def("_format", [](PyNode& self) { return Printed(*self.node); })
       .def("__repr__", [](PyNode& self) { return self.node->name(); });
   BindCall(node);

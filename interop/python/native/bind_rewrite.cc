@@ -1,14 +1,10 @@
 // Pattern rewriting. A match crosses as a `fxir.Match`, which holds no native state.
 
-#include <nanobind/stl/tuple.h>
-
 #include <optional>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "fxir/interop/extension/rules_file.h"
 #include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/handles.h"
@@ -21,6 +17,19 @@ namespace {
 using namespace nb::literals;
 
 using MatchList = nb::typed<nb::list, nb::any>;
+
+class GcPause {
+ public:
+  GcPause() = default;
+  GcPause(const GcPause&) = delete;
+  GcPause& operator=(const GcPause&) = delete;
+  ~GcPause() {
+    if (was_collecting_) PyGC_Enable();
+  }
+
+ private:
+  bool was_collecting_ = PyGC_Disable() != 0;
+};
 
 class MatchMaker {
  public:
@@ -42,11 +51,7 @@ class MatchMaker {
   }
 
   MatchList operator()(const std::vector<Match>& matches) const {
-    // Collections would only walk the new objects again and again.
-    const bool was_collecting = PyGC_Disable() != 0;
-    const absl::Cleanup resume = [was_collecting] {
-      if (was_collecting) PyGC_Enable();
-    };
+    const GcPause pause;  // Collections would only walk the new objects again and again.
     nb::list objects;
     for (const Match& match : matches) objects.append((*this)(match));
     return objects;
@@ -97,6 +102,19 @@ Pattern ChainOfLayers(const std::vector<std::pair<std::string, std::string>>& la
   return term;
 }
 
+// Calls `report(reached_fixed_point, warnings)`, and returns the matches.
+MatchList RewriteAndReport(GraphModule& module, const std::vector<Rule>& rules, size_t max_sweeps,
+                           const nb::callable& report) {
+  const auto graphs = KeepGraphsAlive(module);
+  const RewriteResult result =
+      CallWithoutGil([&] { return Rewrite(module, rules, {.max_sweeps = max_sweeps}); });
+  // Most callers drop the matches. If nothing is allocated before that, no collection walks them.
+  const GcPause pause;
+  MatchList matches = MatchMaker()(result.matches);
+  report(result.reached_fixed_point, result.warnings);
+  return matches;
+}
+
 }  // namespace
 
 void BindRewrite(nb::module_& m) {
@@ -112,12 +130,7 @@ void BindRewrite(nb::module_& m) {
       "make_replacement"_a.none(), "in_place"_a, "ignore_constants"_a, "ignore_other_arguments"_a);
   m.def("parse_rules", ParseRules);
 
-  m.def("rewrite", [](GraphModule& module, const std::vector<Rule>& rules, size_t max_sweeps) {
-    const auto graphs = KeepGraphsAlive(module);
-    const RewriteResult result =
-        CallWithoutGil([&] { return Rewrite(module, rules, {.max_sweeps = max_sweeps}); });
-    return std::tuple(MatchMaker()(result.matches), result.reached_fixed_point, result.warnings);
-  });
+  m.def("rewrite", RewriteAndReport);
   m.def("find_matches", [](GraphModule& module, const std::vector<Rule>& rules, bool overlapping) {
     const auto graphs = KeepGraphsAlive(module);
     const std::vector<Match> matches =

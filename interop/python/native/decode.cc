@@ -45,8 +45,10 @@ nb::object ToTree(const Expr& expr) {
                           s.nonnegative, s.size_like);
   }
   if (expr.kind() != Expr::Kind::kCall) return nb::cast(expr.number());
-  return nb::make_tuple(ToStr(expr.function())) + ToTuple(expr.operands(), ToTree);
+  return nb::make_tuple(ToStr(expr.function())) + ToTrees(expr.operands());
 }
+
+nb::tuple ToTrees(std::span<const Expr> exprs) { return ToTuple(exprs, ToTree); }
 
 nb::tuple Decoder::Items(const Arg& container) const {
   return ToTuple(container, [this](const Arg& item) { return Decode(item); });
@@ -157,10 +159,9 @@ nb::object Decoder::Decode(const Value& value) const {
     return value.kind() == Value::Kind::kList ? nb::object(nb::list(items)) : nb::object(items);
   }
   const TensorType& type = value.tensor();
-  return Build("fake_tensor")(
-      DTypeName(type.dtype), ToTuple(type.sizes, ToTree),
-      type.strides ? ToTuple(*type.strides, ToTree) : nb::object(nb::none()), ToTree(type.offset),
-      type.device, type.requires_grad);
+  return Build("fake_tensor")(DTypeName(type.dtype), ToTrees(type.sizes),
+                              type.strides ? ToTrees(*type.strides) : nb::object(nb::none()),
+                              ToTree(type.offset), type.device, type.requires_grad);
 }
 
 nb::object Decoder::Decode(const Scope& scope) const {

@@ -5,6 +5,7 @@
 #define FXIR_INTEROP_PYTHON_NATIVE_DECODE_H_
 
 #include <functional>
+#include <span>
 #include <utility>
 
 #include "fxir/interop/python/native/bindings.h"
@@ -48,6 +49,7 @@ class Decoder {
 
 // An expression as `fxir._crossing.symbolic`'s nested tuples.
 nb::object ToTree(const Expr& expr);
+nb::tuple ToTrees(std::span<const Expr> exprs);
 
 // A reference as the pair (module, path).
 nb::tuple ToPair(const Reference& name);

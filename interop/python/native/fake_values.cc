@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
-#include <vector>
 
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/error.h"
@@ -14,15 +13,6 @@
 #include "fxir/passes/internal/edit/nodes.h"
 
 namespace fxir::python {
-namespace {
-
-nb::tuple ToTrees(const std::vector<Expr>& exprs) {
-  nb::list trees;
-  for (const Expr& expr : exprs) trees.append(ToTree(expr));
-  return nb::tuple(trees);
-}
-
-}  // namespace
 
 nb::object FakeValues::Of(const Node* node) {
   const Value& value = node->value();

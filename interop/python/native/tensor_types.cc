@@ -7,16 +7,21 @@
 #include <optional>
 
 #include "fxir/interop/python/native/encode.h"
+#include "fxir/interop/python/native/field.h"
 #include "fxir/interop/python/native/objects.h"
 #include "fxir/ir/error.h"
 
 namespace fxir::python {
 namespace {
 
-// torch's private names.
+// What is read of torch, its private names included.
 struct Torch {
   nb::handle fake_type = Hook("FakeTensor").release();
   nb::handle strided = Hook("STRIDED").release();
+  Field shape{fake_type, Key("shape")}, stride{fake_type, Key("stride")};
+  Field offset{fake_type, Key("storage_offset")}, dtype{fake_type, Key("dtype")};
+  Field requires_grad{fake_type, Key("requires_grad")};
+  Key device{"device"}, layout{"layout"};
   Key fake_device{Hook("FAKE_DEVICE")};
   Key sym_node{Hook("SYM_NODE")};
   Key sym_expr{Hook("SYM_EXPR")};
@@ -43,25 +48,24 @@ Value TensorTypeReader::Read(nb::handle tensor) {
 }
 
 Value TensorTypeReader::ReadOrThrow(nb::handle tensor) {
-  static const Key kShape("shape"), kStride("stride"), kOffset("storage_offset"), kDType("dtype"),
-      kDevice("device"), kRequiresGrad("requires_grad"), kLayout("layout");
   const Torch& torch = TheTorch();
   words_.clear();
-  AddWords(kShape.Of(tensor));
+  AddWords(torch.shape.Of(tensor));
   const size_t rank = words_.size();
-  AddWords(kStride.CallOn(tensor));
+  AddWords(torch.stride.CallOn(tensor));
   if (words_.size() != 2 * rank) return {};
 
   // `layout` is slow, and the strides of any other layout end in 0.
   const bool is_fake = tensor.type().is(torch.fake_type);
   const bool is_surely_strided = is_fake && rank > 1 && words_.back() != 0;
-  if (!is_surely_strided && !kLayout.Of(tensor).is(torch.strided)) return {};
+  if (!is_surely_strided && !torch.layout.Of(tensor).is(torch.strided)) return {};
 
-  const nb::object dtype = kDType.Of(tensor);  // torch never frees one.
-  const size_t device = IndexOfDevice((is_fake ? torch.fake_device : kDevice).Of(tensor));
-  const bool requires_grad = kRequiresGrad.Of(tensor).ptr() == Py_True;
-  words_.insert(words_.end(), {WordOf(kOffset.CallOn(tensor)), std::bit_cast<intptr_t>(dtype.ptr()),
-                               static_cast<Word>(device), requires_grad ? 1 : 0});
+  const nb::object dtype = torch.dtype.Of(tensor);  // torch never frees one.
+  const size_t device = IndexOfDevice((is_fake ? torch.fake_device : torch.device).Of(tensor));
+  const bool requires_grad = torch.requires_grad.Of(tensor).ptr() == Py_True;
+  words_.insert(words_.end(),
+                {WordOf(torch.offset.CallOn(tensor)), std::bit_cast<intptr_t>(dtype.ptr()),
+                 static_cast<Word>(device), requires_grad ? 1 : 0});
   if (const auto known = values_.find(words_); known != values_.end()) return known->second;
   const Value value = TensorType{.dtype = ToDType(View(Hook("bare_name")(dtype))),
                                  .sizes = ExprsAt(0, rank),

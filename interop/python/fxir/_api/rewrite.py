@@ -117,15 +117,15 @@ def _rewrite(module: GraphModule, rules: list[_native.Rule], max_sweeps: int) ->
     expect(SupportsIndex, "an int", max_sweeps=max_sweeps)
     if max_sweeps < 1:
         raise ArgumentError(f"max_sweeps must be at least 1, not {max_sweeps}")
-    native = _checked(module, rules, stacklevel=4)
-    matches, reached_fixed_point, problems = _native.rewrite(native, rules, max_sweeps)
-    for problem in problems:
-        warnings.warn(problem, stacklevel=3)
-    if max_sweeps > 1 and not reached_fixed_point:
-        warnings.warn(
-            f"the rules still applied in sweep {max_sweeps}", RuntimeWarning, stacklevel=3
-        )
-    return matches
+
+    def report(reached_fixed_point: bool, problems: list[str]) -> None:
+        for problem in problems:
+            warnings.warn(problem, stacklevel=4)
+        if max_sweeps > 1 and not reached_fixed_point:
+            message = f"the rules still applied in sweep {max_sweeps}"
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
+
+    return _native.rewrite(_checked(module, rules, stacklevel=4), rules, max_sweeps, report)
 
 
 def _checked(

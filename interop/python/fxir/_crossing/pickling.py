@@ -61,10 +61,12 @@ def _rebuild(kind: type, name: str, nodes: list[Any], codegen: Any) -> fx.GraphM
             return functools.reduce(getattr, leaf.path.split("."), torch.ops)
         return built[leaf.name] if isinstance(leaf, _NodeName) else leaf
 
-    append = _torch_private.node_appender(graph)
     for node_name, op, call, annotation, meta in nodes:
         target, args, kwargs = fx.node.map_aggregate(call, restored)
-        built[node_name] = append(node_name, op, target, args, kwargs, annotation, meta, None)
+        node = built[node_name] = graph.create_node(op, target, args, kwargs, node_name, annotation)
+        node.meta = meta
+        if node.name != node_name:  # FX avoids some names, such as `input`.
+            node.name = node_name
     graph.set_codegen(codegen)
     module = _torch_private.blank_graph_module(kind, name)
     module.graph = graph

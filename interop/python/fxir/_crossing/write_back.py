@@ -123,38 +123,10 @@ class WriteBack:
         before = self._before[native.key]
         module: Any = native.origin
         graph: fx.Graph = module.graph
-        changed, erased = before.baseline.changed(), before.baseline.erased()
-        if not (changed or erased) and native.convention.equals(before.convention):
+        if before.baseline.is_unchanged() and native.convention.equals(before.convention):
             return []
         if list(graph.nodes) != before.fx_nodes:
             raise Error("the torch.fx graph was changed while it was being edited through fxir")
-
-        known = 0 if before.baseline.is_replaced() else len(before.fx_nodes)
-        fx_nodes = before.fx_nodes[:known] + [None] * (_native.id_bound(native) - known)
-        exporter = _native.Exporter(builder, fx_nodes)
-        editor, updates = _torch_private.GraphEditor(graph), []
-        named = functools.partial(tuple.__new__, _torch_private.NodeDescription)
-        for node, index, previous, moved, new_call, new_meta in changed:
-            description = named(exporter.describe(node, new_meta))
-            if index >= known:
-                fx_nodes[index] = editor.loose_node(description)
-            after = None if previous is None else fx_nodes[previous]
-            updates.append((index, description, after, moved, new_call, new_meta))
+        patch = _native.GraphPatch(before.baseline, graph, before.fx_nodes, builder)
         convention.build(native, builder)  # Fails here, if it is going to.
-
-        def apply() -> None:
-            for index, description, after, moved, new_call, new_meta in updates:
-                fx_node = fx_nodes[index]
-                if index >= known:
-                    editor.add(fx_node, after, description)
-                    continue
-                if moved:
-                    editor.move(fx_node, after)
-                if new_call:
-                    editor.set_call(fx_node, description)
-                if new_meta:
-                    editor.set_meta(fx_node, description)
-            editor.erase(before.fx_nodes[index] for index in reversed(erased))
-            set_graph(module, graph, native, builder)
-
-        return [apply]
+        return [patch.apply, functools.partial(set_graph, module, graph, native, builder)]

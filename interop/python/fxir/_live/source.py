@@ -6,6 +6,7 @@ from torch import fx
 
 from fxir import _native, _torch_private
 from fxir._crossing.decode import Builder
+from fxir._crossing.graphs import build_graph
 from fxir._error import Error
 from fxir._live.codegen import codegen_of
 
@@ -20,26 +21,10 @@ def printable(root: _native.GraphModule) -> fx.GraphModule:
 
 def _with_nested_graphs(native: _native.GraphModule, builder: Builder) -> fx.GraphModule:
     with builder.within(native):
-        module = _torch_private.uncompiled_module(_graph_of(native, builder), native.name)
+        graph = build_graph(native, builder)
+        graph.set_codegen(codegen_of(native))
+        module = _torch_private.uncompiled_module(graph, native.name)
         for name, child in native.children:
             if isinstance(child, _native.GraphModule):
                 _torch_private.members(module).children[name] = _with_nested_graphs(child, builder)
     return module
-
-
-def _graph_of(native: _native.GraphModule, builder: Builder) -> fx.Graph:
-    """All nodes are made before any gets its arguments, so one may use a later one."""
-    graph = fx.Graph()
-    append, made = _torch_private.node_appender(graph), dict[_native.Node, fx.Node]()
-    by_id: list[fx.Node | None] = [None] * _native.id_bound(native)
-    for node in native.graph.nodes:
-        made[node] = by_id[node._id] = append(
-            node.name, node.op, node.target, (), {}, None, {}, None
-        )
-    exporter, editor = _native.Exporter(builder, by_id), _torch_private.GraphEditor(graph)
-    for node, twin in made.items():
-        description = _torch_private.NodeDescription(*exporter.describe(node, True))
-        editor.set_call(twin, description)
-        editor.set_meta(twin, description)
-    graph.set_codegen(codegen_of(native))
-    return graph

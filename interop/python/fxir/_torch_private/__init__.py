@@ -5,6 +5,7 @@ from fxir._torch_private.codegen import *
 from fxir._torch_private.compile import *
 from fxir._torch_private.export import *
 from fxir._torch_private.fake_calls import *
+from fxir._torch_private.graph_internals import *
 from fxir._torch_private.inductor import *
 from fxir._torch_private.modules import *
 from fxir._torch_private.nodes import *
