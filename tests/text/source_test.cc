@@ -345,6 +345,30 @@ TEST(Source, KeepsTheLayersWhereATerminalOrGrepChangedTheLines) {
   }
 }
 
+TEST(Source, LosesOnlyTheLayerWhoseLineAloneWasWrapped) {
+  const std::string conv = "(conv): Conv2d(4, 8, kernel_size=(3, 3), stride=(1, 1))";
+  for (size_t cut = 1; cut < conv.size(); ++cut) {
+    const std::string text =
+        "Net(\n  (fc): Linear(in_features=2, out_features=3, bias=True)\n"
+        "  (block): Module(\n    " +
+        conv.substr(0, cut) + "\n" + conv.substr(cut) + R"(
+    (clip): Clip(range=[0, 1))
+    (fc): Tanh()
+  )
+)
+
+def forward(self, x):
+    a = self.block.conv(x);  x = None
+    b = self.block.fc(a);  a = None
+    c = self.fc(b);  b = None
+    return c)";
+    const auto module = Parse(text);
+    EXPECT_NE(module->FindParameter("fc.weight"), nullptr) << text;
+    EXPECT_NE(module->FindSubmodule("block.fc"), nullptr) << text;
+    EXPECT_THAT(WarningsOf(text), ElementsAre(HasSubstr("unknown: 'block.conv' ("))) << text;
+  }
+}
+
 TEST(Source, RefusesManyLinesThatEachLeaveABracketOpen) {
   std::string text = "def forward(self, x):\n";
   for (int i = 0; i < 20'000; ++i) text += "    y = f(\n";

@@ -13,6 +13,7 @@
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
 #include "fxir/serialization/internal/source/annotations.h"
+#include "fxir/serialization/internal/source/layer_tree.h"
 #include "fxir/serialization/internal/source/tokenizer.h"
 #include "fxir/serialization/internal/text/lines.h"
 #include "fxir/serialization/internal/text/literals.h"
@@ -184,7 +185,7 @@ class SourceFinder {
     do {
       if (first == claimed_ || TextAt(first - 1) == kBreakLine) return end;
       --first;
-      depth += TextAt(first) == ")" ? 1 : TextAt(first).ends_with('(') ? -1 : 0;
+      depth -= BracketsOpenedBy(TextAt(first));
     } while (depth > 0);
     const std::string_view top = TextAt(first).substr(0, TextAt(first).rfind('('));
     if (top.starts_with('(')) return end;

@@ -66,11 +66,11 @@ class Tree {
   explicit Tree(std::span<const std::string_view> lines) {
     std::vector<size_t> open = {0};
     for (const std::string_view line : lines) {
-      if (line == ")" && open.size() > 1) open.pop_back();
       const size_t colon = line.starts_with('(') ? line.find("): ") : npos;
       const size_t index = entries_.size();
       if (colon != npos) Add(open.back(), line.substr(1, colon - 1), line.substr(colon + 3));
-      if (line.ends_with('(')) open.push_back(colon != npos ? index : open.back());
+      const size_t innermost = colon != npos ? index : open.back();
+      open.resize(std::max<ptrdiff_t>(1, std::ssize(open) + BracketsOpenedBy(line)), innermost);
     }
   }
 
@@ -208,11 +208,12 @@ void AddLayers(std::span<const std::string_view> lines, SourceGlobals& globals, 
   for (const Node* call : calls) {
     const std::string_view path = call->target();
     const std::string_view text = tree.Find(path);
-    if (text.empty() || !seen.insert(path).second || module.Contains(path)) continue;
+    if (!seen.insert(path).second || module.Contains(path)) continue;
     std::shared_ptr<Module> layer;
     try {
-      if (!undetermined.contains(path))
+      if (!text.empty() && !undetermined.contains(path)) {
         layer = Located(text, [&] { return ReadLayer(text, globals); });
+      }
     } catch (const SyntaxError&) {
       layer = nullptr;  // Another class of the same name prints what it likes.
     }
@@ -220,8 +221,9 @@ void AddLayers(std::span<const std::string_view> lines, SourceGlobals& globals, 
       Located(text, [&] { module.AddSubmodule(path, layer); });
       continue;
     }
-    if (unknown.empty()) first_unknown = text;
-    unknown.push_back(Cat("'", path, "' (", text.substr(0, text.find('(')), ")"));
+    if (unknown.empty()) first_unknown = text.empty() ? lines[0] : text;
+    unknown.push_back(
+        Cat("'", path, "' (", text.empty() ? "not shown" : text.substr(0, text.find('(')), ")"));
   }
   if (unknown.empty()) return;
   const size_t others = unknown.size() - std::min(unknown.size(), kMostNamed);
