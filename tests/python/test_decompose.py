@@ -387,6 +387,21 @@ def test_a_decomposition_passes_a_symbolic_size_as_torch_takes_any():
         assert_same(module, lambda x: rule(x, 2, scale=3.0), r(5, 4))
 
 
+def test_a_check_in_a_decomposition_is_made_at_each_call():
+    def rule(x, *_):
+        torch._check(x.shape[1] == 4)
+        torch._check(x.shape[0] % 7 != 0, lambda: f"{x.shape[0]} rows")
+        return x[:, :2] * 2
+
+    m = with_rule(rule)
+    assert fxir.decompose(m) == []
+    m.run_passes("dce")
+    for module in (m.to_fx(), m.to_exported_program().module()):
+        assert_same(module, rule, r(5, 4))
+        with pytest.raises(RuntimeError, match="a check of a decomposition failed"):
+            module(r(7, 4))
+
+
 def adds_through_a_view(x, *_):
     result = x[:, :2] * 2
     column = result[:, 0]

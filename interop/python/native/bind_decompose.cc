@@ -1,6 +1,7 @@
 // `decompose`, and the decompositions that users write in Python.
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -56,15 +57,15 @@ class RuleRun {
   PyGraph& graph() const { return nb::cast<PyNode&>(node_).owner; }
 
   // What is the same in every call becomes plain Python, and anything else
-  // `operand(arg, is_tensor, is_int)`.
+  // `operand(arg, is_tensor, number_type)`.
   nb::object Show(const Arg& arg, nb::handle operand) const {
     const Value value = builder().ValueOf(arg);
     const bool is_constant = value.is_scalar() && value.scalar().kind() != Arg::Kind::kSymbolic;
     if (is_constant && !arg.is_sequence()) return graph().Decode(value.scalar());
     if (!arg.is_sequence() && !value.is_sequence()) {
-      const bool is_int =
-          value.is_scalar() && value.scalar().as_symbolic().type == NumberType::kInt;
-      return operand(arg, value.is_tensor(), is_int);
+      std::optional<NumberType> number;
+      if (value.is_scalar()) number = value.scalar().as_symbolic().type;
+      return operand(arg, value.is_tensor(), number);
     }
     nb::list items;
     const size_t count = arg.is_sequence() ? arg.size() : value.items().size();

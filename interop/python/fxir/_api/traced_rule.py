@@ -72,6 +72,27 @@ class SizeOperand(Operand, torch.SymInt):  # type: ignore[misc]
     node = property(Operand._refuse)  # What SymInt's other methods read.
 
 
+class ConditionOperand(AnyOperand, torch.SymBool):  # type: ignore[misc]
+    """A symbolic bool. A rule cannot branch on it, but `torch._check` of it becomes a check."""
+
+    __init__, __repr__ = object.__init__, object.__repr__  # type: ignore[assignment]
+    node = property(lambda self: _Condition(self))
+
+
+class _Condition:
+    """What torch asks about a SymBool."""
+
+    def __init__(self, operand: Operand):
+        self._operand = operand
+
+    def expect_true(self, file: str, line: int) -> bool:
+        message = "a check of a decomposition failed"
+        _emit(self._operand._run, torch.ops.aten._assert_scalar.default, self._operand, message)
+        return True
+
+    __getattr__ = Operand._refuse
+
+
 class _SizeWatcher(torch.overrides.TorchFunctionMode):
     def __torch_function__(
         self, function: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
@@ -106,8 +127,12 @@ for _word in _ARITHMETIC.split():
     _add_operator(TensorOperand, f"i{_word}")  # `x += 1` writes, and views of `x` see that.
 
 
-def _operand(run: _native.RuleRun, arg: _native.Arg, is_tensor: bool, is_int: bool) -> Operand:
-    operand = SizeOperand() if is_int else AnyOperand()
+_SYMBOLIC = {_native.NumberType.INT: SizeOperand, _native.NumberType.BOOL: ConditionOperand}
+
+
+def _operand(run: _native.RuleRun, arg: _native.Arg, is_tensor: bool, number: Any) -> Operand:
+    """`number` is the type of a symbolic one, or None."""
+    operand: Operand = _SYMBOLIC.get(number, AnyOperand)()
     if is_tensor:
         with _torch_private.apart_from_callers_modes({}):
             operand = torch.empty(0, device="meta").as_subclass(TensorOperand)
