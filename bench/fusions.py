@@ -7,6 +7,7 @@ import importlib.util
 import operator
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import llama
@@ -14,7 +15,7 @@ from tables import figure, markdown
 from timing import check, timed
 
 LAYERS = 32
-STEPS = ["three fusions", "the same, and the first call"]
+RULES, BY_HAND = "one rules file", "by hand in torch.fx"
 FUSIONS = {"rms_norm": 2 * LAYERS + 1, "split": LAYERS, "silu_mul": LAYERS}
 
 
@@ -50,6 +51,14 @@ def fuse_with_patterns(gm: Any) -> None:
         fxir.replace_pattern(module, norm, lambda x, w, eps: F.rms_norm(x, [x.size(-1)], w, eps))
         fxir.replace_pattern(module, projections, one_projection)
         fxir.replace_pattern(module, lambda gate, up: F.silu(gate) * up, silu_mul())
+
+
+def fuse_with_rules(gm: Any) -> None:
+    """The same patterns from a rules file, so that one sweep applies all three."""
+    import fxir
+
+    with fxir.edit(gm) as module:
+        fxir.apply_rules(module, Path(__file__).with_suffix(".rules").read_text())
 
 
 def fuse_norms(graph: Any, aten: Any) -> None:
@@ -129,7 +138,7 @@ def measure(rounds: int) -> dict[str, Any]:
     program, tokens = llama.narrow(LAYERS, dynamic=False)
     module = program.module()
     silu_mul()
-    ways = {"fxir": fuse_with_patterns, "torch.fx": fuse_by_hand}
+    ways = {RULES: fuse_with_rules, "three patterns": fuse_with_patterns, BY_HAND: fuse_by_hand}
     runs = [
         {name: time_fusions(ways[name], module, tokens) for name in ways} for _ in range(rounds)
     ]
@@ -140,19 +149,20 @@ def measure(rounds: int) -> dict[str, Any]:
 def table(results: dict[str, Any]) -> str:
     if not results["ms"]:
         return "The fusions were not measured."
-    rows = [
-        [step, figure(ours), figure(theirs), f"{figure(theirs / ours)}x"]
-        for step, ours, theirs in zip(STEPS, *results["ms"].values(), strict=True)
-    ]
-    title = f"Llama, {results['nodes']:,} nodes, ms"
-    return markdown([title, "fxir's patterns", "By hand in torch.fx", "Times as fast"], rows)
+    by_hand = results["ms"][BY_HAND]
+    rows = []
+    for way, times in results["ms"].items():
+        pairs = zip(times, by_hand, strict=True)
+        rows.append([way, *(f"{figure(ours)} ({theirs / ours:.2f}x)" for ours, theirs in pairs)])
+    title = f"Llama, {results['nodes']:,} nodes: ms, and times as fast"
+    return markdown([title, "Three fusions", "And the first call"], rows)
 
 
 def misses(results: dict[str, Any]) -> list[str]:
-    if not results["ms"]:
-        return []
+    """Each of fxir's ways should have its code sooner than the pass by hand."""
+    ms = {way: times[0] for way, times in results["ms"].items()}
     return [
-        f"{step}: {ours / theirs:.2f} times as long as by hand"
-        for step, ours, theirs in zip(STEPS, *results["ms"].values(), strict=True)
-        if ours >= theirs
+        f"{way}: {ms[way] / ms[BY_HAND]:.2f} times as long as by hand"
+        for way in ms
+        if way != BY_HAND and ms[way] >= ms[BY_HAND]
     ]

@@ -35,7 +35,10 @@ class Session {
 
   // What is recorded in `meta`, in the terms of this inference.
   Value Recorded(const Meta& meta) {
-    Value value = RecordedValue(meta);
+    // To copy a value touches its origin, which is far off in memory.
+    return meta.value.is_known() ? Recorded(meta.value) : Recorded(RecordedValue(meta));
+  }
+  Value Recorded(const Value& value) {
     if (!value.is_known()) return value;
     const auto [entry, is_new] = substituted_.try_emplace(value);
     if (is_new) {
