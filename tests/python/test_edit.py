@@ -1,5 +1,7 @@
 """`with fxir.edit(gm)` writes back what changed, all of it or none."""
 
+import random
+
 import pytest
 import torch
 from torch import fx, nn
@@ -82,3 +84,62 @@ def test_two_calls_of_an_unflattened_module_keep_their_own_tables():
     with fxir.edit(unflattened) as module:
         module.run_passes("prune")
     torch.testing.assert_close(unflattened(x), model(x))
+
+
+def mixer(x, y):
+    for _ in range(8):
+        x, y = torch.add(x, y, alpha=2), torch.cat([x, y]).neg()
+    return x, y
+
+
+def edit_at_random(graph, seed):
+    """The same edits for a graph of fxir's as for one of FX's."""
+    rng = random.Random(seed)
+    for step in range(10):
+        nodes = list(graph.nodes)
+        place = rng.randrange(2, len(nodes) - 1)
+        node, earlier, name = nodes[place], rng.choice(nodes[:place]), f"new_{step}"
+        match rng.randrange(7):
+            case 0:
+                with graph.inserting_before(node):
+                    new = graph.create_node("call_method", "mul", (earlier,), {"other": 2}, name)
+                node.replace_input_with(node.all_input_nodes[0], new)
+            case 1:
+                node.replace_input_with(node.all_input_nodes[-1], earlier)
+            case 2:
+                node.replace_all_uses_with(earlier)
+                graph.erase_node(node)
+            case 3:
+                node.op, node.target, node.kwargs = "call_function", torch.sub, {}
+            case 4:
+                node.name = name
+            case 5:
+                node.meta["step"], node.type = step, int
+            case 6:
+                min(node.users, default=nodes[-1]).prepend(node)
+
+
+def all_that_fx_keeps(graph):
+    def names(nodes):
+        return [node.name for node in nodes]
+
+    return len(graph.nodes), [
+        (
+            *(node.format_node(), node.meta, type(node.kwargs)),
+            *(sorted(names(node.users)), names(node.all_input_nodes)),
+            names(graph.find_nodes(op=node.op, target=node.target)),
+        )
+        for node in graph.nodes
+    ]
+
+
+def test_the_graph_ends_up_as_if_fx_had_made_the_edits():
+    for seed in range(40):
+        ours, theirs = fx.symbolic_trace(mixer), fx.symbolic_trace(mixer)
+        with fxir.edit(ours) as module:
+            edit_at_random(module.graph, seed)
+        edit_at_random(theirs.graph, seed)
+        assert all_that_fx_keeps(ours.graph) == all_that_fx_keeps(theirs.graph), seed
+        assert all_that_fx_keeps(module.to_fx().graph) == all_that_fx_keeps(theirs.graph), seed
+        names = {node.name for node in ours.graph.nodes}
+        assert not names & {ours.graph.placeholder(name).name for name in names}, seed
