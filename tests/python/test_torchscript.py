@@ -1,7 +1,9 @@
 """fxir.from_torchscript: the result does what the TorchScript module does, also after a file."""
 
 import copy
+import enum
 import io
+import pickle
 from typing import NamedTuple
 
 import pytest
@@ -164,6 +166,106 @@ def test_programs(model, way, tmp_path):
 
 def test_state_carries_over_between_calls(tmp_path):
     assert_behaves_like(torch.jit.script(Stateful()), tmp_path, *torch.randn(3, 4, 3))
+
+
+class NestedState(nn.Module):
+    rows: list[list[int]]
+    cache: dict[str, list[Tensor]]
+    maybe: list[int] | None
+
+    def __init__(self):
+        super().__init__()
+        self.rows, self.cache, self.maybe, self.pair = [[1]], {"k": [torch.ones(3)]}, [1], ([1], 2)
+
+    def forward(self, x):
+        self.rows[0].append(2)
+        self.cache["k"].append(x.clone())
+        self.pair[0].append(3)
+        maybe = self.maybe
+        assert maybe is not None
+        maybe.append(4)
+        return len(self.rows[0]), torch.stack(self.cache["k"]), len(self.pair[0]), len(maybe)
+
+
+class Restores(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.total = nn.Buffer(torch.zeros(3))
+
+    def forward(self, x):
+        old = self.total
+        self.total = x.clone()
+        self.total = old.add_(1)
+        return self.total.clone()
+
+
+class SimilarNames(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scales, self.scales_1 = [torch.ones(3), torch.ones(3) * 2], nn.Buffer(torch.zeros(3))
+
+    def forward(self, x):
+        return x * self.scales[1] + self.scales_1
+
+
+class Side(enum.Enum):
+    LEFT = 1
+    RIGHT = 2
+
+
+class GenericOperators(nn.Module):
+    """torch.ops cannot call these, since their schemas have type variables."""
+
+    def forward(self, x):
+        n = x.size(0)
+        none: list[int] = []
+        made = [torch.tensor([[n, 1]]), torch.tensor(none), torch.as_tensor([0.1])]
+        made += [torch.tensor([n], dtype=torch.half), torch.tensor([0.1], dtype=x.double().dtype)]
+        return made, x[[0, 2]], n * [1], str(n), "%d rows" % n, sorted([(n, 1), (0, 2)])  # noqa: UP031
+
+
+@pytest.mark.parametrize("way", ["script", "freeze"])
+@pytest.mark.parametrize("model", [NestedState, Restores, SimilarNames, GenericOperators])
+def test_attributes_and_generic_operators(model, way):
+    script = WAYS[way](model().eval(), None)
+    module = fxir.from_torchscript(WAYS[way](model().eval(), None))
+    candidates = [pickle.loads(pickle.dumps(module)).to_fx(), module.to_fx()]
+    for x in torch.arange(6.0).view(2, 3):
+        want = script(x)
+        for gm in candidates:
+            assert_same(gm(x), want)
+
+
+def compares(x: Tensor, side: Side, dtype: torch.dtype, other: torch.dtype | None = None):
+    if other is None:
+        other = x.dtype
+    return side == Side.LEFT, dtype == torch.half, other != x.dtype, other in [torch.float32]
+
+
+def test_inputs_that_are_dtypes_and_enums():
+    script = torch.jit.script(compares)
+    gm, x = fxir.from_torchscript(script).to_fx(), torch.ones(1)
+    assert gm(x, Side.LEFT, torch.half, torch.float32) == (True, True, False, True)
+    assert gm(x, Side.RIGHT, torch.int8, torch.int8) == (False, False, True, False)
+    assert gm(x, Side.LEFT, torch.half) == script(x, Side.LEFT, torch.half)
+
+
+def kind_of(value: int | list[int] | tuple[int, int]):
+    return isinstance(value, list), isinstance(value, tuple)
+
+
+def test_isinstance_of_any_list_or_tuple():
+    gm = fxir.from_torchscript(torch.jit.script(kind_of)).to_fx()
+    assert [gm(1), gm([1]), gm((1, 2))] == [(False, False), (True, False), (False, True)]
+
+
+def hashes(x: Tensor) -> int:
+    return hash(x.dim())
+
+
+def test_refuses_a_generic_operator_that_python_lacks():
+    with pytest.raises(fxir.Error, match="aten::hash .* no counterpart"):
+        fxir.from_torchscript(torch.jit.script(hashes))
 
 
 def test_frozen_resnet(tmp_path):

@@ -11,10 +11,11 @@ import functools
 import operator
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch import fx
 
 from fxir import _torch_private, runtime
 
@@ -53,6 +54,7 @@ _ON_SCALARS = _COMPARISONS | {
 _ON_INTS = {"aten::floordiv": operator.floordiv, "aten::remainder": operator.mod}
 _CONTAINER_READS: dict[str, Callable[..., Any]] = {
     "aten::__getitem__": operator.getitem,
+    "aten::select": operator.getitem,
     "aten::len": len,
 }
 _CONTAINER_COPIES: dict[str, Callable[..., Any]] = {
@@ -75,7 +77,15 @@ _CONTAINER_METHODS = {
     f"aten::{name}": name for name in ["pop", "popitem", "get", "setdefault", "copy"]
 }
 
-_SCALAR_KINDS = {"IntType", "FloatType", "BoolType", "StringType"}
+_SCALAR_KINDS = {"IntType", "FloatType", "BoolType", "StringType", "EnumType"}
+# torch.ops cannot convert an argument for a parameter of such a type.
+_GENERIC_KINDS = {"VarType", "AnyEnumType", "AnyClassType"}
+_DTYPE_OF_KIND = {
+    "BoolType": torch.bool,
+    "IntType": torch.int64,
+    "FloatType": torch.float64,
+    "ComplexType": torch.complex128,
+}
 _CLASS_OF_KIND = {
     "TensorType": "Tensor",
     "IntType": "int",
@@ -85,7 +95,9 @@ _CLASS_OF_KIND = {
     "StringType": "str",
     "NoneType": "NoneType",
     "ListType": "list",
+    "AnyListType": "list",
     "TupleType": "tuple",
+    "AnyTupleType": "tuple",
     "DictType": "dict",
     "DeviceObjType": "device",
 }
@@ -93,6 +105,14 @@ _CLASS_OF_KIND = {
 
 def is_container(value: torch.Value) -> bool:
     return value.type().kind() in ("ListType", "DictType")
+
+
+def types_within(script_type: Any) -> Iterator[Any]:
+    """The type itself and those of its items, at any depth, but not of an object's attributes."""
+    yield script_type
+    if script_type.kind() != "ClassType":
+        for inner in script_type.containedTypes():
+            yield from types_within(inner)
 
 
 def written_container(node: torch.Node) -> torch.Value | None:
@@ -139,6 +159,16 @@ def _special_call(node: torch.Node, args: Sequence[Any]) -> Call | None:
             return Call(warnings.warn, args[:1])
         case "aten::format":
             return Call(runtime.format_text, args, is_foldable=True)
+        case "aten::percentFormat":
+            return Call(operator.mod, (args[0], tuple(args[1:])))
+        case "aten::str":
+            return Call(runtime.format_text, ("{}", *args), is_foldable=True)
+        case "aten::tensor" | "aten::as_tensor" if is_container(node.inputsAt(0)):
+            return _tensor_of_list(node, *args)
+        case "aten::mul" if is_container(node.inputsAt(1)):
+            return Call(operator.mul, args)
+        case "aten::eq" | "aten::ne" | "aten::__contains__" if _may_compare_dtype(node, args):
+            return _overload_call(node, args)
         case "prim::CreateObject":
             return Call(runtime.new_object, ())
         case "prim::isinstance":
@@ -159,6 +189,43 @@ def _special_call(node: torch.Node, args: Sequence[Any]) -> Call | None:
         case "aten::dict" if not args:
             return Call(dict, ())
     return None
+
+
+def _tensor_of_list(
+    node: torch.Node, data: Any, dtype: Any, device: Any, requires_grad: Any = False
+) -> Call:
+    *_, item = types_within(node.inputsAt(0).type())
+    if item.kind() not in _DTYPE_OF_KIND:
+        raise Unsupported(f"a tensor cannot be made of a list of {item.annotation_str}")
+    exact = _DTYPE_OF_KIND[item.kind()]
+    if not isinstance(dtype, fx.Node):
+        # Floats get the default dtype. Ints and bools keep theirs, even in an empty list.
+        implied = None if exact.is_floating_point or exact.is_complex else exact
+        dtype = _enum_members().get(("ScalarTypeType", dtype), implied)
+        options = {"dtype": dtype, "device": device, "requires_grad": requires_grad}
+        return Call(torch.tensor, (data,), options)
+    if node.inputsAt(1).type().kind() != "IntType":
+        raise Unsupported("whether it is given a dtype is decided at run time")
+    # The dtype is an int at run time, which only torch.ops takes.
+    made = Call(torch.tensor, (data,), {"dtype": exact, "device": device})
+    cast = Call(torch.ops.aten.to.dtype, (made, dtype))
+    return cast if requires_grad is False else Call("requires_grad_", (cast, requires_grad))
+
+
+def _may_compare_dtype(node: torch.Node, args: Sequence[Any]) -> bool:
+    """A caller may pass a dtype for an int. torch.ops converts it; Python finds the two unequal."""
+    types = [value.type() for value in node.inputs()]
+    kinds = {inner.kind() for each in types for inner in types_within(each)}
+    return kinds - {"ListType"} == {"IntType"} and any(map(_may_be_callers, args))
+
+
+def _may_be_callers(arg: Any) -> bool:
+    """Whether a value may be an input, an item of one, or one that a branch or loop handed on."""
+    while isinstance(arg, fx.Node) and arg.target is operator.getitem:
+        arg = arg.args[0]
+    return isinstance(arg, fx.Node) and (
+        arg.op == "placeholder" or arg.target in (runtime.branch, runtime.loop)
+    )
 
 
 def _tested_classes(node: Any) -> tuple[str, ...]:
@@ -198,11 +265,18 @@ def _container_call(node: torch.Node, args: Sequence[Any]) -> Call | None:
         return Call(_CONTAINER_METHODS[kind], args)
     if kind == "aten::slice":
         return Call(operator.getitem, (args[0], slice(*args[1:])))
-    if kind == "aten::__contains__" and node.inputsAt(1).type().kind() in _SCALAR_KINDS:
+    if kind == "aten::__contains__" and (
+        node.inputsAt(0).type().kind() == "DictType"
+        or node.inputsAt(1).type().kind() in _SCALAR_KINDS
+    ):
         return Call(operator.contains, args)
     if kind in ("aten::keys", "aten::values", "aten::items"):
         return Call(list, (Call(kind.removeprefix("aten::"), args),))
-    if kind == "aten::sort":
+    if kind in ("aten::sort", "aten::sorted"):
+        if any(inner.kind() == "ClassType" for inner in types_within(node.inputsAt(0).type())):
+            raise Unsupported("Python cannot call the `__lt__` of a TorchScript class")
+        if kind == "aten::sorted":
+            return Call(sorted, args)
         return Call("sort", args[:1], {"reverse": args[1]})
     if kind == "aten::remove":
         return Call("remove", args)
@@ -211,7 +285,12 @@ def _container_call(node: torch.Node, args: Sequence[Any]) -> Call | None:
 
 def _overload_call(node: torch.Node, args: Sequence[Any]) -> Call:
     schema = _torch_private.script_schema(node)
-    if schema is None or len(schema.arguments) != len(args) or written_container(node):
+    if (
+        schema is None
+        or len(schema.arguments) != len(args)
+        or written_container(node)
+        or any(t.kind() in _GENERIC_KINDS for p in schema.arguments for t in types_within(p.type))
+    ):
         raise Unsupported("it has no counterpart in Python")
     namespace, _, name = schema.name.partition("::")
     try:

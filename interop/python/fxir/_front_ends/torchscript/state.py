@@ -5,14 +5,14 @@ from __future__ import annotations
 import copy
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import torch
 from torch import nn
 
 from fxir import _torch_private
-from fxir._front_ends.torchscript.calls import is_container, written_container
+from fxir._front_ends.torchscript.calls import is_container, types_within, written_container
 
 # The submodule that holds the attributes which the program assigns or edits.
 VARIABLES = "script_variables"
@@ -47,6 +47,7 @@ class State:
             for node in nodes
             if node.kind() == "prim::SetAttr" and not updates_in_place(node)
         }
+        self._attribute_names = {node.s("name") for node in nodes if node.kind() == "prim::GetAttr"}
         self._edited_types = {
             value.type().annotation_str for value in map(written_container, nodes) if value
         }
@@ -56,6 +57,11 @@ class State:
         if not is_container(value) or value.type().annotation_str not in self._edited_types:
             return False
         return not all(_only_reads(use.user) for use in value.uses())
+
+    def may_hold_edited(self, value: torch.Value) -> bool:
+        """Like `may_be_edited`, for a list or dict within a container, a tuple or an Optional."""
+        _, *inner = types_within(value.type())
+        return any(each.annotation_str in self._edited_types for each in inner)
 
     def is_assigned(self, owner: Instance, name: str) -> bool:
         return owner.path_of(name) in self._assigned
@@ -87,7 +93,8 @@ class State:
     def add_constant(self, hint: str, value: Any) -> str:
         """Files a tensor or an object that is part of the program. Freezing makes weights so."""
         hint = hint.removeprefix("self.")
-        name = _free_name(self.root, hint if hint[0].isalpha() else "constant")
+        hint = hint if hint[0].isalpha() else "constant"
+        name = _free_name(self.root, hint, reserved=self._attribute_names)
         if torch.is_tensor(value):
             self.root.register_buffer(name, value)
             self.constants[name] = value
@@ -151,10 +158,10 @@ def _only_reads(node: torch.Node) -> bool:
     )
 
 
-def _free_name(module: nn.Module, hint: str) -> str:
+def _free_name(module: nn.Module, hint: str, reserved: Container[str] = ()) -> str:
     name = base = re.sub(r"\W", "_", hint)
     count = 0
-    while hasattr(module, name):
+    while hasattr(module, name) or name in reserved:
         count += 1
         name = f"{base}_{count}"
     return name

@@ -121,7 +121,11 @@ class _Translator:
                 return [None]
             case "prim::Uninitialized":
                 return [None]
-            case "prim::unchecked_cast" | "prim::unchecked_unwrap_optional":
+            case (
+                "prim::unchecked_cast"
+                | "prim::unchecked_unwrap_optional"
+                | "aten::_unwrap_optional"
+            ):
                 return args
             case "prim::TupleUnpack" | "prim::ListUnpack":
                 return self._unpack(node, args[0])
@@ -181,7 +185,10 @@ class _Translator:
     def _constant(self, value: torch.Value) -> Any:
         if value.type().kind() == "FunctionType":
             return None  # Its calls are inlined.
-        return self._container(value, self._literal(value.toIValue(), value.debugName()))
+        constant, name = value.toIValue(), value.debugName()
+        if constant is not None and self._state.may_hold_edited(value):  # A frozen attribute.
+            return self._fetch(self._state.add_constant(name, constant))
+        return self._container(value, self._literal(constant, name))
 
     def _literal(self, constant: Any, name: str) -> Any:
         if isinstance(constant, (*_PLAIN, enum.Enum)):
@@ -205,7 +212,11 @@ class _Translator:
         name = node.s("name")
         if not isinstance(owner, Instance):
             return self._emit(Call(getattr, (owner, name)))
-        if self._state.is_assigned(owner, name) or self._state.may_be_edited(node.output()):
+        if (
+            self._state.is_assigned(owner, name)
+            or self._state.may_be_edited(node.output())
+            or self._state.may_hold_edited(node.output())
+        ):
             variable = self._state.variable(owner, name)
             return self._emit(Call(getattr, (self._fetch(VARIABLES), variable)))
         if name == "training":
@@ -220,7 +231,7 @@ class _Translator:
     def _set_attribute(self, node: torch.Node, owner: Any, value: Any) -> None:
         name = node.s("name")
         if isinstance(owner, Instance):
-            if updates_in_place(node):
+            if updates_in_place(node) and not self._state.is_assigned(owner, name):
                 return
             name = self._state.variable(owner, name)
             owner = self._fetch(VARIABLES)
