@@ -122,14 +122,14 @@ def saved_for_backward() -> list[tuple[str, ...]]:
     """What each operator's backward formulas read, in the letters of saved_tensors.h."""
     path = pathlib.Path(torchgen.__file__).parent / "packaged/autograd/derivatives.yaml"
     found = collections.defaultdict(set)
-    entries = re.findall(
-        r"^- name: (\w+)[.\w]*\((.*)\) -> (.*)((?:\n  .*)*)", path.read_text(), re.M
-    )
+    text = re.sub(r"^ *#.*\n", "", path.read_text(), flags=re.M)
+    entries = re.findall(r"^- name: (\w+)[.\w]*\((.*)\) -> (.*)((?:\n  .*)*)", text, re.M)
     for name, parameters, returns, body in entries:
         tensors = set(re.findall(r"Tensor\S* (\w+)", parameters))
         results = {"result", "result0", *re.findall(r"^\(Tensor (\w+)", returns)}
         letters = found[name]
         body = re.sub(r"\n {4}AutogradNested.*(\n {6}.*)*", "", body)
+        body = re.sub(r"\n(?! +[\w, ]+:(?!:))", " ", body)  # A formula may take several lines.
         for keys, formula in re.findall(r"^ +([\w, ]+): (.*)", body, re.M):
             if inputs := set(keys.split(", ")) & tensors:
                 read = set(re.findall(r"\w+", re.sub(METADATA_READ, "", formula)))

@@ -174,6 +174,12 @@ def test_generated_rows_are_current(source_dir):
         assert {row for row in set(wanted) ^ set(found) if "prims::" not in row} == set()
 
 
+def test_saved_tensors_are_read_past_comments_and_line_ends(source_dir):
+    generator = runpy.run_path(str(source_dir / "tools" / "generate_operators.py"))
+    rows = dict(generator["saved_for_backward"]())
+    assert (rows["acosh"], rows["_trilinear"], rows["_linalg_svd"]) == ("s", "s", "r")
+
+
 def last_call(target, *args, **kwargs):
     """The node of `target(x, *args, **kwargs)`."""
     module = fxir.GraphModule()

@@ -12,7 +12,7 @@ namespace fxir::internal {
 struct SavedTensors {
   bool own_input;     // 's': an input, for its own gradient, as in `sin`.
   bool other_inputs;  // 'o': an input, for another's gradient, as in `mul`.
-  bool result;        // 'r': as in `exp`.
+  bool result;        // 'r': the result, or the first of several, as in `exp`.
 };
 
 // Nothing for an operator that has no formula of its own. O(log operators).
