@@ -232,3 +232,16 @@ def test_inputs_that_have_each_others_names_stay_apart(front_end):
     first.name, second.name = "y", "x"
     assert (first.name, second.name) == ("y", "x")
     torch.testing.assert_close(module.to_fx()(x, y), x - y)
+
+
+def test_own_source_is_saved_with_what_pickle_cannot_name(tmp_path):
+    module = fxir.GraphModule()
+    graph = module.graph
+    node = graph.call_function(torch.add, (graph.placeholder("x"), torch.ones(1)))
+    node = graph.call_function(nn.functional.max_pool2d, (node, 2))
+    options = {"memory_format": torch.channels_last}
+    graph.output(graph.call_function(aten.clone.default, (node,), options))
+    torch.save(module.to_fx(), tmp_path / "module.pt")
+    result = torch.load(tmp_path / "module.pt", weights_only=False)(torch.ones(1, 3, 4, 4))
+    torch.testing.assert_close(result, torch.full((1, 3, 2, 2), 2.0))
+    assert result.is_contiguous(memory_format=torch.channels_last)

@@ -6,12 +6,15 @@ import can supply, such as tensors. So such a module is pickled by its nodes.
 
 import dataclasses
 import functools
+import importlib
+import types
 from typing import Any
 
 import torch
 from torch import fx
 
 from fxir import _torch_private
+from fxir._objects.names import bare_name, importable_name
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,9 +23,10 @@ class _NodeName:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Operator:
-    """One of torch.ops, which pickle cannot name."""
+class _Global:
+    """What pickle may fail to name: an operator, a memory format, or F.max_pool2d (a closure)."""
 
+    module: str
     path: str
 
 
@@ -35,8 +39,12 @@ def _reduce(module: fx.GraphModule) -> tuple[Any, ...]:
     def stored(leaf: Any) -> Any:
         if isinstance(leaf, fx.Node):
             return _NodeName(leaf.name)
+        if isinstance(leaf, torch.memory_format):
+            return _Global("torch", bare_name(leaf))
+        if isinstance(leaf, types.FunctionType) and (name := importable_name(leaf)):
+            return _Global(*name)
         path = _torch_private.operator_path(leaf)
-        return leaf if path is None else _Operator(path)
+        return leaf if path is None else _Global("torch", f"ops.{path}")
 
     nodes = [
         (
@@ -57,8 +65,9 @@ def _rebuild(kind: type, name: str, nodes: list[Any], codegen: Any) -> fx.GraphM
     graph, built = fx.Graph(), dict[str, fx.Node]()
 
     def restored(leaf: Any) -> Any:
-        if isinstance(leaf, _Operator):
-            return functools.reduce(getattr, leaf.path.split("."), torch.ops)
+        if isinstance(leaf, _Global):
+            module = importlib.import_module(leaf.module)
+            return functools.reduce(getattr, leaf.path.split("."), module)
         return built[leaf.name] if isinstance(leaf, _NodeName) else leaf
 
     for node_name, op, call, annotation, meta in nodes:
