@@ -8,6 +8,7 @@ import functools
 import multiprocessing
 import operator
 import pickle
+import re
 import sys
 
 import numpy
@@ -208,6 +209,7 @@ def local_layer():
         (lambda: Leaf(act=lambda x: x), "<lambda> has no importable name"),
         (local_layer, "Local has no importable name"),
         (lambda: Leaf(stream=sys.__stdin__), "no saved form"),
+        (lambda: Leaf(pattern=re.compile("a")), "no saved form"),
         (lambda: torch.jit.trace(Leaf(), torch.ones(1)), "cannot be rebuilt"),
     ],
 )

@@ -179,6 +179,16 @@ pytree.register_pytree_node(
 )
 
 
+def test_warns_of_a_class_without_a_registered_name(tmp_path):
+    class Sorts(nn.Module):
+        def forward(self, x):
+            return x.sort()
+
+    module = fxir.from_fx(torch.export.export(Sorts(), (torch.ones(2),)))
+    with pytest.warns(UserWarning, match="serialized_type_name.*torch.return_types.sort"):
+        fxir.save(module, tmp_path / "model.pt2")
+
+
 def test_pytrees_go_by_their_registered_names(rewritten, tmp_path):
     class Nested(nn.Module):
         def forward(self, batch, pair, mode, *, more):

@@ -6,6 +6,7 @@ are flattened (a pytree), or in a single list (boxed).
 
 import builtins
 import copy
+import warnings
 from typing import Any
 
 from torch import fx
@@ -15,6 +16,7 @@ from fxir._crossing import pickling
 from fxir._crossing.decode import Builder
 from fxir._error import Error
 from fxir._native import Convention
+from fxir._objects.names import type_text
 from fxir._objects.resolve import Resolver
 
 
@@ -97,12 +99,14 @@ def read_spec(spec: Any, encoder: _native.Encoder) -> _native.TreeSpec:
 
 def as_registered(module: _native.GraphModule) -> _native.GraphModule:
     """For a .pt2 file: the module, or a copy whose pytrees go by their serialized names."""
-    convention, renamed = module.convention, []
+    convention, renamed, unnamed = module.convention, [], set[str]()
 
     def rename(arg: _native.Arg) -> tuple[Any, _native.Arg]:
         kind = Resolver().find(arg.reference) if arg.kind == "class" else None
         kind = arg.decode(Builder(module)) if arg.kind == "opaque handle" else kind
         name = _torch_private.pytree_name_of(kind) if isinstance(kind, type) else None
+        if name is None and isinstance(kind, type):
+            unnamed.add(type_text(kind))
         if name is None or name.startswith(("builtins.", "collections.")):
             return None, arg
         if arg.kind != "class" or arg.reference != name:
@@ -125,6 +129,12 @@ def as_registered(module: _native.GraphModule) -> _native.GraphModule:
     named.kind, named.arg_names = convention.kind, convention.arg_names
     named.in_spec = visit(convention.in_spec)
     named.out_spec = None if convention.out_spec is None else visit(convention.out_spec)
+    if unnamed:
+        warnings.warn(
+            "torch.export.load will refuse this archive, since no `serialized_type_name` is "
+            f"registered for {', '.join(sorted(unnamed))}; register one, or use plain tuples",
+            stacklevel=3,
+        )
     if renamed:
         module = module.clone()
         module.convention = named

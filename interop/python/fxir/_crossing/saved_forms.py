@@ -24,7 +24,8 @@ from fxir._objects.names import bare_name, importable_name, type_text
 
 # A class with one of these has more to it than its attributes.
 LIFECYCLE = ("__new__", "__del__", "__reduce__", "__reduce_ex__", "__setstate__")
-HEAP_TYPE = 1 << 9
+# Bits of `type.__flags__`. A class that is written in Python has only the second.
+IMMUTABLE_TYPE, HEAP_TYPE = 1 << 8, 1 << 9
 
 
 # ---- Saving.
@@ -236,7 +237,7 @@ def is_plain_class(kind: Any) -> bool:
         return False
     # A dataclass with slots is given a `__setstate__` that only fills them.
     return all(
-        base.__flags__ & HEAP_TYPE
+        base.__flags__ & (IMMUTABLE_TYPE | HEAP_TYPE) == HEAP_TYPE
         and all(
             getattr(vars(base)[name], "__module__", None) == "dataclasses"
             for name in LIFECYCLE
