@@ -73,7 +73,7 @@ class SizeOperand(Operand, torch.SymInt):  # type: ignore[misc]
 
 
 class ConditionOperand(AnyOperand, torch.SymBool):  # type: ignore[misc]
-    """A symbolic bool. A rule cannot branch on it, but `torch._check` of it becomes a check."""
+    """A symbolic bool. A rule cannot branch on it, but it can have torch check it."""
 
     __init__, __repr__ = object.__init__, object.__repr__  # type: ignore[assignment]
     node = property(lambda self: _Condition(self))
@@ -87,7 +87,7 @@ class _Condition:
 
     def expect_true(self, file: str, line: int) -> bool:
         message = "a check of a decomposition failed"
-        _emit(self._operand._run, torch.ops.aten._assert_scalar.default, self._operand, message)
+        _emit(self._operand._run, _torch_private.ASSERT_SCALAR, self._operand, message)
         return True
 
     __getattr__ = Operand._refuse

@@ -15,7 +15,7 @@ class GraphInternals:
     # Node's own constructor only adds checks to that of its base.
     node_type, base_type = fx.Node, _NodeBase
     NEXT, ERASED = "_next", "_erased"  # Fields of a node.
-    no_kwargs = fx.immutable_collections.immutable_dict()
+    no_kwargs: dict[str, Any] = fx.immutable_collections.immutable_dict()
 
     def __init__(self, graph: fx.Graph):
         self.graph, self.root = graph, graph._root

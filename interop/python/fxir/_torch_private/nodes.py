@@ -7,6 +7,7 @@ from torch import fx
 
 # The fields behind `node.args` and `node.kwargs`, which are properties and so slower to read.
 NODE_ARGS, NODE_KWARGS = "_args", "_kwargs"
+ASSERT_SCALAR = torch.ops.aten._assert_scalar.default  # The node for a check of sizes.
 
 
 def forget_tracer(graph: fx.Graph) -> None:
