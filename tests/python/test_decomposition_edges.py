@@ -254,6 +254,21 @@ def test_an_empty_tensor_or_a_factor_of_zero_gives_what_the_kernel_does(function
     torch.testing.assert_close(lowered(function, x)(x), function(x))
 
 
+@pytest.mark.parametrize(
+    "layer",
+    [torch.nn.BatchNorm1d(4, track_running_stats=False), torch.nn.InstanceNorm1d(4, affine=True)],
+)
+def test_a_norm_by_the_batch_takes_an_open_size_of_zero(layer):
+    torch.manual_seed(0)
+    for weight in layer.parameters():
+        torch.nn.init.normal_(weight)
+    sizes = [{0: torch.export.Dim.AUTO, 2: torch.export.Dim.AUTO}]
+    m = fxir.from_fx(torch.export.export(layer, (torch.ones(3, 4, 5),), dynamic_shapes=sizes))
+    assert fxir.decompose(m) == []
+    for x in (torch.randn(2, 4, 6), torch.randn(3, 4, 0)):
+        torch.testing.assert_close(m.to_fx()(x), layer(x))
+
+
 def test_a_write_through_a_conjugate_leaves_its_base_unmarked():
     def body(x):
         y = torch.complex(x, x + 1)

@@ -1,5 +1,6 @@
 #include "fxir/passes/operators/internal/decompositions/normalization.h"
 
+#include <algorithm>
 #include <limits>
 #include <string>
 #include <vector>
@@ -23,6 +24,17 @@ Term NormOver(const Term& x, const Term& order, const Axes& axes) {
 // The momentum of a layer may be None, and matters only to running statistics.
 Term Momentum(Context& call) { return call.Has("momentum") ? call["momentum"] : 0.0; }
 
+// Batch norm in training, spelled out.
+Term NormalizedByBatch(Context& call, const Term& eps) {
+  const Term x = Widened(call[0]);
+  const Axes axes = AllBut(x.rank(), 1);
+  const Term centered = x - Mean(x, axes, true);
+  Term result = centered * (Mean(centered * centered, axes, true) + eps).Emit("rsqrt");
+  if (call.Has("weight")) result = result * Along(call["weight"], 1, x.rank());
+  if (call.Has("bias")) result = result + Along(call["bias"], 1, x.rank());
+  return Cast(result, call[0].dtype());
+}
+
 }  // namespace
 
 Arg BatchNorm(Context& call) {
@@ -30,6 +42,11 @@ Arg BatchNorm(Context& call) {
   const bool gives_statistics = call.result_value().is_sequence();
   if (!gives_statistics && x.shape().numel().Is(0)) return x;
   const Term eps = call[call.Either({"eps", "epsilon"})];
+  // In training, ATen's kernel refuses the empty input that the function accepts.
+  const auto may_be_zero = [&](const Dim& size) { return !call.ProveAtMost(1, size); };
+  if (!gives_statistics && call.Flag("training") && std::ranges::any_of(x.sizes(), may_be_zero)) {
+    return NormalizedByBatch(call, eps);
+  }
   const Term all = call.Flag("training")
                        ? x.Emit("_native_batch_norm_legit.no_stats",
                                 {call["weight"], call["bias"], true, Momentum(call), eps})
