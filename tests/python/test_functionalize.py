@@ -262,6 +262,12 @@ def test_a_refusal_names_the_call_and_changes_nothing(body, message):
         lambda m, x, y: torch.neg(x, out=y).view(-1).clone(),
         lambda m, x, y: torch.rand_like(torch.add(x, x, out=y)),
         lambda m, x, y: torch.rand_like((x * 2).cumsum_(0)),
+        lambda m, x, y: torch.rand_like((x * 2).masked_fill_(y > 0, 0)),
+        lambda m, x, y: torch.rand_like(x.exp().mvlgamma_(1)),
+        lambda m, x, y: y * (x * 2).tril_().stride(0),
+        lambda m, x, y: y * (x * 2).tril_().sin().is_contiguous(),
+        lambda m, x, y: y * (x * 2)[::2].relu_().stride(1),
+        lambda m, x, y: y * (x * 2)[1].relu_().storage_offset(),
     ],
 )
 def test_a_written_tensor_keeps_its_strides_where_they_are_not_the_examples(body):

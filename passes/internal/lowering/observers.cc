@@ -13,6 +13,12 @@
 namespace fxir::internal::lowering {
 namespace {
 
+bool MayAlias(const Binding& binding) {
+  return std::ranges::any_of(binding.uses, [](OperandUse use) { return use.is_aliased; });
+}
+
+}  // namespace
+
 // By its parameters or, for a question to a tensor, by what it asks for.
 bool ReadsLayout(const Call& call) {
   if (call.FindArg("storage_offset") || (call.has(Trait::kOverlaps) && call.FindArg("stride"))) {
@@ -22,12 +28,6 @@ bool ReadsLayout(const Call& call) {
   return call.has(Trait::kReadsMetadata) &&
          (asks_for("stride") || asks_for("offset") || asks_for("contiguous"));
 }
-
-bool MayAlias(const Binding& binding) {
-  return std::ranges::any_of(binding.uses, [](OperandUse use) { return use.is_aliased; });
-}
-
-}  // namespace
 
 bool ReallyWrites(const Call& call, const Value& first_argument) {
   const bool is_immutable =

@@ -12,6 +12,9 @@
 
 namespace fxir::internal::lowering {
 
+// Whether what the call gives may depend on the strides or the offset of an operand.
+bool ReadsLayout(const Call& call);
+
 // `n += 1` and `shape += (1,)` count as writes, but have nothing to write to.
 bool ReallyWrites(const Call& call, const Value& first_argument);
 

@@ -14,6 +14,7 @@
 #include "fxir/passes/analysis/internal/shapes/recorded.h"
 #include "fxir/passes/analysis/internal/state/held_tensors.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
+#include "fxir/passes/internal/lowering/observers.h"
 #include "fxir/passes/operators/internal/decompositions/emitter.h"
 
 namespace fxir::internal::functionalize {
@@ -26,17 +27,29 @@ using lowering::Term;
 // How much of a tensor's layout some later call can tell.
 enum class LayoutUse : uint8_t {
   kNone,
-  kOrder,    // A `view` fails on another.
-  kDraw,     // A random draw also fills it in another order.
+  kOrder,  // A `view` fails on another.
+  kExact,  // A random draw fills it in the order of its dimensions, and `stride` tells that order.
   kStorage,  // `as_strided` reads the storage by its own strides.
 };
 
-LayoutUse LayoutUseOf(const Binding& binding) {
+bool AsksForStrides(const Call& call) {
+  return call.has(Trait::kReadsMetadata) && lowering::ReadsLayout(call);
+}
+
+// Whether the result has its dimensions in the order of the first operand's. Two pointwise kernels
+// give a contiguous one instead.
+bool FollowsFirstOperand(const Binding& binding) {
+  return binding.has(Trait::kPointwise) && binding.name() != "masked_fill" &&
+         binding.name() != "mvlgamma";
+}
+
+LayoutUse LayoutUseOf(const Call& call) {
+  const Binding& binding = Resolver::BindingOf(call);
   if (binding.has(Trait::kOverlaps) && binding.FindArg("stride")) return LayoutUse::kStorage;
   const bool is_opaque =
       binding.effects.unknown ||
       (binding.callee != nullptr && !binding.callee->definition->graph_arguments.empty());
-  if (binding.effects.random && !is_opaque) return LayoutUse::kDraw;
+  if ((binding.effects.random && !is_opaque) || AsksForStrides(call)) return LayoutUse::kExact;
   const bool reads_order =
       binding.has(Trait::kView) || (binding.has(Trait::kReadsMetadata) && !binding.effects.checks);
   return is_opaque || reads_order ? LayoutUse::kOrder : LayoutUse::kNone;
@@ -94,6 +107,7 @@ class Versioner {
     // Of a base.
     size_t version = 0;
     bool has_overlaps = false;
+    bool is_asked_for_strides = false;  // It or a view of it.
     LayoutUse layout_use = LayoutUse::kNone;
     // Of any node: the version of the base that it saw when it ran.
     size_t first_version = SIZE_MAX;
@@ -112,7 +126,11 @@ class Versioner {
       const Binding& binding = resolver_.BindingOf(node);
       State& base = states_[chains_[node].base];
       base.has_overlaps |= binding.has(Trait::kOverlaps) && chains_[node].base != node;
-      LayoutUse use = std::max(states_[node].layout_use, LayoutUseOf(binding));
+      const Call call = resolver_.CallOf(node);
+      if (AsksForStrides(call) && node->num_operands() > 0) {
+        states_[chains_[node->operand(0)].base].is_asked_for_strides = true;
+      }
+      LayoutUse use = std::max(states_[node].layout_use, LayoutUseOf(call));
       if (node->op() == Op::kOutput && is_nested_) use = LayoutUse::kOrder;
       base.layout_use = std::max(base.layout_use, states_[node].layout_use);
       for (size_t i = 0; i < node->num_operands(); ++i) {
@@ -211,7 +229,8 @@ class Versioner {
     Node* base = chains_[target].base;
     readers_.RequireNoDoubt(target, assignment.writer);
     Update update = Fitted(node, assignment.fit);
-    while (update.place != base && (states_[base].has_overlaps || !update.value.is_node() ||
+    const bool needs_all_of_base = states_[base].has_overlaps || states_[base].is_asked_for_strides;
+    while (update.place != base && (needs_all_of_base || !update.value.is_node() ||
                                     readers_.IsChainReadAround(update.place))) {
       Climb(update, assignment.writer);
     }
@@ -245,17 +264,17 @@ class Versioner {
   bool KeepsLayout(const Node* value, const Node* target) {
     const State& base = states_[chains_[target].base];
     if (base.layout_use == LayoutUse::kNone) return true;
-    if (base.layout_use == LayoutUse::kStorage) return false;
+    if (base.layout_use == LayoutUse::kStorage || base.is_asked_for_strides) return false;
     // After `expand`, even the stride of a dimension of size 1 can decide the order of a draw.
-    if (base.layout_use == LayoutUse::kDraw && base.has_overlaps) return false;
+    if (base.layout_use == LayoutUse::kExact && base.has_overlaps) return false;
     if (HaveSameStrides(emitter_.ValueOf(value), emitter_.ValueOf(target))) return true;
     // The layout of an `out=` has nothing to do with that of the result, whatever an example shows.
     if (value->num_operands() == 0 || value->operand(0) != target) return false;
-    const bool is_pointwise = resolver_.BindingOf(value).has(Trait::kPointwise);
-    if (is_pointwise && value->num_operands() == 1) return true;
+    const bool follows_target = FollowsFirstOperand(resolver_.BindingOf(value));
+    if (follows_target && value->num_operands() == 1) return true;
     // Where the example has the same strides either way, each view that it allowed is still
     // allowed.
-    return (is_pointwise || base.layout_use == LayoutUse::kOrder) &&
+    return (follows_target || base.layout_use == LayoutUse::kOrder) &&
            HaveSameStrides(value->value(), target->value());
   }
 
@@ -275,7 +294,7 @@ class Versioner {
     try {
       const InverseRule& inverse = binding.callee->definition->inverse;
       if (!inverse) lowering::GiveUp("its inverse is not known");
-      if (LayoutUseOf(binding) == LayoutUse::kStorage && update.place != link.base) {
+      if (LayoutUseOf(call.call()) == LayoutUse::kStorage && update.place != link.base) {
         lowering::GiveUp("it may reach past the view that it is made from");
       }
       update.value = call.Materialize(inverse(call, parent, update.value));
