@@ -97,7 +97,8 @@ using NearMisses = std::multimap<std::pair<size_t, size_t>, Mismatch, std::great
 
 // What all sweeps of one call share.
 struct Session {
-  Session(const GraphModule& outermost, std::span<const Rule> rules) : root(outermost) {
+  Session(const GraphModule& outermost, std::span<const Rule> rules)
+      : root(outermost), scope_index(outermost) {
     for (const Rule& rule : rules) plans.emplace_back(rule);
     root.ForEachModule([&](const std::string&, const Module& module) {
       for (const auto& child : module.children()) modules.push_back(child.second);
@@ -111,6 +112,7 @@ struct Session {
   }
 
   const GraphModule& root;
+  ScopeIndex scope_index;
   std::deque<Plan> plans;
   std::vector<const GraphModule*> graphs;
   std::vector<std::shared_ptr<Module>> modules;  // Kept alive, whatever a callback deletes.
@@ -134,7 +136,7 @@ class Sweep {
         sweep_(graph),
         facts_(sweep_, values.proved()),
         fitter_(sweep_, values),
-        layers_(sweep_),
+        layers_(sweep_, session.scope_index),
         splicer_(splicer) {
     const auto is_written = [&session](const Tensor& tensor) { return session.IsWritten(tensor); };
     for (const Plan& plan : session.plans) {
@@ -152,6 +154,7 @@ class Sweep {
         if (rules_[i].matcher.CouldEndAt(node)) TryAt(node, i);
       }
     }
+    if (splicer_ != nullptr) splicer_->FinishSweep();
     // A node that failed as an anchor may since have become part of a match.
     for (auto& [nearness, each] : mismatches_) {
       if (sweep_.IsAvailable(each.anchor)) session_.mismatches->emplace(nearness, std::move(each));

@@ -19,6 +19,7 @@
 #include "fxir/ir/internal/hash.h"
 #include "fxir/ir/internal/interrupt.h"
 #include "fxir/passes/analysis/internal/alias/alias_sets.h"
+#include "fxir/passes/internal/edit/partial_layers.h"
 
 namespace fxir {
 namespace {
@@ -224,6 +225,7 @@ void MergeDuplicates(Graph& graph, std::shared_ptr<internal::ResolverContext> co
     }
   }
   SeenExpressions seen(sets);
+  internal::PartialLayers partial;
   internal::InterruptCheck interrupt;
   for (Node* node : graph.nodes()) {
     interrupt.Tick();
@@ -234,9 +236,14 @@ void MergeDuplicates(Graph& graph, std::shared_ptr<internal::ResolverContext> co
       continue;
     }
     if (sets[node].is_returned) sets.MarkReturned(earlier);
+    // A layer is still whole if it shares a weight or a size with another.
+    if (node->is_call() && sets.StructureOf(node) != internal::Structure::kImmutable) {
+      partial.Note({&node, 1}, earlier);
+    }
     node->ReplaceAllUsesWith(earlier);
     graph.EraseNode(node);
   }
+  partial.Mark(graph);
 }
 
 }  // namespace

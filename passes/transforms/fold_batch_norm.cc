@@ -20,6 +20,7 @@
 #include "fxir/ir/internal/strings.h"
 #include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/analysis/internal/state/state_uses.h"
+#include "fxir/passes/internal/edit/partial_layers.h"
 #include "fxir/passes/transforms/internal/added_checks.h"
 #include "fxir/passes/transforms/internal/fold_sites.h"
 
@@ -91,13 +92,16 @@ class Folder {
     }
 
     size_t count = 0;
+    internal::PartialLayers partial;
     for (const auto& [site, folded] : folds) {
+      partial.Note(site->removed, site->node);
       Detach(*site);
       count += site->norms.size();
     }
     for (const auto& [site, folded] : folds) {
       folded->layer != nullptr ? AttachLayer(*site, *folded) : AttachWeights(*site, *folded);
     }
+    partial.Mark(graph_);
     return count;
   }
 

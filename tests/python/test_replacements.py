@@ -189,6 +189,22 @@ class Pair(nn.Module):
         return self.down(self.up(x))
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.GRU(4, 4),
+        lambda: nn.LSTM(4, 4, num_layers=2),
+        lambda: nn.GRUCell(4, 4),
+    ],
+)
+def test_a_layer_whose_weights_are_no_arguments_hands_them_over_too(make):
+    torch.manual_seed(0)
+    model, replacement, x = nn.Sequential(make()), make(), torch.randn(3, 4)
+    module = fxir.from_fx(torch.fx.symbolic_trace(model))
+    assert len(fxir.replace_pattern(module, type(replacement), replacement)) == 1
+    torch.testing.assert_close(module.to_fx()(x), model(x))
+
+
 def test_weights_of_inner_layers_are_told_apart_in_a_compiled_graph():
     model = nn.Sequential(Pair())
     module = fxir.capture(model, (X,), front_end="compile")

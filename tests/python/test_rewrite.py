@@ -406,11 +406,17 @@ def test_a_rule_applies_however_its_arguments_are_written(front_end, model, patt
         ),
         (lambda x: x.view(x.shape + (1,)), lambda a, b: a + b, lambda a, b: b + a),
         (lambda x: x[x.size(0) - 1], lambda a, b: a - b, lambda a, b: torch.sub(a, b)),
+        (lambda x: x[x.size(0) // 2], lambda a: a // 2, lambda a: torch.floor(a / 2)),
         (lambda x: x.split(2)[0] * 2, lambda a: a[0], lambda a: a.select(0, 0)),
     ],
 )
 def test_a_capture_of_the_wrong_kind_is_left_alone(front_end, model, pattern, replacement):
     assert fxir.replace_pattern(front_end(net(model), SQUARE), pattern, replacement) == []
+
+
+def test_a_list_of_one_is_another_index_than_its_item():
+    for model in (lambda x: x[[1]] + x.exp()[1], lambda x: x[1] + x.exp()[[1]]):
+        assert fxir.find_pattern(traced(model), lambda a, b, i: a[i] + b[i]) == []
 
 
 def test_an_in_place_call_that_narrows_is_left_alone():

@@ -1,5 +1,5 @@
 // The formats: `nn_module_stack` is "key,path,type;...", `source_fn_stack` is "name,function;...",
-// `torch_fn` is "name;function", and `custom` is JSON.
+// `torch_fn` is "name;function", and `custom` is JSON. torch passes over fxir's own entry.
 
 #include "fxir/interop/pt2/internal/metadata.h"
 
@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "fxir/interop/pt2/internal/schema.h"
+#include "fxir/passes/internal/edit/partial_layers.h"
 #include "fxir/serialization/internal/portable_forms.h"
 
 namespace fxir::internal::pt2 {
@@ -117,8 +118,9 @@ bool IsTorchsOwn(std::string_view key) {
 }  // namespace
 
 Meta MetadataReader::Read(const Json& metadata) {
-  const auto [trace, scope, sources, torch_fn, custom, provenance] = metadata.Fields(
-      "stack_trace", "nn_module_stack", "source_fn_stack", "torch_fn", "custom", "from_node");
+  const auto [trace, scope, sources, torch_fn, custom, provenance, partial] =
+      metadata.Fields("stack_trace", "nn_module_stack", "source_fn_stack", "torch_fn", "custom",
+                      "from_node", kPartialLayersKey);
   const auto has = [](const Json& field) { return !field.is_null() && !field.Text().empty(); };
   Meta meta;
   if (has(trace)) {
@@ -132,9 +134,10 @@ Meta MetadataReader::Read(const Json& metadata) {
     meta.scope = shared;
   }
   if (has(sources)) meta.extra.Set(sources.key(), ReadSources(sources.Text()));
-  if (has(torch_fn)) {
-    const std::vector<std::string> names = absl::StrSplit(Piece(torch_fn.Text()), ';');
-    meta.extra.Set(torch_fn.key(), Tuple(names.begin(), names.end()));
+  for (const Json& field : {torch_fn, partial}) {
+    if (!has(field)) continue;
+    const std::vector<std::string> names = absl::StrSplit(Piece(field.Text()), ';');
+    meta.extra.Set(field.key(), Tuple(names.begin(), names.end()));
   }
   if (has(custom)) meta.extra.Set(custom.key(), ReadCustom(custom));
   return meta;
@@ -151,7 +154,7 @@ void AppendMetadata(std::string& out, const Meta& meta, std::set<std::string>& d
   for (const auto& [key, value] : meta.extra) {
     if (key == "source_fn_stack") {
       add(key, SourcesText(value));
-    } else if (key == "torch_fn") {
+    } else if (key == "torch_fn" || key == kPartialLayersKey) {
       add(key, JoinNames(value, ";"));
     } else if (key == "custom") {
       AppendCustom(entries, value, dropped);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "fxir/ir/error.h"
+#include "fxir/ir/internal/bulk.h"
 
 namespace fxir::internal {
 
@@ -14,6 +15,10 @@ void Journal::NoteCreated(Node* node) {
 
 void Journal::NoteAdded(Module& module, std::string path) {
   undo_.emplace_back([&module, path = std::move(path)] { module.Delete(path); });
+}
+
+void Journal::NoteMeta(Node* node) {
+  undo_.emplace_back([node, meta = SharedMetaOf(node)] { ShareMeta(node, meta); });
 }
 
 void Journal::Redirect(const Operand& use, Node* value) {

@@ -17,6 +17,7 @@ class Journal {
  public:
   void NoteCreated(Node* node);
   void NoteAdded(Module& module, std::string path);
+  void NoteMeta(Node* node);  // Before its metadata is replaced.
 
   void Redirect(const Operand& use, Node* value);
   void Hoist(Node* node, Node* next);  // Moves `node` up, to just before `next`.

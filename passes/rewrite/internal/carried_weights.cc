@@ -57,7 +57,18 @@ std::optional<std::string> NameWithin(const LayerCall& layer, const Node* input)
   return path.starts_with(prefix) ? path.substr(prefix.size()) : std::string(LastName(path));
 }
 
-void AddWeightsOf(const Bound& bound, std::vector<MatchedWeight>& weights) {
+// A nested graph is given weights without their paths, so only its use of them tells their names.
+std::optional<std::string> NameByUse(const LayerCall& layer, const Call& call, Node* input) {
+  if (input->op() == Op::kGetAttr) return {};
+  for (const std::string_view name : kWeightParameters) {
+    if (call.arg(name) == Arg(input) && std::ranges::count(layer.nodes, input) == 0) {
+      return std::string(name);
+    }
+  }
+  return {};
+}
+
+void AddWeightsOf(const Bound& bound, SweepState& sweep, std::vector<MatchedWeight>& weights) {
   if (bound.layer == nullptr) {
     const Node* call = bound.value->as_node();
     const Module* layer = SubmoduleOf(call);
@@ -70,8 +81,10 @@ void AddWeightsOf(const Bound& bound, std::vector<MatchedWeight>& weights) {
   absl::flat_hash_set<std::string> seen;
   for (Node* node : bound.layer->nodes) {
     for (Node* input : node->inputs()) {
-      const std::optional<std::string> name = NameWithin(*bound.layer, input);
-      if (!name || !seen.insert(input->target().str()).second) continue;
+      std::optional<std::string> name = NameWithin(*bound.layer, input);
+      if (!name) name = NameByUse(*bound.layer, sweep.Resolve(node), input);
+      if (!name || !seen.insert(input->is_call() ? input->name() : input->target().str()).second)
+        continue;
       weights.push_back({.layer = bound.layer->path, .name = *name, .node = input});
     }
     const Module* inner = node->op() == Op::kCallModule ? SubmoduleOf(node) : nullptr;
@@ -150,16 +163,23 @@ absl::flat_hash_set<const Module*> FindKeptLayers(const Plan& plan) {
 WeightCarrier::WeightCarrier(const Plan& plan) : plan_(plan) {
   const absl::flat_hash_set<const Module*> kept = FindKeptLayers(plan);
   for (const Node* node : plan.module().graph().nodes()) {
-    if (plan.TestOf(node) == Plan::Test::kLayerClass && !kept.contains(SubmoduleOf(node))) {
-      replaced_layers_.push_back(node);
-    }
+    // A class that is matched as a call may have weights too, as `GRU` has.
+    const bool is_layer =
+        node->op() == Op::kCallModule && plan.TestOf(node) != Plan::Test::kIgnored;
+    if (is_layer && !kept.contains(SubmoduleOf(node))) replaced_layers_.push_back(node);
   }
 }
 
-CarriedWeights WeightCarrier::Carry(const Pattern& replacement, const Candidate& candidate) {
+CarriedWeights WeightCarrier::Carry(const Pattern& replacement, const Candidate& candidate,
+                                    SweepState& sweep) {
   CarriedWeights carried{replacement.module()};
   std::vector<MatchedWeight> weights;
-  for (const Node* layer : replaced_layers_) AddWeightsOf(candidate.bound[layer], weights);
+  size_t num_layers = 0;
+  for (const Node* layer : replaced_layers_) {
+    const size_t before = weights.size();
+    AddWeightsOf(candidate.bound[layer], sweep, weights);
+    if (weights.size() > before || plan_.TestOf(layer) == Plan::Test::kLayerClass) ++num_layers;
+  }
   if (weights.empty()) return carried;
 
   const GraphModule& owner = *candidate.nodes.front()->graph().owner();
@@ -182,7 +202,7 @@ CarriedWeights WeightCarrier::Carry(const Pattern& replacement, const Candidate&
     const Tensor& namesake = carried.table->FindAttribute(*path)->as_tensor();
     if (!is_fixed && namesake.has_data()) {
       // In place of several layers, a weight is expected to be made from all of theirs.
-      if (replaced_layers_.size() == 1 && (tensor == nullptr || !SameValues(*tensor, namesake))) {
+      if (num_layers == 1 && (tensor == nullptr || !SameValues(*tensor, namesake))) {
         carried.dropped.push_back({weight,
                                    "the callback's layer keeps its own values; one that is made "
                                    "on the meta device takes the trained ones"});

@@ -18,7 +18,7 @@ struct MatchedWeight {
   std::string layer;
   std::string name;      // From the layer. Only its last part, where the graph shows no more.
   std::string path{};    // In the graph's table, for a layer that is whole.
-  Node* node = nullptr;  // Otherwise what gives it: a get_attr or an input.
+  Node* node = nullptr;  // Otherwise what gives it: mostly a get_attr or an input.
 };
 
 struct DroppedWeight {
@@ -40,7 +40,7 @@ class WeightCarrier {
 
   // A callback may have computed its replacement's weights, so there only those without data are
   // filled in.
-  CarriedWeights Carry(const Pattern& replacement, const Candidate& candidate);
+  CarriedWeights Carry(const Pattern& replacement, const Candidate& candidate, SweepState& sweep);
 
  private:
   const Plan& plan_;

@@ -36,6 +36,11 @@ Demand DemandOfParameter(const Call& call, const Binding& binding, size_t place)
   return demand;
 }
 
+bool IsArithmetic(const Binding& binding) {
+  return binding.overloading == Overloading::kArithmetic ||
+         binding.overloading == Overloading::kJoin;
+}
+
 void AddDemands(const Node* node, SweepState& body, std::vector<Demand>& demands) {
   const Call call = body.Resolve(node);
   const Binding& binding = body.BindingOf(node);
@@ -43,11 +48,9 @@ void AddDemands(const Node* node, SweepState& body, std::vector<Demand>& demands
       (node->op() == Op::kCallMethod || call.FindArg("self") == 0)) {
     demands.push_back({node, node->arg(0), true, false, false, false});
   }
-  const bool is_arithmetic =
-      binding.overloading == Overloading::kArithmetic || binding.overloading == Overloading::kJoin;
   for (size_t i = 0; i < call.num_args(); ++i) {
     const Slot& slot = binding.args[i];
-    if (is_arithmetic) {
+    if (IsArithmetic(binding)) {
       const bool compares = call.name() == "eq" || call.name() == "ne";  // `x == None` is legal.
       demands.push_back({.call = node, .argument = call.arg(i), .takes_none = compares || i > 1});
       demands.back().takes_number = call.name() != "matmul";
@@ -67,6 +70,14 @@ std::vector<Demand> DemandsOf(SweepState& body) {
     if (node->is_call()) AddDemands(node, body, demands);
   }
   return demands;
+}
+
+std::vector<const Node*> ArithmeticOf(SweepState& body) {
+  std::vector<const Node*> nodes;
+  for (const Node* node : body.originals()) {
+    if (node->is_call() && IsArithmetic(body.BindingOf(node))) nodes.push_back(node);
+  }
+  return nodes;
 }
 
 bool Meets(const Arg& value, const Demand& demand, SweepState& sweep) {

@@ -28,6 +28,9 @@ struct Demand {
 // Those of the calls of `body`, which is the graph of `sweep`, that rule anything out.
 std::vector<Demand> DemandsOf(SweepState& body);
 
+// Python's arithmetic among the calls of `body`, in order. From numbers alone it gives a number.
+std::vector<const Node*> ArithmeticOf(SweepState& body);
+
 // Whether `value`, a constant or a node of the graph of `sweep`, is not known to fail `demand`.
 bool Meets(const Arg& value, const Demand& demand, SweepState& sweep);
 

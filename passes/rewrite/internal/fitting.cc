@@ -110,7 +110,7 @@ bool Fitter::IsAten(const Candidate& candidate) {
 
 void Fitter::Lower(Instance& instance, const Candidate& candidate) {
   const auto is_input = [](const auto& entry) {
-    return entry.second.node != nullptr && entry.second.node->op() == Op::kPlaceholder;
+    return entry.second.node != nullptr && entry.second.node->op() != Op::kGetAttr;
   };
   const bool is_needed = IsAten(candidate)
                              ? !instance.body->is_aten

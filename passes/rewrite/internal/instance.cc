@@ -228,15 +228,26 @@ bool MeetsDemands(const Instance& instance, const Candidate& candidate, SweepSta
       return candidate.bound[input].value == constant;
     });
   };
+  NodeMap<bool> is_computed_number;
   const auto is_number = [&](const Node* node) {
-    return instance.inputs[node] != nullptr && sweep.KindOf(instance.inputs[node]).is_number;
+    const Node* input = instance.inputs[node];
+    return input != nullptr ? sweep.KindOf(input).is_number : is_computed_number[node];
   };
+  const auto is_numeric = [&](const Arg& arg) {
+    return arg.is_node() ? is_number(arg.as_node()) : arg.is_int() || arg.is_float();
+  };
+  for (const Node* node : instance.body->arithmetic) {
+    if (std::ranges::all_of(node->args(), is_numeric)) is_computed_number[node] = true;
+  }
   for (const Demand& demand : instance.body->demands) {
     Arg value = demand.argument;
     if (value.is_node()) {
       Node* input = instance.inputs[value.as_node()];
-      if (input == nullptr) continue;
-      value = input;
+      if (input != nullptr) {
+        value = input;
+      } else if (!is_number(value.as_node())) {
+        continue;
+      }
     } else if (value.node_count() == 0 && !was_captured(value)) {
       continue;
     }
@@ -244,7 +255,8 @@ bool MeetsDemands(const Instance& instance, const Candidate& candidate, SweepSta
     if (demand.needs_some_tensor && std::ranges::all_of(demand.call->inputs(), is_number)) {
       actual.takes_number = false;
     }
-    if (!Meets(value, actual, sweep)) {
+    const bool is_computed = value.is_node() && value == demand.argument;
+    if (is_computed ? !actual.takes_number : !Meets(value, actual, sweep)) {
       return reason.Fail("the replacement's ", demand.call->target(), " cannot take ", value);
     }
   }
@@ -278,6 +290,7 @@ Body::Body(std::shared_ptr<const GraphModule> graph_module, NodeMap<Source> node
   SweepState sweep(graph);
   footprint = FootprintOfBody(sweep, outputs);
   demands = DemandsOf(sweep);
+  arithmetic = ArithmeticOf(sweep);
   saved = FindSavedValues(sweep);
   is_aten =
       std::ranges::all_of(nodes, [&](const Node* node) { return BelongsInProgram(node, sweep); });
@@ -296,7 +309,7 @@ std::vector<DroppedWeight> Instance::FindDroppedWeights() const {
     if (node->op() != Op::kCallModule || body->sources[node].is_in_graph) continue;
     const std::string prefix = Cat(body->sources[node].path, ".");
     for (const auto& [path, weight] : weights.by_path) {
-      if (path.starts_with(prefix) && weight.node && weight.node->op() == Op::kPlaceholder) {
+      if (path.starts_with(prefix) && weight.node && weight.node->op() != Op::kGetAttr) {
         dropped.push_back(
             {weight, "it is an input of the graph, and the replacement a whole layer"});
       }
@@ -331,7 +344,8 @@ std::optional<Instance> Instantiator::Make(const Pattern& replacement, const Can
   const Arg key = Tuple(captures);
   const bool can_share = !names_state_ && !HoldsTensor(key);
 
-  std::optional<Instance> instance = Instance{carrier_.Carry(replacement, candidate), nullptr, {}};
+  std::optional<Instance> instance =
+      Instance{carrier_.Carry(replacement, candidate, sweep_), nullptr, {}};
   if (const auto known = bodies_.find(key); can_share && known != bodies_.end()) {
     instance->body = known->second;
     for (size_t i = 0; i < nodes.size(); ++i) {

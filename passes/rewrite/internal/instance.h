@@ -42,6 +42,7 @@ struct Body {
   std::vector<Node*> outputs;
   Footprint footprint;
   std::vector<Demand> demands;
+  std::vector<const Node*> arithmetic;
   std::vector<const Node*> saved;  // The values that its backward pass is known to need.
   bool is_aten = false;            // Whether all its nodes belong in a program.
 };

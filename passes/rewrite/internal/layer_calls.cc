@@ -6,6 +6,9 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "fxir/ir/internal/records.h"
+#include "fxir/passes/internal/edit/nodes.h"
+#include "fxir/passes/internal/edit/partial_layers.h"
 #include "fxir/passes/internal/edit/spellings.h"
 
 namespace fxir::internal {
@@ -22,7 +25,41 @@ Node* ResultOf(const std::vector<Node*>& nodes, SweepState& sweep) {
   return result != nodes.rend() ? *result : nodes.back();
 }
 
+// Export gives such a node the scope of the node in the nested graph that computed the item.
+bool TakesResultOfGraph(const Node* node) {
+  return TakesItem(node) && !GraphsCalledBy(node->operand(0)).empty();
+}
+
+void AddCalledGraphs(const Node* node, absl::flat_hash_set<const Graph*>& graphs) {
+  for (const GraphModule* callee : GraphsCalledBy(node)) {
+    if (!graphs.insert(&callee->graph()).second) continue;
+    for (const Node* inner : callee->graph().nodes()) AddCalledGraphs(inner, graphs);
+  }
+}
+
 }  // namespace
+
+const std::vector<const Graph*>& ScopeIndex::GraphsOf(const ModuleCall& call) {
+  if (!std::exchange(is_built_, true)) {
+    std::vector<const Graph*> all;
+    root_.ForEachGraph(
+        [&](const std::string&, const GraphModule& each) { all.push_back(&each.graph()); });
+    if (all.size() == 1) all.clear();
+    for (const Graph* graph : all) {
+      const ModuleCalls scopes(*graph);
+      std::vector<bool> is_listed(scopes.all().size());
+      for (const Node* node : graph->nodes()) {
+        if (TakesResultOfGraph(node)) continue;
+        for (const ModuleCall* scope = scopes.Of(node); scope && !is_listed[scope->index];
+             scope = scope->parent) {
+          is_listed[scope->index] = true;
+          graphs_[{scope->type, scope->recorded_id}].push_back(graph);
+        }
+      }
+    }
+  }
+  return graphs_[{call.type, call.recorded_id}];
+}
 
 const LayerCall* LayerCalls::Around(const Node* node, const std::string& type) {
   if (node->meta().scope.empty()) return nullptr;
@@ -41,15 +78,30 @@ LayerCalls::Index LayerCalls::Find(const std::string& type) {
     for (const ModuleCall* scope = scopes_->Of(node); scope != nullptr; scope = scope->parent) {
       if (scope->type != type) continue;
       LayerCall*& call = by_call[scope->index];
+      if (TakesResultOfGraph(node) && !index.contains(node->operand(0))) continue;
       if (call == nullptr) call = &calls_.emplace_back(LayerCall{scope->path, {}});
       call->nodes.push_back(node);
       index.emplace(node, call);
     }
   }
-  for (LayerCall* call : by_call) {
-    if (call != nullptr) call->result = ResultOf(call->nodes, sweep_);
+  for (const ModuleCall& scope : scopes_->all()) {
+    LayerCall* call = by_call[scope.index];
+    if (call == nullptr) continue;
+    call->result = ResultOf(call->nodes, sweep_);
+    call->is_whole = IsWhole(*call, scope);
   }
   return index;
+}
+
+// Its nodes in other graphs must be run by its nodes in this one.
+bool LayerCalls::IsWhole(const LayerCall& call, const ModuleCall& scope) {
+  absl::flat_hash_set<const Graph*> own = {&sweep_.graph()};
+  for (const Node* node : call.nodes) {
+    if (IsInPartialLayer(node, scope.type)) return false;
+    AddCalledGraphs(node, own);
+  }
+  return std::ranges::all_of(index_.GraphsOf(scope),
+                             [&](const Graph* graph) { return own.contains(graph); });
 }
 
 std::vector<Node*> LayerCalls::InputsOf(const LayerCall& layer) {
@@ -57,7 +109,7 @@ std::vector<Node*> LayerCalls::InputsOf(const LayerCall& layer) {
   std::vector<Node*> inputs;
   for (const Node* node : layer.nodes) {
     const Call call = sweep_.Resolve(node);
-    for (const char* name : {"weight", "bias", "running_mean", "running_var"}) {
+    for (const std::string_view name : kWeightParameters) {
       if (const Arg weight = call.arg(name); weight.is_node()) seen.insert(weight.as_node());
     }
     for (Node* input : node->inputs()) {

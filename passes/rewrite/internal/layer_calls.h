@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -20,15 +21,36 @@ namespace fxir::internal {
 // node is no longer what its scope says, so it is never matched by class.
 inline constexpr std::string_view kRewrittenKey = "rewritten_by";
 
+// The parameters by which ATen's operators take a layer's weights.
+inline constexpr std::string_view kWeightParameters[] = {"weight", "bias", "running_mean",
+                                                         "running_var"};
+
 struct LayerCall {
   std::string path;
   std::vector<Node*> nodes;  // In graph order, and without asserts on metadata.
   Node* result = nullptr;    // The last one that is used outside, or else the last.
+  bool is_whole = true;      // False if some of its work is done elsewhere.
+};
+
+// Which graphs of a module have nodes of each call of a layer. A region or a split spreads one call
+// over several.
+class ScopeIndex {
+ public:
+  explicit ScopeIndex(const GraphModule& root) : root_(root) {}
+
+  // Empty if the module has only one graph. The first question takes O(size of the module).
+  const std::vector<const Graph*>& GraphsOf(const ModuleCall& call);
+
+ private:
+  const GraphModule& root_;
+  bool is_built_ = false;
+  // By class and id.
+  absl::flat_hash_map<std::pair<std::string, std::string>, std::vector<const Graph*>> graphs_;
 };
 
 class LayerCalls {
  public:
-  explicit LayerCalls(SweepState& sweep) : sweep_(sweep) {}
+  LayerCalls(SweepState& sweep, ScopeIndex& index) : sweep_(sweep), index_(index) {}
 
   // The innermost call of a layer of class `type` that `node` is part of, or null. The first
   // question about a class takes O(size).
@@ -41,8 +63,10 @@ class LayerCalls {
   using Index = absl::flat_hash_map<const Node*, const LayerCall*>;
 
   Index Find(const std::string& type);
+  bool IsWhole(const LayerCall& call, const ModuleCall& scope);
 
   SweepState& sweep_;
+  ScopeIndex& index_;
   std::optional<ModuleCalls> scopes_;
   std::deque<LayerCall> calls_;
   std::map<std::string, Index> by_type_;

@@ -132,7 +132,10 @@ bool Matcher::Share(Node* node) {
 bool Matcher::Bind(const Node* wanted, const Arg& given, Node* user) {
   std::optional<Arg>& value = bound_[wanted].value;
   if (value) {
-    return IsSameValue(*value, given) || AreSameButForCasts(*value, given) ||
+    // As an index, `[1]` is not `1`.
+    const bool is_other_index =
+        value->is_int() != given.is_int() && sweep_.Resolve(user).name() == "getitem";
+    return (IsSameValue(*value, given) && !is_other_index) || AreSameButForCasts(*value, given) ||
            reason_->Fail(user, " uses ", given, " where the pattern has ", *value, " again");
   }
   if (plan_.IsQuery(wanted)) {
@@ -393,12 +396,27 @@ bool Matcher::MatchLayerByScope(const Node* wanted, Node* node) {
       return reason_->Fail("the layer ", layer.path, " has been rewritten");
     }
   }
+  if (!layer.is_whole) {
+    return reason_->Fail("only a part of the layer ", layer.path, " is left in this graph");
+  }
   bound_[wanted].layer = &layer;
 
   const std::vector<Node*> inputs = layers_.InputsOf(layer);
   if (inputs.size() != wanted->num_args() || !wanted->kwargs().empty()) {
     return reason_->Fail("the layer ", layer.path, " has ", inputs.size(),
                          " inputs beside its weights, and the pattern's has ", wanted->num_args());
+  }
+  // The nodes need not read the inputs in the order in which the layer was given them.
+  const auto shows_order = [&](const Node* part) {
+    const Call call = sweep_.Resolve(part);
+    if (!call.is_known() || call.name() != plan_.Resolve(wanted).name()) return false;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (i >= call.num_args() || call.arg(i) != Arg(inputs[i])) return false;
+    }
+    return true;
+  };
+  if (inputs.size() > 1 && plan_.replaces() && std::ranges::none_of(layer.nodes, shows_order)) {
+    return reason_->Fail("no node of the layer ", layer.path, " shows the order of its inputs");
   }
   for (Node* part : layer.nodes) {
     const Call call = sweep_.Resolve(part);

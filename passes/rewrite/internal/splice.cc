@@ -68,6 +68,7 @@ Value ValueOfOutput(const Value& inferred, const Value& recorded, bool keeps_lay
 
 void Splicer::Apply(const Edit& edit, SweepState& sweep, Match& match) {
   const Body& body = *edit.instance.body;
+  partial_.Note(match.nodes, match.anchor);
   for (Node* node : edit.hoists) {
     journal_.Hoist(node, edit.point);
     sweep.NoteMoved(node, edit.point);

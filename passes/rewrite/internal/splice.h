@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "fxir/passes/analysis/internal/shapes/recorded.h"
 #include "fxir/passes/internal/edit/journal.h"
+#include "fxir/passes/internal/edit/partial_layers.h"
 #include "fxir/passes/rewrite/internal/checks.h"
 #include "fxir/passes/rewrite/internal/instance.h"
 #include "fxir/passes/rewrite/internal/memory_changes.h"
@@ -38,6 +39,9 @@ class Splicer {
   // Replaces the nodes of `match`, and fills in its `replacements`.
   void Apply(const Edit& edit, SweepState& sweep, Match& match);
 
+  // Marks the layers that the sweep's matches have taken a part of.
+  void FinishSweep() { partial_.Mark(module_.graph(), &journal_); }
+
  private:
   Node* Create(const Node* node, const Instance& instance, const NodeMap<Node*>& copies);
   // Where the replacement's layer or tensor at `path` is in the graph's table. It is copied there
@@ -50,6 +54,7 @@ class Splicer {
 
   GraphModule& module_;
   Journal& journal_;
+  PartialLayers partial_;
   std::map<std::pair<std::shared_ptr<const GraphModule>, std::string>, std::string> imported_;
   // By body, its node and the values of the operands.
   using Results = absl::flat_hash_map<Value, Value, inference::ValueHash>;
