@@ -118,6 +118,61 @@ def test_layers(case):
     assert got == fx.node.map_aggregate(layer(*map(torch.ones, sizes)), brief)
 
 
+def reflecting(padding, kernel=3):
+    return nn.Conv2d(3, 2, kernel, padding=padding, padding_mode="reflect")
+
+
+def encoder(**options):
+    return nn.TransformerEncoderLayer(4, 2, 8, dropout=0.0, **options)
+
+
+def with_part(layer, path, part):
+    """A module that calls `layer`, once its attribute at `path` is `part`."""
+    owner, _, name = path.rpartition(".")
+    setattr(layer.get_submodule(owner), name, part)
+    module = fxir.GraphModule()
+    module.add_submodule("layer", layer)
+    count = 3 if isinstance(layer, nn.MultiheadAttention) else 1
+    call = module.graph.call_module("layer", (module.graph.placeholder("x"),) * count)
+    module.graph.output(call)
+    return module
+
+
+@pytest.mark.parametrize(
+    ("layer", "path", "part", "is_known"),
+    [
+        (reflecting((1, 2)), "padding", (0, 0), True),
+        (reflecting("same"), "weight", nn.Parameter(torch.ones(2, 3, 2, 2)), True),
+        (reflecting("same", kernel=(2, 3)), "bias", None, True),
+        (reflecting("same", kernel=(2, 3)), "padding", (0, 0), False),
+        (nn.ReLU6(), "max_val", 0.5, True),
+        (nn.RNN(4, 3), "nonlinearity", "relu", True),
+        (nn.RNN(4, 3), "mode", "RNN_RELU", True),
+        (nn.MultiheadAttention(4, 2), "out_proj", nn.Linear(4, 7), True),
+        (encoder(), "norm2", nn.Identity(), True),
+        (encoder(), "norm2", nn.Linear(4, 7), False),
+        (nn.TransformerEncoder(encoder(), 1, None, False), "norm", nn.Linear(4, 7), False),
+        (nn.TransformerEncoder(encoder(), 1, None, False), "layers.0.norm2", nn.Flatten(), False),
+    ],
+)
+def test_a_layer_that_was_edited_is_not_what_its_constructor_made(layer, path, part, is_known):
+    module = with_part(layer, path, part)
+    x = torch.linspace(-1, 1, 60).view(3, 5, 4)
+    want = module.to_fx()(x)
+    got = fxir.infer_shapes(module, inputs=[x]).get("layer")
+    assert got == (fx.node.map_aggregate(want, brief) if is_known else None)
+    fxir.specialize(module, inputs=[x])
+    module.run_passes("decompose")
+    torch.testing.assert_close(module.to_fx()(x), want)
+
+
+def test_a_gated_activation_halves_the_second_product():
+    plain = with_part(encoder(), "linear2", nn.Linear(8, 4))
+    gated = with_part(encoder(activation=F.glu), "linear2", nn.Linear(4, 4))
+    more, fewer = (fxir.cost(each, inputs=[(3, 5, 4)]).macs for each in (plain, gated))
+    assert more - fewer == 3 * 5 * 4 * 4
+
+
 @pytest.mark.parametrize(
     "function",
     [

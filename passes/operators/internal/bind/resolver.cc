@@ -14,6 +14,18 @@ bool MayDoAnything(const Module& module) {
          !(module.type().str() == kExportGuardType && module.hooks().empty());
 }
 
+// The class whose definition says what a call of `module` does.
+std::string_view TypeThatRuns(const Module& module) {
+  if (module.as_graph_module() != nullptr) return "torch.fx.GraphModule";
+  const std::string_view type = module.type().str();
+  // A ReLU6 is a Hardtanh, whose bounds can be assigned.
+  const Attributes& settings = module.settings();
+  const bool has_other_bounds =
+      type == "torch.nn.ReLU6" && settings.Contains("min_val") && settings.Contains("max_val") &&
+      (settings.Get("min_val") != Arg(0.0) || settings.Get("max_val") != Arg(6.0));
+  return has_other_bounds ? "torch.nn.Hardtanh" : type;
+}
+
 void Apply(const Summary& summary, Binding& binding) {
   if (summary.effects.unknown) return binding.MakeEffectsUnknown();
   binding.effects.random |= summary.effects.random;
@@ -90,11 +102,9 @@ const Module* Resolver::FindModule(const Node* node) const {
 
 Binding Resolver::BindModule(const Module* module, const Skeleton& skeleton) {
   if (module == nullptr || MayDoAnything(*module)) return Bind({}, skeleton, module);
-  const bool is_graph = module->as_graph_module() != nullptr;
-  const std::string_view type =
-      is_graph ? "torch.fx.GraphModule" : std::string_view(module->type().str());
+  const std::string_view type = TypeThatRuns(*module);
   Binding binding = Bind(context_->table->Find(Spelling::Kind::kModule, type), skeleton, module);
-  if (is_graph) {
+  if (module->as_graph_module() != nullptr) {
     Apply(Summarize(*module), binding);
   } else if (binding.name() == "call_graph") {
     binding.MakeEffectsUnknown();  // It has the class of one, but no graph.

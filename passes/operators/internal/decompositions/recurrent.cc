@@ -65,7 +65,11 @@ Term Unrolled(Context& call, Cell cell, const Term& x, std::span<const Term> wei
 
 std::string OperatorOf(const Context& call, Cell cell) {
   if (cell != Cell::kPlain) return cell == Cell::kLstm ? "lstm" : "gru";
-  return call.layer().settings().Get("nonlinearity") == Arg("relu") ? "rnn_relu" : "rnn_tanh";
+  // An nn.RNN goes by the `mode` that its constructor derived, whatever `nonlinearity` says now.
+  const Attributes& settings = call.layer().settings();
+  const bool is_relu = settings.Contains("mode") ? settings.Get("mode") == Arg("RNN_RELU")
+                                                 : settings.Get("nonlinearity") == Arg("relu");
+  return is_relu ? "rnn_relu" : "rnn_tanh";
 }
 
 // The call's `hx` as ATen takes it: with a batch in dimension `axis`, and by default zeros like the

@@ -133,6 +133,17 @@ void RequireWidth(const ShapeContext& call, const Shape& sequence, const Dim& wi
                     width, " features");
 }
 
+// The last projection may have been replaced by one of another width.
+Dim OutputWidth(const Arguments& call, const Heads& heads) {
+  if (call.call().module() == nullptr) {
+    return call.Tensor(call.Either({"out_proj_weight", "proj_weight"})).size(0);
+  }
+  // A parametrization hides the weight, but keeps its sizes.
+  return HasWeight(call.layer(), "out_proj.weight")
+             ? WeightOf(call.layer(), "out_proj.weight").size(0)
+             : Dim(SettingOf(call.layer(), "out_proj.out_features", Concrete(heads.width)));
+}
+
 // The result and, if they are asked for, the attention weights.
 Value MultiHead(ShapeContext& call) {
   const Heads heads = HeadsOf(call);
@@ -144,8 +155,8 @@ Value MultiHead(ShapeContext& call) {
   RequireWidth(call, call.Tensor("key"), heads.key_width);
   RequireWidth(call, call.Tensor("value"), heads.value_width);
   // Unless it is fused, a batch-first layer returns a transposed view.
-  const Shape result =
-      heads.is_batch_first ? call.Usually(given.With(given.sizes)) : given.With(given.sizes);
+  const Shape dense = given.With(Join(Part(given.sizes, 0, -1), {OutputWidth(call, heads)}));
+  const Shape result = heads.is_batch_first ? call.Usually(dense) : dense;
   if (!call.Flag("need_weights")) return Value::Tuple({result, None()});
   Sizes sizes = {query.size(1), key.size(1) + heads.extra_keys};
   if (!call.Flag("average_attn_weights")) sizes = Join({heads.count}, sizes);
@@ -165,7 +176,7 @@ void AttendWithHeads(const WorkContext& call, const Heads& heads, const Shape& q
   const primitive::Attention attention = Attend(q, k, v, q);
   call.Add({attention});
   call.Hold(attention.bytes);
-  project(query, 0);
+  call.Linear(query, call.Output().size(-1), call.Output().dtype, true);
 }
 
 void MultiHeadWork(WorkContext& call) {
@@ -187,6 +198,17 @@ const Module& PartOf(const Module& layer, std::string_view path, std::string_vie
   return *part;
 }
 
+// Requires that the part at `path` give the sizes that it is given.
+void RequireNormOrDropout(const Module& layer, std::string_view path) {
+  static constexpr std::string_view kTypes[] = {"torch.nn.LayerNorm", "torch.nn.RMSNorm",
+                                                "torch.nn.Dropout", "torch.nn.Identity"};
+  const Module* part = layer.FindSubmodule(path);
+  if (part != nullptr &&
+      (std::ranges::count(kTypes, part->type().str()) == 0 || part->has_custom_call())) {
+    throw Undetermined{Cat("its layer has no plain norm or dropout at '", path, "'")};
+  }
+}
+
 // Visits each encoder or decoder layer within `layer`, and each final norm with a null block.
 using BlockVisitor = std::function<void(const Module* block, bool decodes)>;
 
@@ -194,6 +216,9 @@ void ForEachBlock(const Module& layer, const BlockVisitor& visit) {
   const std::string_view type =
       std::string_view(layer.type().str()).substr(std::size("torch.nn.") - 1);
   const bool decodes = type.starts_with("TransformerDecoder");
+  for (const auto& [name, child] : layer.children()) {
+    if (name.starts_with("norm") || name.starts_with("dropout")) RequireNormOrDropout(layer, name);
+  }
   if (type.ends_with("Layer")) return visit(&layer, decodes);
   if (type == "Transformer") {
     ForEachBlock(PartOf(layer, "encoder", "TransformerEncoder"), visit);
@@ -201,7 +226,7 @@ void ForEachBlock(const Module& layer, const BlockVisitor& visit) {
   }
   const Module& blocks = PartOf(layer, "layers", "ModuleList");
   for (const auto& [name, child] : blocks.children())
-    visit(&PartOf(blocks, name, Cat(type, "Layer")), decodes);
+    ForEachBlock(PartOf(blocks, name, Cat(type, "Layer")), visit);
   if (layer.FindSubmodule("norm") != nullptr) visit(nullptr, decodes);
 }
 
@@ -234,11 +259,14 @@ void AddAndNormalize(const WorkContext& call, const Shape& sequence) {
   Normalize(call, sequence);
 }
 
-void FeedForward(const WorkContext& call, const Shape& sequence, const Dim& width) {
-  const Shape hidden = call.Linear(sequence, width, sequence.dtype, true);
+// A gated activation gives fewer features than it takes, so each weight has a width of its own.
+void FeedForward(const WorkContext& call, const Shape& sequence, const Shape& first_weight,
+                 const Shape& second_weight) {
+  const Shape hidden = call.Linear(sequence, first_weight.size(0), sequence.dtype, true);
+  const Shape activated = hidden.With(Join(Part(hidden.sizes, 0, -1), {second_weight.size(1)}));
   call.Hold(hidden.bytes() + sequence.bytes());
-  call.Write(hidden, {hidden}, 1);
-  call.Linear(hidden, sequence.size(-1), sequence.dtype, true);
+  call.Write(activated, {hidden}, 1);
+  call.Linear(activated, sequence.size(-1), sequence.dtype, true);
   AddAndNormalize(call, sequence);
 }
 
@@ -255,8 +283,8 @@ void TransformerWork(WorkContext& call) {
                       sequence, memory, memory);
       AddAndNormalize(call, sequence);
     }
-    PartOf(*block, "linear2", "Linear");
-    FeedForward(call, sequence, WeightOf(PartOf(*block, "linear1", "Linear"), "weight").size(0));
+    FeedForward(call, sequence, WeightOf(PartOf(*block, "linear1", "Linear"), "weight"),
+                WeightOf(PartOf(*block, "linear2", "Linear"), "weight"));
   });
 }
 
@@ -266,7 +294,7 @@ void FusedEncoderLayerWork(WorkContext& call) {
   AttendWithHeads(call, {call.Size("num_heads"), width, width, width}, sequence, sequence,
                   sequence);
   AddAndNormalize(call, sequence);
-  FeedForward(call, sequence, call.Tensor("ffn_weight_1").size(0));
+  FeedForward(call, sequence, call.Tensor("ffn_weight_1"), call.Tensor("ffn_weight_2"));
 }
 
 // A layer calls whatever function its `activation` is.

@@ -2,6 +2,7 @@
 
 #include "fxir/passes/operators/internal/decompositions/convolution.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "fxir/passes/operators/internal/defs/def.h"
@@ -11,6 +12,38 @@ namespace {
 
 bool IsTransposed(const Arguments& call) {
   return call.Takes("transposed") ? call.Flag("transposed") : call.Takes("output_padding");
+}
+
+// Whether `pads`, in the order of `pad`, are those of a layer with padding="same".
+bool AreSamePads(const Binding& binding, const Arg& pads) {
+  const Arg weight = binding.ValueOf("weight");
+  const Arg dilation = binding.ValueOf("dilation");
+  if (weight.kind() != Arg::Kind::kTensor || !std::ranges::all_of(dilation, &Arg::is_int)) {
+    return false;
+  }
+  const auto& sizes = weight.as_tensor().layout().sizes;
+  if (sizes.size() != dilation.size() + 2) return false;
+  std::vector<Arg> same;
+  for (size_t i = dilation.size(); i-- > 0;) {
+    const int64_t reach = (Int(dilation[i].as_int()) * (sizes[i + 2] - 1)).get();
+    same.insert(same.end(), {reach / 2, reach - reach / 2});
+  }
+  return std::ranges::equal(pads, same);
+}
+
+// A layer that does not pad with zeros ignores its `padding`. It goes by the pads that its
+// constructor worked out, even if `padding` or the weight was replaced since.
+void UseConstructorsPads(Binding& binding) {
+  const Arg pads = binding.module->settings().Get("_reversed_padding_repeated_twice");
+  if (pads.is_none() || binding.ValueOf("padding_mode") == Arg("zeros")) return;
+  if (binding.ValueOf("padding") == Arg("same") && AreSamePads(binding, pads)) return;
+  std::vector<Arg> padding;
+  for (size_t i = pads.size(); i >= 2 && pads[i - 1] == pads[i - 2]; i -= 2) {
+    padding.push_back(pads[i - 1]);
+  }
+  // No `padding` can express uneven pads, and no rule takes `...` for one.
+  const bool is_even = !padding.empty() && 2 * padding.size() == pads.size();
+  binding.SetValue("padding", is_even ? Arg(List(padding)) : Arg::Ellipsis());
 }
 
 // With a batch dimension, whether or not the call has one.
@@ -142,7 +175,9 @@ void DefineConvolution(Definitions& def) {
   constexpr std::string_view kSettings =
       "weight=None, bias=None, stride=1, padding=0, dilation=1, groups=1, padding_mode='zeros'";
   for (const std::string_view n : {"1d", "2d", "3d"}) {
-    convolution(Cat("conv", n)).Layer(Cat("Conv", n), Cat("input; ", kSettings));
+    convolution(Cat("conv", n))
+        .Layer(Cat("Conv", n), Cat("input; ", kSettings))
+        .CompleteArguments(UseConstructorsPads);
     convolution(Cat("conv_transpose", n))
         .Layer(Cat("ConvTranspose", n),
                Cat("input, output_size=None; output_padding=0, ", kSettings));
