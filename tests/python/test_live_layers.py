@@ -115,6 +115,23 @@ def test_a_deep_copy_shares_weights_until_one_is_asked_for():
     assert twin.gain is not gm.gain
 
 
+def test_a_deep_copy_is_independent_of_what_was_read_before():
+    m = fxir.from_fx(traced())
+    gain, m.meta["seen"] = m.gain, {"passes": []}
+    twin, before = copy.deepcopy(m), gain.detach().clone()
+    gain.data.add_(1)
+    m.meta["seen"]["passes"].append(1)
+    assert_close(twin.gain.detach(), before)
+    assert twin.meta["seen"] == {"passes": []}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_optimizer_that_is_copied_with_a_module_trains_the_copy(step):
+    m = fxir.from_fx(traced())
+    twin, optimizer = copy.deepcopy((m, torch.optim.SGD(m.parameters()))[::step])[::step]
+    assert [*map(id, optimizer.param_groups[0]["params"])] == [*map(id, twin.parameters())]
+
+
 @pytest.mark.parametrize("copies_nested", [False, True])
 def test_a_deep_copy_is_independent_across_a_nested_graph(copies_nested):
     m = fxir.split(fxir.from_fx(traced()), lambda node: 0)

@@ -258,7 +258,7 @@ class GraphModule(ModuleTable):
         twin = self.__copy__()
         if memo is not None:
             memo[id(self.graph)] = twin.graph
-        copies.deepen(self, twin)
+        copies.deepen(self, twin, {} if memo is None else memo)
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from fxir import _hooks, _native
 from fxir._error import ArgumentError, Error, expect, expect_flags
-from fxir._live.copies import stop_sharing
+from fxir._live.copies import note_weight_handed_out, stop_sharing
 from fxir._live.links import AssignedAttributes, set_part, take_edits_along
 from fxir._objects.borrowing import Borrowed
 from fxir._objects.notes import ATTRIBUTE, Notes
@@ -173,7 +173,10 @@ class ModuleTable:
                 return attributes[name]
             if kind:
                 stop_sharing(self)
-                return self.get_attribute(name)
+                value = self.get_attribute(name)
+                if _is_torchs(value, "Tensor"):
+                    note_weight_handed_out(self)
+                return value
             if name in _DEFAULTS:
                 return _DEFAULTS[name]
             if name.startswith("_") and (private := torch_private()):
