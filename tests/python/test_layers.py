@@ -126,6 +126,36 @@ def test_extract_drops_what_is_not_needed(front_end, tmp_path):
     torch.testing.assert_close(gm(X), {"block.0": MODEL.block[0](X)})
 
 
+class WritesItsInput(nn.Module):
+    def forward(self, x):
+        result = x + 1
+        x.mul_(3)
+        return result
+
+
+class ReturnsItsInput(nn.Module):
+    def forward(self, x):
+        x.exp()
+        return x
+
+
+class CallsTwice(nn.Module):
+    def __init__(self, layer):
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x):
+        x = x.sin()
+        return self.layer(self.layer(x) + x)
+
+
+@pytest.mark.parametrize("layer", [nn.BatchNorm1d(3), WritesItsInput(), ReturnsItsInput()])
+def test_extract_gives_only_the_tensor_that_a_layer_returned(layer):
+    model = CallsTwice(layer)
+    part = fxir.extract(fxir.capture(model, (X,), front_end="export"), ["layer"])
+    torch.testing.assert_close(part(X), {"layer": hooked(model, X)["layer"]})
+
+
 def test_extract_keeps_exports_input_checks():
     with pytest.raises((AssertionError, RuntimeError)):
         fxir.extract(captured("export"), ["block.0"]).to_fx()(X[:1])

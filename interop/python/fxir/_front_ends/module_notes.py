@@ -33,7 +33,7 @@ def note_aliases(module: GraphModule, model: Any) -> None:
 
 @contextlib.contextmanager
 def marking_results(model: Any) -> Iterator[None]:
-    """While `model` is traced, marks the nodes that a submodule returns within a container."""
+    """While `model` is traced, marks what a submodule returns, where the graph does not show it."""
     submodules = list(model.modules())[1:] if isinstance(model, nn.Module) else []
     with contextlib.ExitStack() as hooks:
         for module in submodules:
@@ -48,7 +48,9 @@ class _HasNoNode(Exception):
 
 def _mark_result(module: nn.Module, args: Any, result: Any) -> None:
     # torch.compile would trace this too, as it does the branches of `cond`.
-    if torch.compiler.is_dynamo_compiling() or not isinstance(result, (tuple, list, Mapping)):
+    if torch.compiler.is_dynamo_compiling():
+        return
+    if not isinstance(result, (tuple, list, Mapping)) and not _is_ambiguous(module, args, result):
         return
     proxies: list[fx.Proxy] = []
     with contextlib.suppress(_HasNoNode):
@@ -56,6 +58,20 @@ def _mark_result(module: nn.Module, args: Any, result: Any) -> None:
         for position, proxy in enumerate(proxies):
             mark = (_torch_private.current_module_call(proxy.tracer), structure, position)
             proxy.node.meta["fxir_returned"] = (*proxy.node.meta.get("fxir_returned", ()), mark)
+
+
+def _is_ambiguous(module: nn.Module, args: Any, result: Any) -> bool:
+    """Whether one tensor that a module returns is not the only one that its nodes hand on.
+
+    It may return a tensor that it was given, or also write to an argument or a buffer.
+    """
+    proxy = _torch_private.proxy_of(result)
+    if proxy is None:
+        return False
+    others = (_torch_private.proxy_of(x) for x in (*args, *module.buffers()) if x is not result)
+    return not _torch_private.is_in_current_call(proxy) or any(
+        other is not None and _torch_private.is_in_current_call(other) for other in others
+    )
 
 
 def _structure_of(value: Any, proxies: list[fx.Proxy]) -> tuple[Any, ...]:

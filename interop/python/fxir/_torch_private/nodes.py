@@ -53,3 +53,9 @@ def proxy_of(value: Any) -> fx.Proxy | None:
 def current_module_call(tracer: Any) -> str:
     """The path and number of the innermost module call that is being traced: `stem.0@1`."""
     return str(next(reversed(tracer.module_stack), "")).removeprefix("_export_root.")
+
+
+def is_in_current_call(proxy: Any) -> bool:
+    """Whether its node was made within the innermost module call that is being traced."""
+    call = next(reversed(proxy.tracer.module_stack), None)
+    return call in proxy.node.meta.get("nn_module_stack", ())

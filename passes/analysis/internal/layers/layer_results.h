@@ -1,7 +1,7 @@
 // What a module call returned, in the structure that a forward hook would see.
 //
 // A front end that looks inside a module records only the calls in it. `fxir.capture` also marks
-// the nodes that the module returned, unless that was one tensor.
+// the nodes that the module returned, unless that was one tensor and its nodes hand on no other.
 
 #ifndef FXIR_PASSES_ANALYSIS_INTERNAL_LAYERS_LAYER_RESULTS_H_
 #define FXIR_PASSES_ANALYSIS_INTERNAL_LAYERS_LAYER_RESULTS_H_
