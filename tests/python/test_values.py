@@ -222,6 +222,16 @@ def test_an_edit_in_place_writes_new_values_back():
     assert_values_are_torchs(gm, x)
 
 
+def test_an_edit_in_place_sees_a_weight_that_was_given_other_memory():
+    x = torch.ones(2, 4)
+    gm = torch.export.export(torch.nn.Linear(4, 3, bias=False), (x,)).module()
+    weight = gm.weight
+    with fxir.edit(gm) as m:
+        m.weight.data = torch.ones(5, 4)
+    assert sizes(gm, "linear") == gm(x).shape == (2, 5)
+    assert gm.weight is weight
+
+
 def test_values_follow_a_new_layer_or_weight():
     x = torch.ones(2, 4)
     m = fxir.from_fx(fx.symbolic_trace(nn.Sequential(nn.Linear(4, 5, False), nn.ReLU())), (x,))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from fxir._error import ArgumentError, Error
-from fxir._module import GraphModule
+from fxir._module import GraphModule, native_of
 from fxir._objects.gc_pause import gc_paused
 from fxir._objects.resolve import package_names
 
@@ -65,7 +65,7 @@ def edit(gm: Any, allow_imports: Iterable[str] = ()) -> Iterator[GraphModule]:
             native.is_bare = owner.graph.owning_module is not owner and isinstance(gm, fx.Graph)
             write_back = WriteBack(native)
         yield module
-        module._take_stray_attributes()
+        native_of(module)  # Weights may have been given other memory.
         if native.is_bare and (native.parameters or native.buffers or native.children):
             raise Error("this graph has no module, in which its new weights or layers could be put")
         if write_back.run(allow_imports):  # The values that the contract was read from may be gone.
