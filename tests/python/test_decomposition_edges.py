@@ -314,3 +314,16 @@ def test_each_common_operator_has_a_shape_rule_and_is_core_or_has_a_decompositio
         ):
             lacking.append(entry)
     assert lacking == []
+
+
+@pytest.mark.parametrize(
+    ("function", "x"),
+    [
+        (lambda x: 300 % x, torch.tensor([7, -3], dtype=torch.int8)),
+        (lambda x: 2**31 % x, torch.tensor([7, -3], dtype=torch.int32)),
+        (lambda x: x.xlogy(1e39), SQUARE),
+        (lambda x: torch.trapezoid(x), torch.tensor([1, 20_000, 20_000, 2], dtype=torch.int16)),
+    ],
+)
+def test_a_number_past_the_range_of_a_dtype_gives_what_the_kernel_does(function, x):
+    expect_as_eager(function, x)

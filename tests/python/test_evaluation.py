@@ -172,6 +172,7 @@ HALVES = torch.linspace(-7, 9, 64).half()
             for x in (HALVES, HALVES.bfloat16())
         ),
         (torch.mul, (HALVES.float(), 0.1)),
+        (torch.pow, (torch.tensor([-torch.inf, 4]).half(), 0.5)),
         (
             torch.floor_divide,
             (torch.tensor([1.0, -1.0, 0.3, 5.0]), torch.tensor([0.1, 0.1, 0.1, 0])),

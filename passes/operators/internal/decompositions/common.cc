@@ -1,5 +1,8 @@
 #include "fxir/passes/operators/internal/decompositions/common.h"
 
+#include <cmath>
+#include <cstdint>
+#include <limits>
 #include <utility>
 
 #include "fxir/passes/operators/internal/decompositions/emitter_state.h"
@@ -15,6 +18,19 @@ Term DeviceOf(const Term& like) {
 // `proof` is what the strides say of whether a copy could be spared.
 Term ContiguousCopy(const Term& x, std::optional<bool> proof) {
   return proof ? x.Emit("clone", {Arg::MemoryFormat("contiguous_format")}) : UnprovedCopy(x);
+}
+
+// Whether `scalar_tensor` may refuse `number` as too large for `dtype`.
+bool MayOverflow(const Arg& number, DType dtype) {
+  if (number.is_float()) {
+    return dtype == DType::kFloat32 && std::isfinite(number.as_float()) &&
+           std::abs(number.as_float()) > std::numeric_limits<float>::max();
+  }
+  if (!number.is_int()) return false;
+  if (dtype == DType::kUInt8) return !std::in_range<uint8_t>(number.as_int());
+  if (dtype == DType::kInt8) return !std::in_range<int8_t>(number.as_int());
+  if (dtype == DType::kInt16) return !std::in_range<int16_t>(number.as_int());
+  return dtype == DType::kInt32 && !std::in_range<int32_t>(number.as_int());
 }
 
 }  // namespace
@@ -56,6 +72,10 @@ Term FullLike(const Term& like, const Term& value) { return like.Emit("full_like
 
 Term AsTensor(const Term& like, const Term& number, DType dtype) {
   if (number.is_tensor()) return number;
+  // Arithmetic wraps such a number around, or rounds it to infinity, as a cast does.
+  if (MayOverflow(number, dtype)) {
+    return Cast(AsTensor(like, number, IsFloating(dtype) ? DType::kFloat64 : DType::kInt64), dtype);
+  }
   return like.context().Emit("scalar_tensor", {number},
                              {{"dtype", dtype}, {"device", DeviceOf(like)}});
 }

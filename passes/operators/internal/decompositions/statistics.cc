@@ -11,8 +11,7 @@ namespace {
 Term Steps(const Term& x, Int dim) { return Slice(x, dim, 1, {}) - Slice(x, dim, 0, -1); }
 
 // The areas between neighbours.
-Term Trapezoids(Context& call) {
-  const Term y = call[0];
+Term Trapezoids(Context& call, const Term& y) {
   const size_t axis = y.shape().Axis(call.Number("dim"));
   const Term heights = Slice(y, axis, 0, -1) + Slice(y, axis, 1, {});
   if (!call.Has("x")) return heights * (call["dx"].as_double() / 2);
@@ -110,10 +109,14 @@ Arg Correlation(Context& call) {
 
 Arg Integral(Context& call) {
   if (ItemSize(call[0].dtype()) == 1) GiveUp("its sums overflow in another order than torch's");
-  return call.AsResult(Trapezoids(call).Emit("sum.dim_IntList", {Ints{call.Number("dim")}}));
+  // With even steps, torch sums integers in a wider dtype. Two neighbours could overflow theirs.
+  const Term y = call.Has("x") ? call[0] : Operand(call, 0);
+  return call.AsResult(Trapezoids(call, y).Emit("sum.dim_IntList", {Ints{call.Number("dim")}}));
 }
 
-Arg CumulativeIntegral(Context& call) { return Trapezoids(call).Emit("cumsum", {call["dim"]}); }
+Arg CumulativeIntegral(Context& call) {
+  return Trapezoids(call, call[0]).Emit("cumsum", {call["dim"]});
+}
 
 Arg Gradient(Context& call) {
   const Term y = Operand(call, 0);

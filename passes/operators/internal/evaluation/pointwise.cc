@@ -279,10 +279,11 @@ Arg Negate(Context& call) {
   return Map(call, {0}, [](Elements x) { return x[0].is_real() ? -x[0].real() : 0 - x[0]; });
 }
 
-// torch takes a root for the number 0.5, which differs from the power at -inf.
+// Except in float16, torch takes a root for the number 0.5, which differs from the power at -inf.
 Arg Power(Context& call) {
   const Arg exponent = call.Get(1);
-  const bool is_root = exponent.is_float() && std::abs(exponent.as_float()) == 0.5;
+  const bool is_root = exponent.is_float() && std::abs(exponent.as_float()) == 0.5 &&
+                       call.shapes().Tensor().dtype != DType::kFloat16;
   return Map(call, {0, 1}, [&](Elements x) {
     if (!x[0].is_real()) return IntegerPower(x[0], x[1].integer());
     return Element(is_root ? std::pow(std::sqrt(x[0].real()), 2 * x[1].real())
