@@ -79,6 +79,28 @@ TEST(Inline, AListThatSeveralNodesSeeStaysOneObject) {
       return items)");
 }
 
+TEST(Inline, AListWithinATupleStaysOneObjectIfItIsTakenTwice) {
+  ExpectBecomes(InlineGraphs, R"(
+    graph():
+      %x = placeholder[target=x]
+      %f = call_module[target=f](args = (%x,))
+      %first = call_function[target=operator.getitem](args = (%f, 0))
+      %append = call_method[target=append](args = (%first, 1))
+      %again = call_function[target=operator.getitem](args = (%f, -1))
+      return again
+    @f = graph():
+      %a = placeholder[target=a]
+      return ([a],))",
+                R"(
+    graph():
+      %x = placeholder[target=x]
+      %f = call_function[target=operator.getitem](args = ((([%x],),), 0))
+      %first = call_function[target=operator.getitem](args = (%f, 0))
+      %append = call_method[target=append](args = (%first, 1))
+      %again = call_function[target=operator.getitem](args = (%f, -1))
+      return again)");
+}
+
 TEST(Inline, LeavesACallThatDoesNotFitAndAnOperatorsGraph) {
   ExpectUnchanged(InlineGraphs, R"(
     graph():

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "fxir/ir/error.h"
 #include "fxir/ir/internal/strings.h"
 #include "fxir/ir/limits.h"
@@ -29,15 +30,23 @@ std::optional<Arg> ItemOf(const Arg& value, const Node* user) {
   return value[index < 0 ? index + size : index];
 }
 
+bool HoldsMutable(const Arg& value) {
+  return value.kind() == Arg::Kind::kList || value.kind() == Arg::Kind::kDict ||
+         std::ranges::any_of(value, HoldsMutable);
+}
+
 // Whether `value`, which is no node, can be written out wherever `node` is used. A list that
-// several nodes see must be one object.
+// several nodes see must be one object, also if it lies within a tuple.
 bool CanStandFor(const Arg& value, const Node* node) {
   const NodeList users = node->users();
-  const bool is_mutable = value.kind() == Arg::Kind::kList || value.kind() == Arg::Kind::kDict;
+  const bool must_be_one = users.size() > 1 && HoldsMutable(value);
+  const auto size = static_cast<int64_t>(value.size());
+  absl::flat_hash_set<int64_t> taken;
   return std::ranges::all_of(users, [&](Node* user) {
-    if (ItemOf(value, user)) return true;
-    if (NeedsNodeFirst(user) && user->operand(0) == node) return false;
-    return !is_mutable || users.size() == 1;
+    if (const std::optional<Arg> item = ItemOf(value, user)) {
+      return !HoldsMutable(*item) || taken.insert((user->arg(1).as_int() + size) % size).second;
+    }
+    return !must_be_one && !(NeedsNodeFirst(user) && user->operand(0) == node);
   });
 }
 
