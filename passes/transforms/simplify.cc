@@ -13,6 +13,7 @@
 
 #include "fxir/passes/analysis/internal/shapes/autocast.h"
 #include "fxir/passes/analysis/internal/shapes/proved.h"
+#include "fxir/passes/internal/edit/partial_layers.h"
 #include "fxir/passes/internal/edit/proved_facts.h"
 #include "fxir/passes/internal/edit/sweep_state.h"
 
@@ -149,6 +150,7 @@ class Simplifier {
       if (!no_op) no_op = ForProvedValues(call, input);
       if (no_op && CanGo(node, *no_op)) Remove(node, input, *no_op);
     }
+    partial_.Mark(graph_);
     return before - graph_.size();
   }
 
@@ -224,6 +226,11 @@ class Simplifier {
 
   void Remove(Node* node, Node* input, const NoOp& no_op) {
     if (no_op.result == Result::kCopy) sweep_.NoteShared(node, no_op.source);
+    // Two calls that undo each other may belong to different layers.
+    if (input != no_op.source) {
+      partial_.Note({&node, 1}, input);
+      if (input->only_user() == node) partial_.Note({&input, 1}, node);
+    }
     node->ReplaceAllUsesWith(no_op.source);
     graph_.EraseNode(node);
     if (input != no_op.source && !input->has_users()) graph_.EraseNode(input);
@@ -233,6 +240,7 @@ class Simplifier {
   internal::SweepState sweep_;
   internal::ProvedValues& proved_;
   internal::ProvedFacts facts_;
+  internal::PartialLayers partial_;
 };
 
 }  // namespace

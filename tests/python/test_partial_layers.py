@@ -155,3 +155,78 @@ def test_a_layer_is_replaced_only_where_the_order_of_its_inputs_shows(is_decompo
         module.run_passes("decompose")
     assert len(fxir.apply_rules(module, LOSS)) == (0 if is_decomposed else 1)
     torch.testing.assert_close(module.to_fx()(X, y), F.binary_cross_entropy_with_logits(X, y))
+
+
+class Both(nn.Module):
+    def __init__(self, layer):
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, a, b):
+        return self.layer(a, b)
+
+
+@pytest.mark.parametrize(
+    ("make", "inputs"),
+    [
+        (lambda: nn.GRUCell(4, 4), (X.sin(), X.cos())),
+        (lambda: nn.RNNCell(4, 4), (X.sin(), X.cos())),
+        (lambda: nn.EmbeddingBag(4, 4), (torch.tensor([3, 1, 2]), torch.tensor([0, 2]))),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:the replacement")
+def test_the_names_of_parameters_show_the_order_of_inputs(make, inputs):
+    torch.manual_seed(0)
+    model, replacement = Both(make()), Both(make())
+    module = exported(model, *inputs)
+    assert len(fxir.replace_pattern(module, Both(make()), replacement)) == 1
+    torch.testing.assert_close(module.to_fx()(*inputs), replacement(*inputs))
+
+
+@pytest.mark.parametrize("is_exported", [False, True])
+def test_modules_that_were_captured_apart_have_their_own_layers(is_exported):
+    class Tracer(torch.fx.Tracer):
+        def is_leaf_module(self, module, name):
+            return isinstance(module, torch.fx.GraphModule)
+
+    def captured():
+        part = nn.Sequential(Norm())
+        if is_exported:
+            return torch.export.export(part, (X,)).module()
+        return torch.fx.symbolic_trace(part)
+
+    model = nn.Sequential(captured(), captured())
+    assert count(fxir.from_fx(torch.fx.GraphModule(model, Tracer().trace(model))), Norm) == 2
+
+
+def test_a_transpose_that_cancels_one_of_another_layer_leaves_both_partial():
+    class Turned(nn.Module):
+        def forward(self, x):
+            return x.t().cumsum(0).t()
+
+    module = exported(nn.Sequential(nn.Sequential(Turned(), Turned())), X)
+    assert count(module, Turned) == 2
+    assert module.run_passes("simplify")[0].changes == 2
+    assert count(module, Turned) == 0
+
+
+@pytest.mark.parametrize("passes", ["", "dce"])
+def test_a_cast_that_outlives_a_dead_layer_is_not_replaced_for_it(passes):
+    class Widening(nn.Module):
+        def forward(self, x):
+            return x.float().sin()
+
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.unused = Widening()
+
+        def forward(self, x):
+            y = x * 2
+            self.unused(y)
+            return y + 1
+
+    module = exported(Model(), X)
+    module.run_passes(passes)
+    fxir.replace_pattern(module, Widening, lambda x: x.sin())
+    torch.testing.assert_close(module.to_fx()(X), X * 2 + 1)

@@ -9,12 +9,16 @@
 
 namespace fxir::internal {
 
-InlinedScopes::Context InlinedScopes::Enter(const Node* call, const GraphModule& callee,
-                                            const Context& context) {
-  if (call->op() != Op::kCallModule) return context;
+bool HasOwnScopes(const Node* call, const GraphModule& callee) {
+  if (call->op() != Op::kCallModule) return false;
   const std::span<const ScopeFrame> recorded = call->meta().scope.frames();
   const bool was_traced = !recorded.empty() && recorded.back().path == call->target().str();
-  if (!was_traced && !IsUnflattened(callee)) return context;
+  return was_traced || IsUnflattened(callee);
+}
+
+InlinedScopes::Context InlinedScopes::Enter(const Node* call, const GraphModule& callee,
+                                            const Context& context) {
+  if (!HasOwnScopes(call, callee)) return context;
   return std::make_shared<Instance>(Instance{FramesOf(call, context), IsUnflattened(callee)});
 }
 

@@ -17,6 +17,9 @@
 
 namespace fxir::internal {
 
+// Whether `callee`, which `call` runs, is a module of the model, and not a partition or a region.
+bool HasOwnScopes(const Node* call, const GraphModule& callee);
+
 class InlinedScopes {
  public:
   // One call of a nested graph that is a module of the model.

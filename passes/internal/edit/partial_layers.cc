@@ -31,11 +31,12 @@ void PartialLayers::Note(std::span<Node* const> leaving, const Node* successor) 
   size_t whole = successor->meta().scope.frames().size();
   for (const Node* node : leaving) whole = std::min(whole, SharedDepth(node, successor));
 
+  const absl::flat_hash_set<const Node*> leaves(leaving.begin(), leaving.end());
   for (const Node* node : leaving) {
     const std::span<const ScopeFrame> frames = node->meta().scope.frames();
     if (frames.size() <= whole) continue;
     const auto note_if_it_stays = [&](const Node* neighbour) {
-      if (!neighbour->is_call() || std::ranges::count(leaving, neighbour) > 0) return;
+      if (!neighbour->is_call() || leaves.contains(neighbour)) return;
       const size_t shared = SharedDepth(node, neighbour);
       for (size_t i = whole; i < shared; ++i) frames_.emplace(frames[i].key, frames[i].path);
     };

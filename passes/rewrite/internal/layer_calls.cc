@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/internal/records.h"
+#include "fxir/passes/internal/edit/inlined_scopes.h"
 #include "fxir/passes/internal/edit/nodes.h"
 #include "fxir/passes/internal/edit/partial_layers.h"
 #include "fxir/passes/internal/edit/spellings.h"
@@ -39,26 +40,35 @@ void AddCalledGraphs(const Node* node, absl::flat_hash_set<const Graph*>& graphs
 
 }  // namespace
 
-const std::vector<const Graph*>& ScopeIndex::GraphsOf(const ModuleCall& call) {
+const std::vector<const Graph*>& ScopeIndex::GraphsOf(const Graph& graph, const ModuleCall& call) {
   if (!std::exchange(is_built_, true)) {
-    std::vector<const Graph*> all;
+    std::vector<const Graph*> all;  // Each comes before those that it calls.
     root_.ForEachGraph(
         [&](const std::string&, const GraphModule& each) { all.push_back(&each.graph()); });
     if (all.size() == 1) all.clear();
-    for (const Graph* graph : all) {
-      const ModuleCalls scopes(*graph);
-      std::vector<bool> is_listed(scopes.all().size());
-      for (const Node* node : graph->nodes()) {
-        if (TakesResultOfGraph(node)) continue;
-        for (const ModuleCall* scope = scopes.Of(node); scope && !is_listed[scope->index];
-             scope = scope->parent) {
-          is_listed[scope->index] = true;
-          graphs_[{scope->type, scope->recorded_id}].push_back(graph);
-        }
-      }
+    for (const Graph* each : all) Add(*each);
+  }
+  return graphs_[{models_[&graph], call.type, call.recorded_id}];
+}
+
+void ScopeIndex::Add(const Graph& graph) {
+  const Graph* model = models_[&graph];
+  const ModuleCalls scopes(graph);
+  std::vector<bool> is_listed(scopes.all().size());
+  for (const Node* node : graph.nodes()) {
+    for (const GraphModule* callee : GraphsCalledBy(node)) {
+      // A partition or a region takes its inputs one by one, unlike an exported module.
+      const bool is_model = HasOwnScopes(node, *callee) ||
+                            callee->convention().kind == CallingConvention::Kind::kPytree;
+      models_.try_emplace(&callee->graph(), is_model ? &callee->graph() : model);
+    }
+    if (TakesResultOfGraph(node)) continue;
+    for (const ModuleCall* scope = scopes.Of(node); scope && !is_listed[scope->index];
+         scope = scope->parent) {
+      is_listed[scope->index] = true;
+      graphs_[{model, scope->type, scope->recorded_id}].push_back(&graph);
     }
   }
-  return graphs_[{call.type, call.recorded_id}];
 }
 
 const LayerCall* LayerCalls::Around(const Node* node, const std::string& type) {
@@ -95,13 +105,14 @@ LayerCalls::Index LayerCalls::Find(const std::string& type) {
 
 // Its nodes in other graphs must be run by its nodes in this one.
 bool LayerCalls::IsWhole(const LayerCall& call, const ModuleCall& scope) {
+  const auto is_marked = [&](const Node* node) { return IsInPartialLayer(node, scope.type); };
+  if (std::ranges::any_of(call.nodes, is_marked)) return false;
+  const std::vector<const Graph*>& graphs = index_.GraphsOf(sweep_.graph(), scope);
   absl::flat_hash_set<const Graph*> own = {&sweep_.graph()};
-  for (const Node* node : call.nodes) {
-    if (IsInPartialLayer(node, scope.type)) return false;
-    AddCalledGraphs(node, own);
-  }
-  return std::ranges::all_of(index_.GraphsOf(scope),
-                             [&](const Graph* graph) { return own.contains(graph); });
+  const auto is_own = [&](const Graph* graph) { return own.contains(graph); };
+  if (std::ranges::all_of(graphs, is_own)) return true;
+  for (const Node* node : call.nodes) AddCalledGraphs(node, own);
+  return std::ranges::all_of(graphs, is_own);
 }
 
 std::vector<Node*> LayerCalls::InputsOf(const LayerCall& layer) {

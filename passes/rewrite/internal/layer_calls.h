@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -38,14 +38,22 @@ class ScopeIndex {
  public:
   explicit ScopeIndex(const GraphModule& root) : root_(root) {}
 
-  // Empty if the module has only one graph. The first question takes O(size of the module).
-  const std::vector<const Graph*>& GraphsOf(const ModuleCall& call);
+  // For a call in `graph`. Empty if the module has no other graph. The first question takes O(size
+  // of the module).
+  const std::vector<const Graph*>& GraphsOf(const Graph& graph, const ModuleCall& call);
 
  private:
+  // A model, as in `models_`, and a call's class and id within it.
+  using Key = std::tuple<const Graph*, std::string, std::string>;
+
+  void Add(const Graph& graph);
+
   const GraphModule& root_;
   bool is_built_ = false;
-  // By class and id.
-  absl::flat_hash_map<std::pair<std::string, std::string>, std::vector<const Graph*>> graphs_;
+  // For each graph, the one at which its scopes start: a submodule that was captured on its own, or
+  // null for the outermost.
+  absl::flat_hash_map<const Graph*, const Graph*> models_;
+  absl::flat_hash_map<Key, std::vector<const Graph*>> graphs_;
 };
 
 class LayerCalls {

@@ -102,6 +102,19 @@ std::vector<Kwarg> StatedSettings(const Module& layer, const Rule& rule) {
   return stated;
 }
 
+// Whether `call` is the operator of the pattern's `layer`, and has `inputs` for the parameters that
+// the layer's arguments go to. A layer such as `GRUCell` has no overload of its own, and is known
+// by the names of its parameters alone.
+bool TakesAsLayerDoes(const Call& call, const Call& layer, const std::vector<Node*>& inputs) {
+  if (!call.is_known() || (call.name() != layer.name() && !layer.overload().empty())) return false;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    size_t slot = 0;
+    while (slot < layer.num_args() && layer.arg(slot) != layer.node()->arg(i)) ++slot;
+    if (slot == layer.num_args() || call.arg(layer.arg_name(slot)) != Arg(inputs[i])) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 // Two get_attr nodes of one path are one value, and ATen writes `[1]` for `1`.
@@ -399,6 +412,15 @@ bool Matcher::MatchLayerByScope(const Node* wanted, Node* node) {
   if (!layer.is_whole) {
     return reason_->Fail("only a part of the layer ", layer.path, " is left in this graph");
   }
+  // Later nodes use such a cast in place of its input, so it outlives a layer that is dead code.
+  const Node* uncast = node;
+  while (plan_.replaces() && layers_.Around(uncast, pattern_layer.type().str()) == &layer) {
+    uncast = facts_.InputOfIdleCast(uncast);
+    if (uncast == nullptr) break;
+  }
+  if (uncast != nullptr && uncast != node) {
+    return reason_->Fail("of the layer ", layer.path, ", only a cast of its input is used");
+  }
   bound_[wanted].layer = &layer;
 
   const std::vector<Node*> inputs = layers_.InputsOf(layer);
@@ -408,12 +430,7 @@ bool Matcher::MatchLayerByScope(const Node* wanted, Node* node) {
   }
   // The nodes need not read the inputs in the order in which the layer was given them.
   const auto shows_order = [&](const Node* part) {
-    const Call call = sweep_.Resolve(part);
-    if (!call.is_known() || call.name() != plan_.Resolve(wanted).name()) return false;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (i >= call.num_args() || call.arg(i) != Arg(inputs[i])) return false;
-    }
-    return true;
+    return TakesAsLayerDoes(sweep_.Resolve(part), plan_.Resolve(wanted), inputs);
   };
   if (inputs.size() > 1 && plan_.replaces() && std::ranges::none_of(layer.nodes, shows_order)) {
     return reason_->Fail("no node of the layer ", layer.path, " shows the order of its inputs");
