@@ -154,7 +154,7 @@ void ReturnResults(GraphModule& module, const std::vector<Wanted>& wanted) {
 std::vector<internal::Cut> CutsAfter(const std::vector<Wanted>& layers) {
   std::vector<internal::Cut> cuts;
   for (const Wanted& layer : layers) {
-    for (Node* node : layer.result.nodes) cuts.push_back({layer.id, node, layer.nodes.back()});
+    for (Node* node : layer.result.nodes) cuts.push_back({layer.id, node, layer.nodes});
   }
   return cuts;
 }

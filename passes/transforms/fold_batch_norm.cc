@@ -21,6 +21,7 @@
 #include "fxir/passes/analysis/internal/shapes/update.h"
 #include "fxir/passes/analysis/internal/state/state_uses.h"
 #include "fxir/passes/internal/edit/partial_layers.h"
+#include "fxir/passes/internal/edit/returned_marks.h"
 #include "fxir/passes/transforms/internal/added_checks.h"
 #include "fxir/passes/transforms/internal/fold_sites.h"
 
@@ -130,6 +131,7 @@ class Folder {
   }
 
   void Detach(const FoldSite& site) {
+    internal::HandOverReturnedMarks(site.result, site.node);
     site.result->ReplaceAllUsesWith(site.node);
     for (auto node = site.removed.rbegin(); node != site.removed.rend(); ++node) {
       const NodeList inputs = (*node)->inputs();

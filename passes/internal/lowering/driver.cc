@@ -13,6 +13,7 @@
 #include "fxir/passes/analysis/internal/shapes/autocast.h"
 #include "fxir/passes/analysis/internal/shapes/walk.h"
 #include "fxir/passes/internal/edit/nodes.h"
+#include "fxir/passes/internal/edit/returned_marks.h"
 #include "fxir/passes/internal/lowering/expander.h"
 #include "fxir/passes/internal/lowering/general_rules.h"
 #include "fxir/passes/internal/lowering/observers.h"
@@ -72,6 +73,7 @@ class Driver {
       if (!result) return WrapUnfollowedGraphs(node, modes);
       result = Reconciled(node, *result, expander_.TakeUnprovedCopy());
       if (observers_.IsReturned(node) && ReturnsTupleForList(node)) result = AsTuple(node, *result);
+      HandOverReturnedMarks(node, *result);
       KeepNamesOfSizes(node, *result);
       expander_.StateOf(node).stand_in = std::move(result);
       ++report_.changes;

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "fxir/passes/internal/edit/returned_marks.h"
 #include "fxir/passes/internal/lowering/general_rules.h"
 #include "fxir/passes/operators/internal/decompositions/batching.h"
 #include "fxir/passes/operators/internal/decompositions/common.h"
@@ -32,6 +33,7 @@ class Region {
       throw;
     }
     for (const auto& [node, stand_in] : std::views::reverse(replaced_)) {
+      HandOverReturnedMarks(node, stand_in);
       if (stand_in.is_node()) node->ReplaceAllUsesWith(stand_in.as_node());
       node->graph().EraseNode(node);
     }

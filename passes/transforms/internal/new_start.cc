@@ -31,7 +31,10 @@ void DropCallingConvention(GraphModule& module) {
 
 NewStart::NewStart(GraphModule& module, std::span<const Cut> cuts) : graph_(module.graph()) {
   DropCallingConvention(module);
-  for (const Cut& cut : cuts) is_before_[cut.value] = true;
+  for (const Cut& cut : cuts) {
+    is_before_[cut.value] = true;
+    for (const Node* node : cut.work) is_before_[node] = true;
+  }
   for (const Node* node : graph_.nodes().reversed()) {
     if (!is_before_[node]) continue;
     for (const Node* input : node->inputs()) is_before_[input] = true;
@@ -59,7 +62,7 @@ Node* NewStart::AddInput(const Cut& cut, Node* next) {
   for (Node* value = cut.value; value != nullptr;) {
     const bool is_result = value == cut.value;
     value->ReplaceAllUsesWith(input, [&](const Node* user) {
-      return cut.last->IsBefore(user) || (is_result && !IsBeforeCut(user) && user != cut.last);
+      return cut.work.back()->IsBefore(user) || (is_result && !IsBeforeCut(user));
     });
     const Call call = resolver.CallOf(value);
     const bool returns_argument =

@@ -16,7 +16,7 @@ namespace fxir::internal {
 struct Cut {
   std::string name;
   Node* value;
-  const Node* last;  // The value is taken as it is after this node.
+  std::span<Node* const> work;  // In order. The value is taken as it is after these nodes.
 };
 
 class NewStart {
@@ -26,7 +26,7 @@ class NewStart {
   // no longer checks them.
   NewStart(GraphModule& module, std::span<const Cut> cuts);
 
-  // Whether `node` is a cut value, or one of them is computed from it.
+  // Whether `node` is a cut's value or work, or one of those is computed from it.
   bool IsBeforeCut(const Node* node) const { return is_before_[node]; }
 
   // Erases the old inputs of the user's that nothing uses any more.

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "fxir/passes/analysis/internal/scopes/scope_path.h"
 #include "fxir/passes/analysis/internal/shapes/walk.h"
 #include "fxir/passes/operators/internal/decompositions/emitter_state.h"
 
@@ -102,6 +103,7 @@ std::vector<Node*> Emitter::State::Commit() {
     Meta meta = WithValue(*shared, Value());
     meta.type = {};
     meta.extra.Erase("is_wrapped");  // FX would register each new function for its later traces.
+    meta.extra.Erase(kReturnedKey);  // At most one of the new nodes is what a layer returned.
     const auto inherited = std::make_shared<const Meta>(std::move(meta));
     for (Node* node : made_) ShareMeta(node, inherited);
   }

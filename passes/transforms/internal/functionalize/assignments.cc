@@ -11,6 +11,7 @@
 #include "fxir/ir/internal/uses.h"
 #include "fxir/passes/analysis/internal/shapes/autocast.h"
 #include "fxir/passes/internal/edit/nodes.h"
+#include "fxir/passes/internal/edit/returned_marks.h"
 #include "fxir/passes/operators/internal/decompositions/emitter.h"
 #include "fxir/passes/transforms/internal/functionalize/readers.h"
 
@@ -110,6 +111,7 @@ class Separator {
     });
     call.Commit();
     if (form.opaque_value.is_known()) form.opaque_call->SetValue(form.opaque_value);
+    HandOverReturnedMarks(node, result);
     Replace(node, result);
   }
 

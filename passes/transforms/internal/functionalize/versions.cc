@@ -6,14 +6,17 @@
 
 #include <algorithm>
 #include <ranges>
+#include <span>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "fxir/ir/internal/records.h"
 #include "fxir/ir/internal/uses.h"
+#include "fxir/passes/analysis/internal/scopes/scope_path.h"
 #include "fxir/passes/analysis/internal/shapes/recorded.h"
 #include "fxir/passes/analysis/internal/state/held_tensors.h"
 #include "fxir/passes/analysis/internal/state/weights.h"
+#include "fxir/passes/internal/edit/returned_marks.h"
 #include "fxir/passes/internal/lowering/observers.h"
 #include "fxir/passes/operators/internal/decompositions/emitter.h"
 
@@ -41,6 +44,17 @@ bool AsksForStrides(const Call& call) {
 bool FollowsFirstOperand(const Binding& binding) {
   return binding.has(Trait::kPointwise) && binding.name() != "masked_fill" &&
          binding.name() != "mvlgamma";
+}
+
+// The layers that hold both nodes. A view that is made again or undone for `user` is no work of a
+// layer that was only given the view, nor of one that has already returned it.
+Scope CommonScope(const Node* view, const Node* user) {
+  const std::span<const ScopeFrame> frames = view->meta().scope.frames();
+  const auto end =
+      user->is_call()
+          ? std::ranges::mismatch(frames, user->meta().scope.frames()).in1
+          : std::ranges::find_if(frames, [](const ScopeFrame& each) { return !each.path.empty(); });
+  return end == frames.end() ? view->meta().scope : Scope({frames.begin(), end});
 }
 
 LayoutUse LayoutUseOf(const Call& call) {
@@ -77,9 +91,11 @@ class Versioner {
   std::vector<FinalValue> Run(const std::function<void(const Node*, Readers&)>& inspect) && {
     FindLayoutUses();
     const std::vector<Node*> nodes(graph_.nodes().begin(), graph_.nodes().end());
+    const NodeMap<std::vector<ReturnedMark>> marks = TakeReturnedMarks(graph_);
     for (Node* node : nodes) {
       readers_.Enter(node);
       anchor_ = node;
+      for (const ReturnedMark& mark : marks[node]) MarkCurrent(mark);
       if (const auto found = assignments_.find(node); found != assignments_.end()) {
         Assign(node, found->second);
         continue;
@@ -173,13 +189,24 @@ class Versioner {
     return current;
   }
 
-  // The same view of another tensor, in the scope of the node that needs it.
+  // A layer returned the version that it left. A write is only followed as far as the graph reads.
+  void MarkCurrent(const ReturnedMark& mark) {
+    const auto is_later = [&](const Node* user) { return !user->IsBefore(anchor_); };
+    if (chains_[mark.node].base == nullptr || IsUpToDate(mark.node) ||
+        std::ranges::any_of(mark.node->users(), is_later)) {
+      AddReturnedMark(Current(mark.node), mark.mark);
+    }
+  }
+
+  // The same view of another tensor, for the node that needs it.
   Node* MakeAgain(const Node* view, Node* parent) {
     const InsertionScope scope = graph_.InsertingBefore(anchor_);
     Node* copy = graph_.CreateNode(view->op(), view->target(), view->args(), view->kwargs());
     SetOperand({copy, chains_[view].operand}, parent);
     Meta meta = WithValue((anchor_->is_call() ? anchor_ : view)->meta(), Value());
     meta.type = {};
+    meta.scope = CommonScope(view, anchor_);
+    meta.extra.Erase(kReturnedKey);
     copy->SetMeta(std::move(meta));
     emitter_.SetValue(copy, inference::WithoutStrides(emitter_.ValueOf(view)));
     return copy;
