@@ -103,3 +103,14 @@ def test_it_is_refused_while_something_relies_on_the_nodes(m):
         lent.compact()
     lent.compact()
     m.compact()
+
+
+def test_args_that_were_read_earlier_keep_no_erased_node(m):
+    (add,) = m.graph.find_nodes(op="call_function", target=operator.add)
+    left, right = add.args
+    add.args = (left, left)
+    m.graph.erase_node(right)
+    alive = weakref.ref(right)
+    del right
+    m.compact()
+    assert alive() is None and add.args == (left, left)

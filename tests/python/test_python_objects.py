@@ -73,6 +73,36 @@ def test_a_cycle_is_collected_but_not_while_it_is_held(tie):
     assert weight() is None
 
 
+def test_args_are_the_same_tuple_until_they_change():
+    graph = fxir.Graph()
+    x, y = graph.placeholder("x"), graph.placeholder("y")
+    node = graph.call_function(torch.cat, ([x, x], 0))
+    assert node.args is node.args
+    x.replace_all_uses_with(y)
+    assert node.args == ([y, y], 0)
+    node.update_arg(1, -1)
+    assert node.args == ([y, y], -1)
+    graph.erase_node(node)
+    assert node.args == ()
+
+
+@pytest.mark.parametrize("is_ring", [False, True])
+def test_nodes_that_hold_each_other_by_their_args_are_freed(is_ring):
+    graph = fxir.Graph()
+    first = last = graph.call_method("neg", (graph.placeholder("x"),))
+    for _ in range(100_000):
+        last = graph.call_method("neg", (last,))
+        assert last.args
+    if is_ring:
+        first.args = (last,)
+        assert first.args == (last,)
+    alive = weakref.ref(graph)
+    del graph, first, last
+    if is_ring:
+        gc.collect()
+    assert alive() is None
+
+
 def test_ctrl_c_stops_a_pipeline():
     m = chain(5000)
     before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)

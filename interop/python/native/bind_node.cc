@@ -331,11 +331,19 @@ void BindLinks(nb::class_<PyNode>& node) {
       .def("__ge__", [](PyNode& a, PyNode& b) { return !a.node->IsBefore(b.node); });
 }
 
+int ClearNode(PyObject* self) {
+  if (nb::inst_ready(self)) nb::inst_ptr<PyNode>(self)->ForgetArgs();
+  return 0;
+}
+
 }  // namespace
 
 void BindNode(nb::module_& m) {
-  static const PyType_Slot kSlots[] = {
-      NodeAttributeSlot(), SetAttributeSlot(), TraverseSlot<PyNode>(), {}};
+  static const PyType_Slot kSlots[] = {NodeAttributeSlot(),
+                                       SetAttributeSlot(),
+                                       TraverseSlot<PyNode>(),
+                                       {Py_tp_clear, reinterpret_cast<void*>(ClearNode)},
+                                       {}};
   nb::class_<PyNode> node(m, "Node", nb::is_final(), nb::is_weak_referenceable(),
                           nb::type_slots(kSlots), "One step of a graph, as torch.fx.Node.");
   node.def_prop_rw(

@@ -81,7 +81,7 @@ Arg Encoder::Encode(nb::handle object, bool exact) {
   if (PyFloat_CheckExact(raw)) return PyFloat_AS_DOUBLE(raw);
   if (raw == Py_None) return {};
   if (PyBool_Check(raw)) return raw == Py_True;
-  if (IsUtf8(object)) return View(object);
+  if (IsUtf8(object)) return Text(View(object));
   if (!exact) {
     if (Node* node = find_node_ ? find_node_(object) : Unwrap(object)) return node;
   }
@@ -115,6 +115,17 @@ Arg Encoder::Encode(nb::handle object, bool exact) {
     return std::complex<double>(PyComplex_RealAsDouble(raw), PyComplex_ImagAsDouble(raw));
   }
   return Other(object, exact);
+}
+
+// Long texts repeat, as does the function in each node's `torch_fn`. Short ones are mostly names.
+Arg Encoder::Text(std::string_view text) {
+  constexpr size_t kLongestName = 15;
+  if (text.size() <= kLongestName) return text;
+  if (const auto known = texts_.find(internal::Piece(text)); known != texts_.end()) {
+    return known->second;
+  }
+  const Arg made(text);
+  return texts_[internal::Piece(made.text())] = made;
 }
 
 Arg Encoder::Items(Kind kind, nb::handle sequence, bool exact) {

@@ -50,6 +50,7 @@ class Encoder {
 
  private:
   Arg Encode(nb::handle object, bool exact);
+  Arg Text(std::string_view text);
   Arg Items(Arg::Kind kind, nb::handle sequence, bool exact);
   Arg Other(nb::handle object, bool exact);
 
@@ -57,6 +58,7 @@ class Encoder {
   FindNode find_node_;
   size_t depth_ = 0;
   absl::flat_hash_map<PyObject*, std::pair<nb::object, Arg>> seen_;  // What `fallback_` gave.
+  absl::flat_hash_map<absl::string_view, Arg> texts_;                // Each key views its value.
 };
 
 Target InternCallable(Graph& graph, nb::handle callable);

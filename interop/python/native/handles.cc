@@ -96,6 +96,10 @@ void PyGraph::Relocate(const std::function<void(std::span<Node*>)>& compact) {
   }
   const WithGil gil;
   CheckNotPinned();
+  // These tuples may be all that holds some erased nodes, and their skeletons are about to go.
+  for (size_t id = 0; id < nodes_.size(); ++id) {  // NOLINT(modernize-loop-convert): it may grow.
+    if (nodes_[id] != nullptr) nb::inst_ptr<PyNode>(nodes_[id])->ForgetArgs();
+  }
   std::vector<PyObject*> objects;
   std::vector<Node*> held;
   for (PyObject* object : nodes_) {

@@ -9,9 +9,11 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "fxir/interop/python/native/bindings.h"
 #include "fxir/ir/graph_module.h"
 #include "fxir/ir/internal/node_holder.h"
@@ -130,10 +132,21 @@ struct PyNode {
     owner.self_.dec_ref();
   }
 
-  int Traverse(visitproc visit, void* arg) const { return visit(owner.self_.ptr(), arg); }
+  int Traverse(visitproc visit, void* arg) const {
+    Py_VISIT(last_args.tuple.ptr());
+    return visit(owner.self_.ptr(), arg);
+  }
+  void ForgetArgs() { std::exchange(last_args.tuple, {}); }
 
   Node* node;
   PyGraph& owner;
+
+  // What `args` last gave, and what that was made of. It is given again while those are the same.
+  struct {
+    nb::object tuple;
+    const internal::Skeleton* skeleton = nullptr;
+    absl::InlinedVector<const Node*, 2> operands;
+  } last_args;
 };
 
 // Shows the garbage collector what a bound class with a method `Traverse` refers to.

@@ -7,7 +7,9 @@
 #include <array>
 #include <cstddef>
 #include <string_view>
+#include <utility>
 
+#include "fxir/interop/extension/internal/private_api.h"
 #include "fxir/interop/python/native/errors.h"
 #include "fxir/interop/python/native/gil.h"
 #include "fxir/interop/python/native/meta.h"
@@ -127,11 +129,19 @@ nb::str OpOf(const PyNode& self) {
 }
 
 nb::tuple ArgsOf(PyNode& self) {
+  const internal::Skeleton* skeleton = &Private().SkeletonOf(self.node);
+  decltype(self.last_args.operands) operands;
+  for (size_t i = 0; i < self.node->num_operands(); ++i) operands.push_back(self.node->operand(i));
+  const auto& last = self.last_args;
+  if (last.tuple && last.skeleton == skeleton && last.operands == operands) {
+    return nb::borrow<nb::tuple>(last.tuple);
+  }
   const auto count = static_cast<Py_ssize_t>(self.node->num_args());
   auto args = nb::steal<nb::tuple>(Checked(PyTuple_New(count)).release());
   for (Py_ssize_t i = 0; i < count; ++i) {
     PyTuple_SET_ITEM(args.ptr(), i, self.owner.Decode(self.node->arg(i)).release().ptr());
   }
+  std::exchange(self.last_args, {args, skeleton, std::move(operands)});
   return args;
 }
 
