@@ -329,6 +329,8 @@ def members(keep, x):
 
 @pytest.mark.parametrize("function", [masks, members])
 def test_vmap_is_removed(function):
+    if function is masks and torch.__version__ < "2.11":
+        pytest.skip("this torch cannot export an index within vmap")
     sizes = dict.fromkeys([0, 1], torch.export.Dim.AUTO)
     example = (r(3, 4) > 0, r(3, 4))
     program = torch.export.export(

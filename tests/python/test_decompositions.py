@@ -25,6 +25,15 @@ def few_or_all(cases, count):
     ]
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    """With more, torch's `max_unpool` gives any one of the values whose index repeats."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 def score_of(cases, count):
     score = Score()
     for op in chosen_operators(count):
