@@ -15,7 +15,8 @@ from tables import figure, markdown
 from timing import check, timed
 
 LAYERS = 32
-RULES, BY_HAND = "one rules file", "by hand in torch.fx"
+STEPS = ["three fusions", "and the first call"]
+BY_HAND = "by hand in torch.fx"
 FUSIONS = {"rms_norm": 2 * LAYERS + 1, "split": LAYERS, "silu_mul": LAYERS}
 
 
@@ -138,7 +139,11 @@ def measure(rounds: int) -> dict[str, Any]:
     program, tokens = llama.narrow(LAYERS, dynamic=False)
     module = program.module()
     silu_mul()
-    ways = {RULES: fuse_with_rules, "three patterns": fuse_with_patterns, BY_HAND: fuse_by_hand}
+    ways = {
+        "one rules file": fuse_with_rules,
+        "three patterns": fuse_with_patterns,
+        BY_HAND: fuse_by_hand,
+    }
     runs = [
         {name: time_fusions(ways[name], module, tokens) for name in ways} for _ in range(rounds)
     ]
@@ -155,14 +160,14 @@ def table(results: dict[str, Any]) -> str:
         pairs = zip(times, by_hand, strict=True)
         rows.append([way, *(f"{figure(ours)} ({theirs / ours:.2f}x)" for ours, theirs in pairs)])
     title = f"Llama, {results['nodes']:,} nodes: ms, and times as fast"
-    return markdown([title, "Three fusions", "And the first call"], rows)
+    return markdown([title, *map(str.capitalize, STEPS)], rows)
 
 
 def misses(results: dict[str, Any]) -> list[str]:
-    """Each of fxir's ways should have its code sooner than the pass by hand."""
-    ms = {way: times[0] for way, times in results["ms"].items()}
+    ms = results["ms"]
     return [
-        f"{way}: {ms[way] / ms[BY_HAND]:.2f} times as long as by hand"
+        f"{way}, {step}: {ours / theirs:.2f} times as long as by hand"
         for way in ms
-        if way != BY_HAND and ms[way] >= ms[BY_HAND]
+        for step, ours, theirs in zip(STEPS, ms[way], ms[BY_HAND], strict=True)
+        if way != BY_HAND and ours >= theirs
     ]

@@ -100,5 +100,9 @@ def test_the_python_parts_pass_their_checks(bench, monkeypatch):
 def test_fusions_miss_where_the_pass_by_hand_is_faster(bench):
     ms = {"fast": [50.0, 120.0], "slow": [109.0, 170.0], bench.fusions.BY_HAND: [100.0, 110.0]}
     results = {"nodes": 9, "ms": ms}
-    assert bench.fusions.misses(results) == ["slow: 1.09 times as long as by hand"]
+    assert bench.fusions.misses(results) == [
+        "fast, and the first call: 1.09 times as long as by hand",
+        "slow, three fusions: 1.09 times as long as by hand",
+        "slow, and the first call: 1.55 times as long as by hand",
+    ]
     assert "50.0 (2.00x)" in bench.fusions.table(results)
